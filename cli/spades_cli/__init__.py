@@ -1,0 +1,1 @@
+"""The `spades` command: arguments and display."""

@@ -1,0 +1,54 @@
+"""The entry point: gathers the subcommands, and turns a user's mistake into one message."""
+
+import importlib
+import logging
+import pkgutil
+import sys
+import warnings
+
+import typer
+
+from spades_cli import commands
+
+app = typer.Typer(
+    help="Train, evaluate and play Spades agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.command(_module.name)(importlib.import_module(f"{commands.__name__}.{_module.name}").command)
+
+
+def _say_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("spades-env"))
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    _version: bool = typer.Option(False, "--version", callback=_say_version, help="Show the version."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    # The engine reports a first compilation here.
+    notices = logging.getLogger("spades_env")
+    notices.addHandler(logging.StreamHandler())
+    notices.setLevel(logging.INFO)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        from spades_env import InputError
+
+        if not isinstance(error, InputError | OSError):
+            raise
+        text = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(error))
+        print(f"Error: {text}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,15 @@
+"""Options that several subcommands share."""
+
+from typing import Annotated
+
+import typer
+
+AGENT_HELP = (
+    "A built-in name with options (search,samples=200), a run folder, a weights file, "
+    "module:attribute, or A+B for a team of two."
+)
+
+RulesOption = Annotated[str, typer.Option("--rules", help="A preset name or a TOML file of house rules.")]
+TrustOption = Annotated[
+    bool, typer.Option("--trust", help="Allow Stable-Baselines3 .zip models, which run code when loaded.")
+]

@@ -1,0 +1,22 @@
+"""Spades for reinforcement learning: the game and its environments."""
+
+from spades_env.agent import Agent, BatchAgent
+from spades_env.errors import IllegalAction, InputError
+from spades_env.game import Game
+from spades_env.hand import FinishedHand
+from spades_env.rules import Rules
+from spades_env.scoring import HandScore, score_hand
+from spades_env.view import View
+
+__all__ = [
+    "Agent",
+    "BatchAgent",
+    "FinishedHand",
+    "Game",
+    "HandScore",
+    "IllegalAction",
+    "InputError",
+    "Rules",
+    "View",
+    "score_hand",
+]

@@ -1,0 +1,96 @@
+"""Actions by name, and the reasons for which one is refused."""
+
+import numbers
+import operator
+from typing import TYPE_CHECKING, Any
+
+from spades_env.cards import NIL, RANKS, SPADES, SUIT_NAMES, card_name, parse_card
+from spades_env.errors import IllegalAction, InputError
+from spades_env.rules import Rules
+
+if TYPE_CHECKING:
+    from spades_env.view import View
+
+
+def action_name(rules: Rules, action: int) -> str:
+    """`Q♠`, `nil`, `bid 3`, `keep`, `discard`, `blind nil` or `look`."""
+    if action < NIL:
+        return card_name(action)
+    if action <= NIL + rules.hand_size:
+        return f"bid {action - NIL}" if action > NIL else "nil"
+    return rules.extra_actions[action - NIL - rules.hand_size - 1]
+
+
+def parse_action(rules: Rules, text: str) -> int:
+    """The action with this name. A bare number is a bid, and cards are read as by `parse_card`."""
+    words = " ".join(text.lower().split())
+    names = {action_name(rules, action): action for action in range(NIL, rules.num_actions)}
+    names |= {f"{word}{bid}": NIL + bid for bid in range(rules.hand_size + 1) for word in ("", "bid ")}
+    names["bid nil"] = NIL
+    if words in names:
+        return names[words]
+    try:
+        return parse_card(text)
+    except InputError:
+        forms = ("a card (qs, 10h, A♦)", f"a bid (nil, or 1 to {rules.hand_size})", *rules.extra_actions)
+        raise InputError(f"{text!r:.40} is not an action. Write {' or '.join(forms)}.") from None
+
+
+def action_number(action: Any) -> int:
+    """An int from any kind of integer, such as the 0-d array that a model predicts."""
+    try:
+        if not isinstance(action, bool):
+            return operator.index(action)
+    except TypeError:
+        pass
+    raise IllegalAction(f"An action is a whole number, not {action!r:.40}.")
+
+
+def refusal(view: "View", action: Any) -> IllegalAction:
+    """Why the seat to act, whose view this is, may not take `action`, and what it may do instead."""
+    if not view.legal_actions:
+        return IllegalAction("The game is over: no action is legal.")
+    rules = view.rules
+    try:
+        action = action_number(action)
+        if 0 <= action < rules.num_actions:
+            reason = f"Action {action} ({action_name(rules, action)}) is illegal: {broken_rule(view, action)}."
+        else:
+            reason = f"Action {action} is out of range: actions run from 0 to {rules.num_actions - 1}."
+    except IllegalAction as error:
+        reason = str(error)
+    legal: list[int] = list(view.legal_actions)
+    if isinstance(action, numbers.Real):
+        nearest = min(legal, key=lambda choice: abs(action - choice))
+        reason += f" The nearest legal action is {nearest} ({action_name(rules, nearest)})."
+    choices = ", ".join(f"{choice} ({action_name(rules, choice)})" for choice in legal)
+    return IllegalAction(f"{reason} Seat {view.seat} may choose from: {choices}.")
+
+
+def broken_rule(view: "View", action: int) -> str:
+    """The rule that keeps an action out of `view.legal_actions`, as a clause."""
+    rules = view.rules
+    if view.phase == "draw":
+        return "you must keep the top card or discard it"
+    if view.phase == "blind":
+        return "you must first bid blind nil or look at your cards"
+    if view.phase == "bid":
+        if not NIL <= action <= NIL + rules.hand_size:
+            return "it is your turn to bid"
+        spades = sum(card // RANKS == SPADES for card in view.hand)
+        if rules.bidding == "whiz":
+            return f"in whiz you must bid your count of spades ({spades}) or nil"
+        if rules.bidding == "mirrors":
+            return f"in mirrors you must bid your count of spades ({spades})"
+        if rules.bidding == "suicide":
+            return "in suicide one partner must bid nil and the other 4 or more"
+        if action > view.legal_actions[-1]:
+            return f"a team's bids can't add up to more than {rules.hand_size} (cap_team_bid)"
+        return f"a team's bids must add up to at least {rules.min_team_bid} (min_team_bid)"
+    if action >= NIL:
+        return f"the bidding is over, and you must {view.phase} a card"
+    if action not in view.hand:
+        return f"you don't hold the {card_name(action)}"
+    if view.trick:
+        return f"you must follow suit, and {SUIT_NAMES[view.trick[0][1] // RANKS]} were led"
+    return "spades can't be led until they are broken, unless you hold nothing else"

@@ -1,0 +1,166 @@
+"""What one seat knows. Encodings and agents read private fields only through `own_cards` and its kin."""
+
+from spades_env.cards import RANKS
+from spades_env.engine.bits import bit, count, highest, lowest, span, suit_of, without_lowest
+from spades_env.engine.jit import inline, inner
+from spades_env.engine.legal import may_go_blind
+from spades_env.engine.rng import derive
+from spades_env.engine.step import QUEEN_OF_SPADES
+from spades_env.engine.table import (
+    BLIND,
+    BY_HEART_OR_QUEEN,
+    DRAW,
+    MAX_CARDS,
+    MAX_SEATS,
+    PLAY,
+    Rulebook,
+    Table,
+    partner_of,
+)
+
+HIDDEN = 255
+"""In place of a card that the seat hasn't seen."""
+
+
+@inline
+def own_cards(table: Table, rules: Rulebook, seat: int) -> tuple[int, int]:
+    """The cards a seat can see that it holds, and those that it holds twice."""
+    if rules.blind_nil and may_go_blind(table, rules, seat):
+        return 0, 0
+    return table.hand[seat], table.twins[seat]
+
+
+@inner
+def offered_card(table: Table, seat: int) -> int:
+    """The top card of the stock, as a set; empty unless the seat is drawing."""
+    return bit(table.deck[2 * table.draws]) if table.phase == DRAW and table.turn == seat else 0
+
+
+@inner
+def own_discards(table: Table, rules: Rulebook, seat: int) -> int:
+    return table.discards[seat] if rules.players == 2 else 0
+
+
+@inline
+def outstanding(table: Table, rules: Rulebook, seat: int) -> tuple[int, int]:
+    """The cards of which another seat may hold a copy, and those of which both copies are out."""
+    hand, twins = own_cards(table, rules, seat)
+    if rules.decks == 1:
+        seen = hand | table.gone | own_discards(table, rules, seat) | offered_card(table, seat)
+        return rules.cards & ~seen, 0
+    both_seen = twins | table.gone_twice | hand & table.gone
+    return rules.cards & ~both_seen, rules.cards & ~(hand | table.gone)
+
+
+@inner
+def passed_by(table: Table, seat: int) -> tuple[int, int]:
+    """The cards a seat has passed, and those it passed twice. Known to that seat and its partner."""
+    once = twice = 0
+    for place in range(table.passes[seat]):
+        twice |= once & bit(table.passed[seat, place])
+        once |= bit(table.passed[seat, place])
+    return once, twice
+
+
+@inner
+def known_with_partner(table: Table, rules: Rulebook, seat: int) -> tuple[int, int]:
+    """The cards that a seat passed and that its partner must still hold: at least once, and twice."""
+    if table.passes[seat] == 0:
+        return 0, 0
+    partner = partner_of(rules, seat)
+    once, twice = passed_by(table, seat)
+    returned = table.passes[partner] if table.blind & bit(seat) else 0
+    for place in range(returned + table.plays):
+        if place < returned:
+            card = bit(table.passed[partner, place])
+        elif table.play_seats[place - returned] == partner:
+            card = bit(table.play_cards[place - returned])
+        else:
+            continue
+        once &= ~card | twice
+        twice &= ~card
+    return once, twice
+
+
+@inner
+def cards_left(table: Table, rules: Rulebook, seat: int) -> int:
+    """How many cards a seat holds, which everyone can see."""
+    if table.phase == DRAW:
+        return (table.draws + (seat != table.dealer)) // 2
+    left = rules.hand_size - table.passes[seat] + table.passes[partner_of(rules, seat)]
+    for place in range(table.plays):
+        left -= table.play_seats[place] == seat
+    return left
+
+
+@inner
+def tricks_left(table: Table, rules: Rulebook) -> int:
+    """Tricks not yet won, the current one included."""
+    return rules.hand_size - table.plays // rules.players
+
+
+@inline
+def run_breakers(table: Table, rules: Rulebook) -> int:
+    """The cards that keep neighbours in the hand of the seat to act from being equivalent."""
+    breakers = outstanding(table, rules, table.turn)[0]
+    if table.phase == PLAY and table.trick_size:
+        breakers |= bit(table.best_card)
+    if rules.spades_broken_by == BY_HEART_OR_QUEEN and not table.broken:
+        breakers |= bit(QUEEN_OF_SPADES) & table.hand[table.turn]
+    return breakers
+
+
+@inline
+def distinct_cards(cards: int, breakers: int) -> int:
+    """The lowest card of each run of equivalent `cards`, given `run_breakers`."""
+    distinct, previous = 0, -RANKS
+    while cards:
+        card = lowest(cards)
+        joins = previous >= RANKS * suit_of(card) and breakers & span(previous, card) == 0
+        distinct |= 0 if joins else bit(card)
+        previous, cards = card, without_lowest(cards)
+    return distinct
+
+
+@inner
+def run_of(cards: int, distinct: int, card: int) -> int:
+    """The run among `cards` that holds `card`, given `distinct_cards`."""
+    later = distinct & -bit(card + 1)
+    return cards & span(highest(distinct & bit(card + 1) - 1), lowest(later) - 1 if later else highest(cards))
+
+
+@inner
+def agent_bits(table: Table) -> int:
+    """Random bits for the decision at hand. They depend on nothing that the seat to act can't see."""
+    steps = table.draws + table.plays + count(table.looked)
+    for seat in range(MAX_SEATS):
+        steps += table.passes[seat] + (table.bids[seat] >= 0)
+    moment = derive(table.agent_key, table.hands * 1024 + steps)
+    return derive(moment, 0 if table.phase == BLIND else table.hand[table.turn])
+
+
+@inner
+def redact(table: Table, rules: Rulebook, seat: int) -> None:
+    """Erase from a table everything that `seat` may not know."""
+    hand, twins = own_cards(table, rules, seat)
+    for other in range(MAX_SEATS):
+        table.hand[other] = table.twins[other] = 0
+        shown = table.passes[other] if other == seat or other == partner_of(rules, seat) else 0
+        for place in range(shown, RANKS):
+            table.passed[other, place] = HIDDEN
+    table.hand[seat], table.twins[seat] = hand, twins
+    table.deal_key = 0
+    seen = 2 * table.draws + (offered_card(table, seat) != 0)
+    for place in range(MAX_CARDS):
+        turn = place // 2
+        if place >= seen or drawer(table, turn) != seat:
+            table.deck[place] = HIDDEN
+            table.discarded_top &= ~bit(turn)
+    if rules.players == 2:
+        table.discards[1 - seat] = 0
+
+
+@inner
+def drawer(table: Table, turn: int) -> int:
+    """Which of two players takes this turn of the draw."""
+    return (table.dealer + 1 + turn) % 2

@@ -1,0 +1,62 @@
+"""The kernels that Python calls on one table, given as a (1,) array."""
+
+import numpy as np
+
+from spades_env.engine import deal, knowledge, legal, sample, score, step
+from spades_env.engine.jit import kernel, stack
+from spades_env.engine.rng import derive
+from spades_env.engine.table import Ints, Rulebooks, Tables
+
+REFUSED, PLAYED, HAND_OVER = range(3)
+
+
+@kernel
+def new_game(tables: Tables, rules: Rulebooks, seed: int, number: int, episode: int) -> None:
+    deal.new_game(tables[0], rules[0], seed, number, episode)
+
+
+@kernel
+def begin_hand(tables: Tables, rules: Rulebooks) -> None:
+    deal.begin_hand(tables[0], rules[0])
+
+
+@kernel
+def next_hand(tables: Tables, rules: Rulebooks) -> None:
+    deal.next_hand(tables[0], rules[0])
+
+
+@kernel
+def choices(tables: Tables, rules: Rulebooks) -> tuple[int, int]:
+    return legal.legal(tables[0], rules[0])
+
+
+@kernel
+def try_step(tables: Tables, rules: Rulebooks, action: int) -> int:
+    if not legal.is_legal(tables[0], rules[0], action):
+        return REFUSED
+    return HAND_OVER if step.step(tables[0], rules[0], action) else PLAYED
+
+
+@kernel
+def redact(tables: Tables, rules: Rulebooks, seat: int) -> None:
+    knowledge.redact(tables[0], rules[0], seat)
+
+
+@kernel
+def agent_bits(tables: Tables) -> int:
+    return knowledge.agent_bits(tables[0])
+
+
+@kernel
+def resample(tables: Tables, rules: Rulebooks, seat: int, seed: int) -> None:
+    stream = stack(1, np.int64)
+    stream[0] = derive(seed, 0)
+    sample.sample(tables[0], rules[0], seat, stream)
+
+
+@kernel
+def settle_in_parts(tables: Tables, rules: Rulebooks, parts: Ints) -> None:
+    """Score the hand, and write each team's `score.team_result` to a row of `parts`."""
+    for team in range(rules[0].teams):
+        parts[team, 0], parts[team, 1], parts[team, 2] = score.team_result(tables[0], rules[0], team)
+    score.settle(tables[0], rules[0])

@@ -1,0 +1,34 @@
+"""The errors that mean "the input is wrong", and the wording they share."""
+
+import difflib
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+
+class InputError(ValueError):
+    """A mistake in something the user supplied. The message alone is enough to mend it."""
+
+
+class IllegalAction(InputError):
+    """An action that the rules don't allow now. The game is unchanged."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that isn't among `choices`, with the nearest that is."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(str(name)[:80].lower(), choices, n=1, cutoff=0.4)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"Unknown {kind} {name!r:.80}.{hint} The choices are: {', '.join(choices) or 'none'}.")
+
+
+def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """`value` as an int within `low..high`. Floats and bools are refused rather than rounded."""
+    try:
+        number = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or number < low or (high is not None and number > high):
+        span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
+        raise InputError(f"{name} must be a whole number {span}, not {value!r:.80}.")
+    return number

@@ -1,0 +1,113 @@
+"""One game of Spades, for Python callers."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from spades_env._position import Position
+from spades_env._setup import Deal, set_up
+from spades_env.actions import action_number, refusal
+from spades_env.engine import single
+from spades_env.engine.rng import as_seed
+from spades_env.engine.table import NOBODY, OVER, Tables, copy_tables, new_tables
+from spades_env.errors import IllegalAction, whole_number
+from spades_env.hand import FinishedHand
+from spades_env.rules import Rules, RulesLike, as_rules
+from spades_env.view import View
+
+_MAX_INDEX = 2**62
+
+
+class Game(Position):
+    """A whole game, hand after hand. It holds every card: give agents a `view`.
+
+    `seed`, `table` and `episode` decide all the deals, as they do in the environments. `deal`, `dealer`,
+    `scores` and `bags` change how the first hand starts.
+    """
+
+    __slots__ = ("_history",)
+
+    def __init__(
+        self,
+        rules: RulesLike = "standard",
+        seed: int | None = None,
+        *,
+        deal: Deal | None = None,
+        dealer: int | None = None,
+        scores: Sequence[int] | None = None,
+        bags: Sequence[int] | None = None,
+        table: int = 0,
+        episode: int = 0,
+    ) -> None:
+        super().__init__(as_rules(rules), new_tables(1))
+        self._history: tuple[FinishedHand, ...] = ()
+        table = whole_number("table", table, 0, _MAX_INDEX)
+        episode = whole_number("episode", episode, 0, _MAX_INDEX)
+        single.new_game(self._tables, self._book, as_seed(seed), table, episode)
+        set_up(self._tables, self._rules, deal, dealer, scores, bags)
+
+    @classmethod
+    def _at(cls, rules: Rules, tables: Tables, history: tuple[FinishedHand, ...] = ()) -> Self:
+        """The game at a (1,) table, which it shares with the caller."""
+        game = cls.__new__(cls)
+        Position.__init__(game, rules, tables)
+        game._history = history
+        return game
+
+    @property
+    def legal_actions(self) -> tuple[int, ...]:
+        """For the seat to act, in order. Empty once the game is over."""
+        return self._legal_actions()
+
+    @property
+    def hands(self) -> tuple[tuple[int, ...], ...]:
+        """The cards that each seat holds."""
+        return tuple(self._held(seat) for seat in range(self._rules.players))
+
+    @property
+    def history(self) -> tuple[FinishedHand, ...]:
+        """The hands finished so far."""
+        return self._history
+
+    @property
+    def is_over(self) -> bool:
+        return self._tables["phase"].item() == OVER
+
+    @property
+    def winner(self) -> int | None:
+        """The team that won; None before the end and after a draw."""
+        team = self._tables["winner"].item()
+        return None if team == NOBODY else team
+
+    def step(self, action: int) -> None:
+        """Act for the seat whose turn it is. After a hand's last card, score it and deal the next."""
+        if self._apply(action) and not self.is_over:
+            self._next_hand()
+
+    def _apply(self, action: Any) -> bool:
+        """Like `step`, but stops at a scored hand. True if the action ended one."""
+        try:
+            outcome = single.try_step(self._tables, self._book, min(max(action_number(action), -1), 255))
+        except IllegalAction:
+            outcome = single.REFUSED
+        if outcome == single.REFUSED:
+            raise refusal(self.view(self.turn or 0), action)
+        if outcome == single.HAND_OVER:
+            self._history += (FinishedHand(self._rules, copy_tables(self._tables)),)
+        return outcome == single.HAND_OVER
+
+    def _next_hand(self, deal: Deal | None = None) -> None:
+        single.next_hand(self._tables, self._book)
+        set_up(self._tables, self._rules, deal)
+
+    def view(self, seat: int) -> View:
+        """What `seat` may know now."""
+        return View(self._rules, self._tables, whole_number("seat", seat, 0, self._rules.players - 1))
+
+    def copy(self) -> Self:
+        """An independent game in the same position, with the same deals to come."""
+        return self._at(self._rules, copy_tables(self._tables), self._history)
+
+    __copy__ = copy
+
+    def __repr__(self) -> str:
+        return f"<Game: {self._rules}; {self.hands_played} hands played, scores {self.scores}, {self.phase}>"
