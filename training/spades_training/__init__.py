@@ -1,0 +1,20 @@
+"""How Spades agents learn. Needs the `train` extra, except to read recipes."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from spades_training.recipe import Recipe
+
+if TYPE_CHECKING:
+    from spades_training.run import Diverged, RunResult, train
+
+__all__ = ["Diverged", "Recipe", "RunResult", "train"]
+
+_NEEDS_TORCH = {"Diverged": "run", "RunResult": "run", "train": "run"}
+
+
+def __getattr__(name: str) -> Any:
+    # Torch takes seconds to import, so a mistake in a recipe is reported without it.
+    if name not in _NEEDS_TORCH:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_NEEDS_TORCH[name]}"), name)

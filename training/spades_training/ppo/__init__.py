@@ -1,0 +1,1 @@
+"""MaskablePPO with a warm start, against a pool of opponents."""

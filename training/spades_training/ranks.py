@@ -1,0 +1,80 @@
+"""The processes that train one network together under torchrun. Alone, every method is free."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+import torch.distributed as dist
+
+from spades_env.errors import InputError
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Every rank must make the same calls in the same order."""
+
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+    local_size: int = 1
+    """The ranks on this machine."""
+
+    def add_up(self, tensor: torch.Tensor) -> None:
+        """Replace the tensor, in place, by its sum over the ranks."""
+        if self.size > 1:
+            try:
+                dist.all_reduce(tensor)
+            except RuntimeError as error:
+                raise ConnectionError(f"Rank {self.rank} stops, as it lost another rank: {error}") from None
+
+    def average(self, tensor: torch.Tensor) -> None:
+        """Replace the tensor, in place, by its mean over the ranks."""
+        if self.size > 1:
+            self.add_up(tensor)
+            tensor /= self.size
+
+    def share(self, content: bytes) -> bytes:
+        """The first rank's `content`, so that only its machine needs the run folder."""
+        if self.size == 1:
+            return content
+        length = torch.tensor(0 if self.rank else len(content))
+        self.add_up(length)
+        shared = torch.zeros(int(length), dtype=torch.uint8)
+        if self.rank == 0:
+            shared.numpy().data[:] = content
+        self.add_up(shared)
+        return shared.numpy().tobytes()
+
+    def threads(self, wanted: int) -> int:
+        """`wanted`, up to this rank's share of the cores."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return max(1, min(wanted, cores // self.local_size))
+
+    def device(self, wanted: str) -> str:
+        """The device for this rank: plain `cuda` spreads a machine's ranks over its GPUs."""
+        if wanted == "cpu":
+            return wanted
+        count = torch.cuda.device_count()
+        index = torch.device(wanted).index
+        if (index or 0) >= count:
+            raise InputError(
+                f"device={wanted}, but torch {torch.__version__} finds {count} CUDA GPUs here. "
+                "Use device=cpu, or a CUDA build of torch on a machine that has that GPU."
+            )
+        return f"cuda:{self.local_rank % count}" if index is None else wanted
+
+
+@contextmanager
+def joined() -> Iterator[Ranks]:
+    """This process's place among those that torchrun started, if it did."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Ranks()
+        return
+    dist.init_process_group("gloo")
+    try:
+        local = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        yield Ranks(dist.get_rank(), dist.get_world_size(), *local)
+    finally:
+        dist.destroy_process_group()
