@@ -1,0 +1,38 @@
+"""Compiled rule-based players, for every table and rule set."""
+
+import numpy as np
+
+from spades_agents.scripted import kernels
+from spades_agents.scripted.style import style_for
+from spades_env.agent import BatchedAgent
+from spades_env.engine.table import Ints, Tables, rulebook
+from spades_env.rules import Rules
+
+__all__ = ["Greedy", "Heuristic", "Random"]
+
+
+class Random(BatchedAgent):
+    """Takes any legal action, uniformly."""
+
+    def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        actions = np.empty(len(rows), np.int64)
+        kernels.act_randomly(tables, rulebook(rules), rows, actions)
+        return actions
+
+
+class Greedy(BatchedAgent):
+    """Bids its high cards and long spades, and takes every trick it can."""
+
+    def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        actions = np.empty(len(rows), np.int64)
+        kernels.act_greedily(tables, rulebook(rules), rows, actions)
+        return actions
+
+
+class Heuristic(BatchedAgent):
+    """Counts cards; bids, plays, covers and attacks nil; manages bags; goes for sets; knows the score."""
+
+    def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        actions = np.empty(len(rows), np.int64)
+        kernels.act_by_heuristic(tables, rulebook(rules), style_for(rules), rows, actions)
+        return actions
