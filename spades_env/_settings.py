@@ -72,7 +72,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except InputError:
+        raise
+    except ValueError as error:  # bad syntax, or a number too long to convert
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None

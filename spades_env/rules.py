@@ -1,6 +1,7 @@
 """The rules of a game, as validated data."""
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -118,7 +119,7 @@ class Rules(Settings):
         return self
 
     @classmethod
-    def preset(cls, name: str, **changes: Any) -> Self:
+    def preset(cls, name: str, /, **changes: Any) -> Self:
         """A named set of rules, with any fields changed."""
         key = str(name).strip().lower().replace("_", "-")
         if key not in PRESETS:
@@ -128,8 +129,12 @@ class Rules(Settings):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """House rules from a TOML file of fields, which may start from a `preset`."""
-        fields = {key.lower(): value for key, value in read_toml(Path(path)).items()}
+        written = read_toml(Path(path))
+        fields = {key.lower(): value for key, value in written.items()}
         try:
+            if len(fields) < len(written):
+                repeated = Counter(map(str.lower, written)).most_common(1)[0][0]
+                raise InputError(f"{repeated!r:.80} is given twice.")
             version = whole_number("format", fields.pop("format", _RULES_FORMAT), 1)
             if version > _RULES_FORMAT:
                 raise InputError(f"Format {version} is newer than this release reads. Upgrade spades-env.")
