@@ -1,0 +1,149 @@
+"""Keeping finished batches on disk, so that a run that is stopped in any way can go on.
+
+Both files only grow. A batch's games go to the record first, and count once its checkpoint line is whole.
+"""
+
+import json
+import os
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from spades_agents.arena._sheets import Sheet
+from spades_env import InputError
+from spades_env._files import replacing
+
+FORMAT = "spades-checkpoint"
+VERSION = 1
+_MAX_LINE_BYTES = 16_000_000
+_SYNC_SECONDS = 10
+
+
+class Checkpoint:
+    """Read `finished()` to its end, then `add` the batches that follow."""
+
+    def __init__(self, file: BinaryIO, record: BinaryIO | None) -> None:
+        self._file, self._record = file, record
+        self._synced = time.monotonic()
+        self._ends: dict[BinaryIO, int] = {}
+
+    def finished(self) -> Iterator[Sheet]:
+        while True:
+            self._ends = {file: file.tell() for file in (self._file, self._record) if file}
+            line = self._file.readline(_MAX_LINE_BYTES)
+            if not line.endswith(b"\n"):
+                return
+            checksum, _, text = line.partition(b" ")
+            if checksum != _checksum(text):
+                raise InputError(f"{self._file.name} is damaged. Delete it to start again.")
+            batch = json.loads(text)
+            games = self._record.read(batch["record_bytes"]) if self._record else b""
+            if len(games) < batch["record_bytes"]:
+                return  # the record lost its end, so these games are played again
+            if self._record and zlib.crc32(games) != batch["record_crc"]:
+                raise InputError(
+                    f"{self._record.name} has changed since this run wrote it. Choose another name."
+                )
+            deals, counts, bids = (np.array(batch[name], np.int64) for name in ("deals", "counts", "bids"))
+            yield Sheet(deals, counts, bids, [tuple(swing) for swing in batch["swings"]])
+
+    def add(self, sheet: Sheet, games: bytes) -> None:
+        while self._ends:
+            file, end = self._ends.popitem()
+            file.truncate(file.seek(end))
+        batch = vars(sheet) | {"record_bytes": len(games), "record_crc": zlib.crc32(games)}
+        text = json.dumps(batch, default=np.ndarray.tolist, separators=(",", ":")).encode() + b"\n"
+        sync = time.monotonic() > self._synced + _SYNC_SECONDS
+        if self._record:
+            _append(self._record, games, sync)
+        _append(self._file, _checksum(text) + b" " + text, sync)
+        if sync:
+            self._synced = time.monotonic()
+
+
+@contextmanager
+def open_checkpoint(path: Path | None, record: Path | None, settings: dict[str, Any]) -> Iterator[Checkpoint]:
+    """The checkpoint at `path`, or else beside `record`. In a folder, it is one that lasts until the end."""
+    header = {"format": FORMAT, "version": VERSION, "settings": settings | {"recording": record is not None}}
+    first_line = json.dumps(header).encode() + b"\n"
+    beside_record, temporary = path is None, path is not None and path.is_dir()
+    path = path or Path(f"{record}.checkpoint")
+    if temporary:
+        path /= f"{_checksum(first_line).decode()}.checkpoint"
+    if record and (record.is_dir() or not record.parent.is_dir() or record.resolve() == path.resolve()):
+        raise InputError(f"Can't record to {record}: it must be a file of its own, in a folder that exists.")
+    with ExitStack() as stack:
+        for file in filter(None, (path, record)):
+            stack.enter_context(_lock(file))
+        if beside_record and record and not record.exists():
+            path.unlink(missing_ok=True)
+        if not path.exists():
+            if record and record.exists() and record.stat().st_size:
+                raise InputError(f"{record} already exists. Delete it, or choose another name.")
+            with replacing(path) as new:
+                new.write(first_line)
+        lines = stack.enter_context(path.open("r+b"))
+        _check_header(lines, json.loads(first_line), record if beside_record and record else path)
+        if record:
+            record.touch()
+        yield Checkpoint(lines, stack.enter_context(record.open("r+b")) if record else None)
+        if temporary:
+            lines.close()
+            path.unlink()
+
+
+@contextmanager
+def _lock(path: Path) -> Iterator[None]:
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        held = FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another run is writing {path}.") from None
+    with held:
+        try:
+            yield
+        finally:
+            if os.name == "posix":
+                lock.unlink(missing_ok=True)
+
+
+def _check_header(file: BinaryIO, wanted: dict[str, Any], culprit: Path) -> None:
+    try:
+        found = json.loads(file.readline(_MAX_LINE_BYTES))
+        known, version, settings = found["format"] == FORMAT, found["version"], dict(found["settings"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        known = False
+    if not known:
+        raise InputError(f"{file.name} is not a checkpoint of an evaluation. Choose another name.")
+    if version != VERSION:
+        raise InputError(f"{file.name} has version {version!r:.20}, and this release reads {VERSION}.")
+    changed = [name for name, value in wanted["settings"].items() if settings.get(name) != value]
+    if changed:
+        raise InputError(
+            f"{culprit} holds a run with other settings ({', '.join(changed)}), and games can't be mixed. "
+            "Repeat that run's settings, choose another name, or delete the file."
+        )
+
+
+def _checksum(text: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(text)
+
+
+def _append(file: BinaryIO, content: bytes, sync: bool) -> None:
+    """Write past the file's buffer, which after a full disk would only fail again on closing."""
+    end, descriptor = file.seek(0, os.SEEK_END), file.fileno()
+    try:
+        rest = memoryview(content)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+        if sync:
+            os.fsync(descriptor)
+    except OSError as error:
+        os.ftruncate(descriptor, end)
+        raise OSError(error.errno, error.strerror, file.name) from error

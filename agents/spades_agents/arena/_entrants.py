@@ -1,0 +1,99 @@
+"""Agents with their names, in a form that travels to other processes."""
+
+import contextlib
+import hashlib
+import inspect
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from spades_agents.loading import AgentLike, load
+from spades_env import Agent, InputError, Rules
+from spades_env.agent import Team, check_agent
+
+_loaded = threading.local()
+_MAX_LOADED = 64
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    agent: Agent
+    spec: str | None
+    """What the agent was loaded from. Other processes load that for themselves, once each."""
+    trust: bool
+    fingerprint: str
+    """Tells this agent from one of the same name with other code or weights."""
+
+    @classmethod
+    def of(cls, given: AgentLike, rules: Rules, trust: bool, name: str | None = None) -> Self:
+        spec = os.fspath(given) if isinstance(given, str | os.PathLike) else None
+        agent = load(given, trust=trust)
+        check_agent(agent, rules)
+        return cls(name or spec or _describe(agent), agent, spec, trust, _fingerprint(agent, spec))
+
+    @property
+    def slow(self) -> bool:
+        """Whether it gains nothing from playing many games at once."""
+        parts = (part for part in _parts(self.agent) if not isinstance(part, Team))
+        return any(getattr(part, "slow", not hasattr(part, "act_batch")) for part in parts)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Entrant, (
+            self.name,
+            None if self.spec else self.agent,
+            self.spec,
+            self.trust,
+            self.fingerprint,
+        )
+
+    def seated(self) -> Agent:
+        """The agent, in whatever process this is."""
+        if self.agent is not None:
+            return self.agent
+        agents, key = vars(_loaded), f"{self.fingerprint} {self.spec}"
+        if key not in agents:
+            agent = load(self.spec, trust=self.trust)
+            if _fingerprint(agent, self.spec) != self.fingerprint:
+                raise InputError(
+                    f"A worker found other code or weights for {self.name!r} than the run began with. "
+                    "Give every machine the same files and release, and leave them unchanged during a run."
+                )
+            if len(agents) >= _MAX_LOADED:
+                agents.clear()
+            agents[key] = agent
+        return agents[key]
+
+
+def _describe(agent: Agent) -> str:
+    if isinstance(agent, Team):
+        return "+".join(map(_describe, agent.members))
+    text = repr(agent)
+    return type(agent).__name__ if " at 0x" in text or len(text) > 60 else text
+
+
+def _parts(agent: Agent, depth: int = 3) -> Iterator[Agent]:
+    """An agent, and those that it is made of."""
+    yield agent
+    held = agent.members if isinstance(agent, Team) else getattr(agent, "__dict__", {}).values()
+    for part in held if depth else ():
+        if hasattr(part, "act") and not isinstance(part, type):
+            yield from _parts(part, depth - 1)
+
+
+def _fingerprint(agent: Agent, spec: str | None) -> str:
+    digest = hashlib.sha256()
+    for member in (spec or "").split("+"):
+        if os.path.isfile(member):
+            digest.update(Path(member).read_bytes())
+    for part in _parts(agent):
+        # A class that was typed at a prompt has no file.
+        with contextlib.suppress(TypeError, OSError):
+            digest.update(Path(inspect.getfile(type(part))).read_text("utf-8", "replace").encode())
+        tensors = getattr(part, "tensors", None)
+        for name in sorted(tensors) if isinstance(tensors, dict) else ():
+            digest.update(tensors[name].tobytes())  # type: ignore[index]
+    return digest.hexdigest()[:12]

@@ -1,0 +1,143 @@
+"""Playing one batch of a match. This is all that a worker does."""
+
+import traceback
+from typing import Any
+
+import numpy as np
+
+from spades_agents.arena import _kernels
+from spades_agents.arena._plan import Conditions, Match
+from spades_agents.arena._sheets import DRAWS, HANDS, MARGIN, SWINGS_KEPT, TRUNCATED, WHOLE_WIN, WINS, Sheet
+from spades_env import Agent, FinishedHand, Game, IllegalAction, InputError
+from spades_env.actions import refusal
+from spades_env.agent import Team, ask
+from spades_env.engine.table import MAX_SEATS, OVER, TABLE, Ints, copy_tables, new_tables, rulebook
+from spades_env.records import Record
+from spades_env.records._line import encode, hand_fields
+
+
+class AgentError(InputError):
+    """An agent raised or played illegally. The message has its name, the seed and the position."""
+
+    game: Game
+    """The game at the decision that failed."""
+
+
+def play_batch(match: Match, conditions: Conditions, recording: bool) -> tuple[Sheet, bytes]:
+    """The batch's sheet, and its games as lines of a record file if `recording`."""
+    batch = _Batch(match, conditions)
+    batch.play()
+    rows = range(len(batch.tables) if recording else 0)
+    return batch.sheet(), b"".join(encode(batch.record(row, batch.game(row))) for row in rows)
+
+
+class _Batch:
+    def __init__(self, match: Match, conditions: Conditions) -> None:
+        self.match, self.conditions = match, conditions
+        self.rules, self.book = conditions.rules, rulebook(conditions.rules)
+        teams = self.rules.teams
+        games = len(match.deals) * teams
+        self.tables = new_tables(games)
+        self.team = np.arange(games) % teams  # (games,): the team that side 0 plays as
+        self.sides = (np.arange(MAX_SEATS) % teams != self.team[:, None]).astype(np.int64)  # (games, seats)
+        self.log = np.empty(games * conditions.truncate_after, TABLE)  # finished hands, as they finish
+        self.places = np.zeros((games, conditions.truncate_after), np.int64)  # where each is in the log
+        _kernels.deal_games(self.tables, self.book, conditions.seed, match.deals.start)
+
+    def play(self) -> None:
+        partners = [entrant.seated() for entrant in self.match.a]
+        agents = (Team(partners) if len(partners) > 1 else partners[0], self.match.b.seated())
+        tables, book = self.tables, self.book
+        turns, logged = np.empty(len(tables), np.int64), np.zeros(1, np.int64)
+        playing = True
+        while playing:
+            playing = False
+            for side, agent in enumerate(agents):
+                rows = turns[: _kernels.find_turns(tables, book, self.sides, side, turns)]
+                if len(rows):
+                    playing = True
+                    actions = self._ask(agent, rows)
+                    bad = _kernels.play_actions(tables, book, rows, actions, self.log, self.places, logged)
+                    if bad != _kernels.ALL_LEGAL:
+                        game = self.game(rows[bad])
+                        raise self._blame(rows[bad], refusal(game.view(game.turn or 0), int(actions[bad])))
+
+    def _ask(self, agent: Agent, rows: Ints) -> Ints:
+        try:
+            return ask(agent, self.rules, self.tables, rows)
+        except (Exception, SystemExit) as error:
+            for index in range(len(rows) if len(rows) > 1 and hasattr(agent, "act_batch") else 0):
+                self._ask(agent, rows[index : index + 1])
+            raise self._blame(rows[0], error) from error
+
+    def _blame(self, row: int, error: BaseException) -> AgentError:
+        game = self.game(row)
+        record = self.record(row, game)
+        seat, hand = game.turn or 0, hand_fields(self.rules, record.hands[-1])
+        if isinstance(error, IllegalAction):
+            fault = f"played illegally. {error}"
+        else:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            fault = f"raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
+        failure = AgentError(
+            f"The agent {record.agents[seat]!r} {fault}\n"
+            f"  Where: seed {self.conditions.seed}, table {record.notes['table']}, "
+            f"hand {game.hands_played + 1}, seat {seat}; rules: {self.rules}\n"
+            f"  Seats: {', '.join(record.agents)}; dealer {game.dealer}; "
+            f"scores {game.scores}; bags {game.bags}\n"
+            f"  Deal: {' | '.join(hand['deal'])}\n"
+            f"  Bidding: {hand['bidding'] or 'none yet'}\n"
+            f"  Tricks: {' | '.join(hand['tricks']) or 'none yet'}"
+        )
+        failure.game = game
+        return failure
+
+    def game(self, row: int) -> Game:
+        hands = tuple(self._hand(row, number) for number in range(self.tables["hands"][row]))
+        return Game._at(self.rules, copy_tables(self.tables[row : row + 1]), hands)
+
+    def _hand(self, row: int, number: int) -> FinishedHand:
+        place = self.places[row, number]
+        return FinishedHand(self.rules, copy_tables(self.log[place : place + 1]))
+
+    def record(self, row: int, game: Game) -> Record:
+        teams, a = self.rules.teams, self.match.a
+        names = [
+            self.match.b.name if self.sides[row, seat] else a[seat // teams % len(a)].name
+            for seat in range(self.rules.players)
+        ]
+        notes: dict[str, Any] = {"seed": self.conditions.seed, "table": self.match.deals[row // teams]}
+        if not game.is_over and game.hands_played == self.conditions.truncate_after:
+            notes["truncated"] = True
+        return Record.of(game, names, notes)
+
+    def sheet(self) -> Sheet:
+        tables, teams = self.tables, self.rules.teams
+        sheet = Sheet.blank(self.rules, len(self.match.deals))
+        margins = np.zeros((len(tables), tables["hands"].max()), np.int64)
+        _kernels.tally(tables, self.book, self.log, self.places, sheet.counts, sheet.bids, margins)
+        scores = tables["scores"][:, :teams]
+        leads = scores == scores.max(axis=1, keepdims=True)
+        columns = {
+            WINS: leads[np.arange(len(tables)), self.team] * WHOLE_WIN // leads.sum(axis=1),
+            MARGIN: margins.sum(axis=1),
+            HANDS: tables["hands"],
+            TRUNCATED: tables["phase"] != OVER,
+            DRAWS: leads.sum(axis=1) > 1,
+        }
+        for column, by_game in columns.items():
+            sheet.deals[:, column] = by_game.reshape(-1, teams).sum(axis=1)
+
+        # A hand can be compared only if every game of its deal lasted long enough to reach it.
+        shared = np.arange(margins.shape[1]) < tables["hands"].reshape(-1, teams).min(axis=1, keepdims=True)
+        swings = margins.reshape(len(shared), teams, -1).sum(axis=1) * shared
+        for place in np.argsort(-abs(swings), axis=None, kind="stable")[:SWINGS_KEPT].tolist():
+            deal, number = divmod(place, swings.shape[1])
+            if swings[deal, number]:
+                lines = [self._lone_hand(deal * teams + team, number) for team in range(teams)]
+                sheet.swings.append((int(swings[deal, number]), self.match.deals[deal], number, lines))
+        return sheet
+
+    def _lone_hand(self, row: int, number: int) -> str:
+        hand = self._hand(row, number)
+        return encode(self.record(row, Game._at(self.rules, hand._tables, (hand,)))).decode()

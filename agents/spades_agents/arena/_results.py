@@ -1,0 +1,126 @@
+"""What evaluations, tournaments and benchmarks return, and their JSON and CSV forms."""
+
+import csv
+import io
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from spades_agents.arena._figures import Rating, Score, Style, Swing
+from spades_agents.arena._plan import Conditions
+
+RESULTS_VERSION = 1
+
+
+@dataclass(frozen=True)
+class MatchResult(Score):
+    """`a`'s score against `b`."""
+
+    a: str
+    b: str
+    styles: tuple[Style, Style] = field(repr=False)
+    """Of `a` and of `b`, in this match."""
+
+
+@dataclass(frozen=True)
+class Results(Score):
+    """What every run gives. Its own score is that of the first agent against all its opponents."""
+
+    equal_win_rate: float
+    """The win rate of an agent as good as its opponents."""
+    conditions: Conditions = field(repr=False)
+    """The `rules`, `seed` and `truncate_after`."""
+    fingerprints: Mapping[str, str] = field(repr=False)
+    """By agent: a digest of its class's file and its weights."""
+    matches: tuple[MatchResult, ...] = field(repr=False)
+    styles: tuple[Style, ...] = field(repr=False)
+    """By agent, in the order given, over all its matches."""
+    ratings: tuple[Rating, ...] = field(repr=False)
+    """Best first. A benchmark has none."""
+    partners: Mapping[str, Mapping[str, Score]] = field(repr=False)
+    """`[a][b]`: the team `a+b` against every entrant in turn. Only for tournaments with `partners`."""
+    swings: tuple[Swing, ...] = field(repr=False)
+    """The biggest first."""
+    cross_table: Mapping[str, Mapping[str, Score]] = field(repr=False)
+    """`[a][b]`: a's score against b."""
+    benchmark: int | None = field(repr=False)
+    """The benchmark's version, if this is one."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as JSON values. An infinite bound is None."""
+        content = _plain(self)
+        del content["conditions"]
+        return {"format": "spades-results", "version": RESULTS_VERSION} | self.conditions.to_dict() | content
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict())
+
+    def to_csv(self) -> str:
+        """A row for each match, rating and partnership, each with the versions, rules and seed."""
+        rows = [
+            {"kind": "match", "agent": each.a, "opponent": each.b} | _cells(each) for each in self.matches
+        ]
+        for rated in self.ratings:
+            rows.append({"kind": "rating"} | _cells(rated) | _cells(rated.score))
+        for agent, scores in self.partners.items():
+            for partner, score in scores.items():
+                rows.append({"kind": "partners", "agent": agent, "partner": partner} | _cells(score))
+        about = self.conditions.to_dict()
+        shared = {"equal_win_rate": self.equal_win_rate, "benchmark": self.benchmark}
+        shared |= {"rules": about["rules_name"], "seed": about["seed"]}
+        shared |= {"truncate_after": about["truncate_after"], "version": RESULTS_VERSION} | about["versions"]
+        columns = dict.fromkeys(name for row in (*rows, shared) for name in row)
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({name: _inert(cell) for name, cell in (row | shared).items()} for row in rows)
+        return text.getvalue()
+
+    def write_report(
+        self, path: str | os.PathLike[str], record: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Write one self-contained HTML page. With the run's `record` file, it says how to replay hands."""
+        from spades_agents.arena._report import write_report
+
+        write_report(self, Path(path), None if record is None else os.fspath(record))
+
+
+def printable(text: str) -> str:
+    """A name with its control characters spelled out."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        value = {each.name: getattr(value, each.name) for each in fields(value) if each.name[0] != "_"}
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and math.isinf(value) else value
+
+
+def _cells(figures: Score | Rating) -> dict[str, Any]:
+    cells = {}
+    for name, value in _plain(figures).items():
+        if name.endswith("_ci"):
+            cells[f"{name[:-3]}_low"], cells[f"{name[:-3]}_high"] = value
+        elif name == "styles":
+            for side, style in zip(("agent", "opponent"), value, strict=True):
+                numbers = {key: cell for key, cell in style.items() if not isinstance(cell, str | list)}
+                cells |= {f"{side}_{key}": cell for key, cell in numbers.items()}
+        elif name not in ("a", "b", "score"):
+            cells[name] = value
+    return cells
+
+
+def _inert(cell: Any) -> Any:
+    """Spreadsheets run text that starts like a formula, unless an apostrophe comes first."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

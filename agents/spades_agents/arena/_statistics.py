@@ -1,0 +1,72 @@
+"""Estimates with 95% intervals. The unit is the deal: its games share their cards, and so their luck."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Interval: TypeAlias = tuple[float, float]
+
+Z = 1.959963984540054
+ELO_PER_LOGIT = 400 / math.log(10)
+_UNSEEN_SWING = 200
+"""Points: a nil made rather than lost."""
+
+
+def win_rate_interval(shares: Floats) -> Interval:
+    """For the mean of (deals,) shares in 0..1.
+
+    Agresti and Coull's interval, on the deals' own variance: about two imagined deals won outright and two
+    lost keep it honest when the real ones are few or all alike, and fade as those add up.
+    """
+    imagined = Z**2 / 2
+    deals = len(shares) + 2 * imagined
+    centre = (shares.sum() + imagined) / deals
+    variance = (np.square(shares).sum() + imagined) / deals - centre**2
+    reach = Z * math.sqrt(variance / deals)
+    return max(0.0, float(centre - reach)), min(1.0, float(centre + reach))
+
+
+def margin_interval(margins: Floats, hands: Floats) -> Interval:
+    """For total points over total hands, both (deals,): Student's t on the ratio's residuals.
+
+    An imagined swing each way stands for differences that are too rare to have shown up yet.
+    """
+    from scipy.special import stdtrit
+
+    deals, ratio = len(margins), margins.sum() / hands.sum()
+    if deals < 2:
+        return -math.inf, math.inf
+    squares = np.square(margins - ratio * hands).sum() + 2 * _UNSEEN_SWING**2
+    reach = stdtrit(deals - 1, 0.975) * math.sqrt(squares * deals / (deals - 1)) / hands.sum()
+    return float(ratio - reach), float(ratio + reach)
+
+
+def bradley_terry(pairs: list[tuple[int, int]], shares: Floats, teams: int) -> tuple[Floats, Floats]:
+    """Ratings in Elo points around 0, and their intervals' half-widths, from (matches, deals) shares.
+
+    In match `(a, b)`, a's chance is its strength over the sum of all the teams'. Each agent also gets one
+    imagined deal, half won and half lost, which keeps ratings finite. The variance is a sandwich estimate
+    over deals, since every match is played on the same ones.
+    """
+    identity = np.eye(np.max(pairs) + 1)
+    design = np.array([identity[a] - identity[b] for a, b in pairs])  # (matches, agents)
+    imagined = len(identity) / (2 * len(pairs))
+    deals = shares.shape[1] + imagined
+    wins = shares.sum(axis=1) + imagined / teams
+    strengths = np.zeros(len(identity))
+    for _ in range(500):
+        chances = 1 / (1 + (teams - 1) * np.exp(-design @ strengths))
+        spread = chances * (1 - chances)
+        # Adding ones pins the mean, which the games leave open.
+        inverse = np.linalg.inv(design.T * (deals * spread) @ design + 1)
+        change = inverse @ design.T @ (wins - deals * chances)
+        strengths += change / max(1.0, abs(change).max())
+        if abs(change).max() < 1e-10:
+            break
+    by_deal = design.T @ (shares - chances[:, None])
+    unseen = Z**2 * spread + imagined * ((1 - chances) ** 2 + (teams - 1) * chances**2) / teams
+    covariance = inverse @ (by_deal @ by_deal.T + design.T * unseen @ design) @ inverse
+    return ELO_PER_LOGIT * strengths, ELO_PER_LOGIT * Z * np.sqrt(np.diag(covariance))

@@ -1,0 +1,115 @@
+"""Where batches are played: here, in a pool of processes, on a Dask cluster or on the caller's executor."""
+
+import logging
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing.connection import Connection, wait
+from typing import TypeVar
+
+from spades_agents.arena._entrants import Entrant
+from spades_env import InputError
+
+MAX_JOBS = 1024
+CONNECT_SECONDS = 8
+
+Task = TypeVar("Task")
+Answer = TypeVar("Answer")
+
+
+def in_order(
+    work: Callable[[Task], Answer], tasks: Iterable[Task], executor: Executor | None, ahead: int
+) -> Generator[Answer]:
+    """`map(work, tasks)`, with at most `ahead` tasks handed out, so that memory stays flat."""
+    if executor is None:
+        yield from map(work, tasks)
+        return
+    waiting: deque[Future[Answer]] = deque()
+    try:
+        for task in tasks:
+            waiting.append(executor.submit(work, task))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    except BrokenExecutor as error:
+        raise ChildProcessError(
+            "A worker process ended abruptly: it was killed, it crashed, or the script that started it "
+            'lacks `if __name__ == "__main__":`.'
+        ) from error
+    except CancelledError as error:
+        raise ConnectionError(
+            "The games were cancelled, or the connection to the cluster was lost."
+        ) from error
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+@contextmanager
+def process_pool(jobs: int, entrants: Iterable[Entrant]) -> Iterator[Executor]:
+    for entrant in entrants:
+        try:
+            pickle.dumps(entrant)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise InputError(
+                f"The agent {entrant.name!r} can't be sent to other processes ({error}). "
+                "Give it as module:attribute, or use jobs=1."
+            ) from None
+    context = multiprocessing.get_context("spawn")
+    lifeline, held = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(jobs, context, _start_worker, (lifeline,))
+    with lifeline, held:
+        try:
+            yield pool
+        except BaseException:
+            held.close()
+            raise
+        finally:
+            pool.shutdown()
+
+
+def _start_worker(lifeline: Connection) -> None:
+    from threadpoolctl import threadpool_limits
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr  # what an agent prints must not get into the results
+    os.environ["OMP_NUM_THREADS"] = "1"  # for libraries that are yet to be loaded
+    threadpool_limits(1)
+    threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
+
+
+def _end_with(lifeline: Connection) -> None:
+    """Leave as soon as the run gives up or is killed, even in the middle of a game."""
+    wait([lifeline])
+    os._exit(1)
+
+
+@contextmanager
+def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    """An executor on the cluster, and how many threads its workers have."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "A scheduler needs Dask. Install the `cluster` extra: pip install '.[cluster]' in the project."
+        ) from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"Can't reach a Dask scheduler at {address!r}: {error}. Give the address that `dask scheduler` "
+            "prints, such as tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        threads = sum(client.nthreads().values())
+        if not threads:
+            logging.getLogger(__name__).warning("The cluster has no workers yet. Waiting for one.")
+        yield client.get_executor(pure=False), threads

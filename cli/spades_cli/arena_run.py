@@ -1,0 +1,75 @@
+"""Running an evaluation or a tournament from the terminal: progress, interruption and output."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+import typer
+from rich import progress
+from rich.console import Console
+
+from spades_agents.arena import Results
+from spades_cli.arena_tables import show
+from spades_env import InputError
+
+_LOG_SECONDS = 15
+
+
+def run_and_show(
+    contest: Callable[..., Results],
+    json: bool,
+    csv: bool,
+    record: Path | None,
+    report: Path | None,
+    checkpoint: Path | None,
+) -> None:
+    if json and csv:
+        raise InputError("Choose one of --json and --csv.")
+    if report and (report.is_dir() or not report.parent.is_dir()):
+        raise InputError(f"Can't write the report to {report}: it must be a file in a folder that exists.")
+    if report and report.resolve() in [path.resolve() for path in (record, checkpoint) if path]:
+        raise InputError(f"The report would overwrite {report}. Give it a name of its own.")
+    if checkpoint is None and record is None:
+        checkpoint = Path(typer.get_app_dir("spades-env")) / "unfinished"
+        checkpoint.mkdir(parents=True, exist_ok=True)
+    try:
+        # What an agent prints must not get into the results.
+        with redirect_stdout(sys.stderr), _progress() as advance:
+            results = contest(record=record, checkpoint=checkpoint, progress=advance)
+    except KeyboardInterrupt:
+        print("Interrupted. The finished games are kept: the same command continues.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    if json:
+        print(results.to_json())
+    elif csv:
+        print(results.to_csv(), end="")
+    else:
+        show(results)
+    if report:
+        results.write_report(report, record)
+        print(f"The report is in {str(report)!r}.", file=sys.stderr)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar in a terminal, and a line now and then in a log."""
+    console = Console(stderr=True)
+    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), "games", progress.TimeRemainingColumn())
+    bar = progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600
+    )
+    task, logged = bar.add_task("", total=None), time.monotonic()
+
+    def advance(done: int, total: int) -> None:
+        nonlocal logged
+        if bar.tasks[0].total is None:
+            bar.reset(task, total=total, completed=done)
+        bar.update(task, completed=done)
+        if bar.disable and time.monotonic() > logged + _LOG_SECONDS:
+            logged = time.monotonic()
+            print(f"{done:,} of {total:,} games", file=sys.stderr)
+
+    with bar:
+        yield advance

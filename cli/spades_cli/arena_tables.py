@@ -1,0 +1,67 @@
+"""Results as tables in the terminal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from spades_agents.arena import Results, Score
+from spades_agents.arena._results import printable
+from spades_agents.arena._wording import STYLE_COLUMNS, footnotes, percent, percents, signed, signed_span
+
+
+def show(results: Results) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 1000  # a file has no edge to wrap at
+    for title, table in _tables(results):
+        console.print(printable(title), style="bold")
+        console.print(table, "")
+    console.print(*footnotes(results), sep="\n")
+
+
+def _tables(results: Results) -> Iterable[tuple[str, Table]]:
+    names = [rated.agent for rated in results.ratings]
+    if len(results.matches) > 1 and names:
+        rows = [
+            (each.agent, signed(each.rating, 0), signed_span(each.rating_ci, 0), *_score(each.score)[:3])
+            for each in results.ratings
+        ]
+        yield "Ratings", _table(("agent", "Elo", "interval", "games", "win rate", "interval"), rows)
+        yield "Win rate of the row against the column", _grid(names, results.cross_table)
+    else:
+        headings = ("against", "games", "win rate", "interval", "margin a hand", "interval")
+        yield results.matches[0].a, _table(headings, [(each.b, *_score(each)) for each in results.matches])
+    if results.partners:
+        games = results.partners[names[0]][names[0]].games
+        yield f"Win rate as partners, in {games:,} games against the field", _grid(names, results.partners)
+    styles = [(style.agent, *(cell(style) for cell in STYLE_COLUMNS.values())) for style in results.styles]
+    yield (
+        "Bidding and play",
+        _table(("agent", *(name.replace(" ", "\n", 1) for name in STYLE_COLUMNS)), styles),
+    )
+
+
+def _score(score: Score) -> tuple[str, ...]:
+    wins = (percent(score.win_rate), percents(score.win_rate_ci))
+    return (f"{score.games:,}", *wins, signed(score.margin_per_hand), signed_span(score.margin_per_hand_ci))
+
+
+def _grid(names: Sequence[str], scores: Mapping[str, Mapping[str, Score]]) -> Table:
+    table = _table(("", *names), [])
+    for a in names:
+        row = [scores[a].get(b) for b in names]
+        table.add_row(printable(a), *(percent(score.win_rate) if score else "" for score in row))
+        table.add_row("", *(percents(score.win_rate_ci) if score else "" for score in row), style="dim")
+    return table
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, heading in enumerate(headings):
+        lines = heading if heading.replace("\n", " ") in STYLE_COLUMNS else printable(heading)
+        table.add_column(lines, justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    return table

@@ -1,0 +1,50 @@
+"""`spades eval`"""
+
+import functools
+from typing import Annotated
+
+import typer
+
+from spades_cli import arena_options as shared
+from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+
+
+def command(
+    context: typer.Context,
+    a: Annotated[str, typer.Argument(metavar="A", help=AGENT_HELP)],
+    b: Annotated[str | None, typer.Argument(metavar="B", help="Its opponent, given the same way.")] = None,
+    games: Annotated[
+        int, typer.Option(help="Rounded up, so that each deal is played from every side.")
+    ] = 1000,
+    seed: shared.Seed = 0,
+    rules: RulesOption = "standard",
+    truncate_after: shared.TruncateAfter = 100,
+    benchmark: Annotated[
+        bool, typer.Option("--benchmark", help="In place of B: fixed deals against the built-in ladder.")
+    ] = False,
+    jobs: shared.Jobs = 1,
+    scheduler: shared.Scheduler = None,
+    json: shared.Json = False,
+    csv: shared.Csv = False,
+    record: shared.Record = None,
+    report: shared.Report = None,
+    checkpoint: shared.Checkpoint = None,
+    trust: TrustOption = False,
+) -> None:
+    """Play agent A against agent B on duplicate deals."""
+    from spades_agents import arena
+    from spades_cli.arena_run import run_and_show
+    from spades_env import InputError
+
+    if benchmark:
+        for name in ("b", "games", "seed", "rules", "truncate_after"):
+            if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
+                given = "agent B" if name == "b" else f"--{name.replace('_', '-')}"
+                raise InputError(f"--benchmark fixes the opponents, deals and rules. Leave out {given}.")
+        contest = functools.partial(arena.benchmark, a)
+    elif b is None:
+        raise InputError("Name an opponent, as in `spades eval heuristic greedy`, or add --benchmark.")
+    else:
+        contest = functools.partial(arena.evaluate, a, b, games, seed, rules, truncate_after=truncate_after)
+    contest = functools.partial(contest, trust=trust, jobs=jobs, scheduler=scheduler)
+    run_and_show(contest, json, csv, record, report, checkpoint)

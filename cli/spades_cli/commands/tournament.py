@@ -1,0 +1,36 @@
+"""`spades tournament`"""
+
+import functools
+from typing import Annotated
+
+import typer
+
+from spades_cli import arena_options as shared
+from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+
+
+def command(
+    agents: Annotated[list[str], typer.Argument(metavar="A B C...", help=AGENT_HELP)],
+    games: Annotated[int, typer.Option(help="For each pairing.")] = 1000,
+    seed: shared.Seed = 0,
+    rules: RulesOption = "standard",
+    truncate_after: shared.TruncateAfter = 100,
+    partners: Annotated[
+        bool, typer.Option("--partners", help="Also play every two agents as a team, against the field.")
+    ] = False,
+    jobs: shared.Jobs = 1,
+    scheduler: shared.Scheduler = None,
+    json: shared.Json = False,
+    csv: shared.Csv = False,
+    record: shared.Record = None,
+    report: shared.Report = None,
+    checkpoint: shared.Checkpoint = None,
+    trust: TrustOption = False,
+) -> None:
+    """Play every pairing of agents on the same deals, and rate them."""
+    from spades_agents.arena import tournament
+    from spades_cli.arena_run import run_and_show
+
+    contest = functools.partial(tournament, agents, games, seed, rules, truncate_after=truncate_after)
+    contest = functools.partial(contest, partners=partners, trust=trust, jobs=jobs, scheduler=scheduler)
+    run_and_show(contest, json, csv, record, report, checkpoint)

@@ -1,0 +1,44 @@
+"""Files of records, read and written a game at a time."""
+
+import codecs
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from spades_env._files import replacing
+from spades_env.errors import InputError
+from spades_env.records._line import FORMAT, MAX_LINE_BYTES, NotJson, decode, encode
+from spades_env.records._record import Record
+
+_OPENING = f'{{"format": "{FORMAT}"'.encode()
+
+
+def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
+    """The games in a file, each checked by replaying it. A last line cut short is dropped with a warning."""
+    for number, line in _lines(Path(path)):
+        try:
+            yield decode(line)
+        except InputError as error:
+            cut_short = not line.endswith(b"\n") and _OPENING.startswith(line[: len(_OPENING)])
+            if not (isinstance(error, NotJson) and cut_short):
+                raise InputError(f"{path}, line {number}: {error}") from None
+            warnings.warn(f"{path}, line {number} is cut short, so that game is left out.", stacklevel=2)
+
+
+def write_records(path: str | os.PathLike[str], records: Iterable[Record]) -> None:
+    """Write a file of games. It takes the place of any file at `path` only once it is whole."""
+    with replacing(Path(path)) as file:
+        file.writelines(map(encode, records))
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+                if len(line) > MAX_LINE_BYTES:
+                    raise InputError(f"{path}, line {number} is over the limit of {MAX_LINE_BYTES:,} bytes.")
+                if (line := line.removeprefix(codecs.BOM_UTF8)).strip():
+                    yield number, line
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
