@@ -1,6 +1,7 @@
 """Spades for reinforcement learning: the game and its environments."""
 
 from spades_env.agent import Agent, BatchAgent
+from spades_env.envs import BatchEnv, Timestep, credit_rewards, env, parallel_env
 from spades_env.errors import IllegalAction, InputError
 from spades_env.game import Game
 from spades_env.hand import FinishedHand
@@ -11,12 +12,17 @@ from spades_env.view import View
 __all__ = [
     "Agent",
     "BatchAgent",
+    "BatchEnv",
     "FinishedHand",
     "Game",
     "HandScore",
     "IllegalAction",
     "InputError",
     "Rules",
+    "Timestep",
     "View",
+    "credit_rewards",
+    "env",
+    "parallel_env",
     "score_hand",
 ]

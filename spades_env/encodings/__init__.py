@@ -1,0 +1,35 @@
+"""Encodings turn what a seat knows into an array, and number its actions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from spades_env.encodings._builtin import Flat, History, Relative
+from spades_env.encodings._custom import Custom
+from spades_env.encodings.base import Encoding
+from spades_env.encodings.layout import Field, Layout
+from spades_env.errors import InputError, unknown
+from spades_env.rules import Rules, RulesLike, as_rules
+
+__all__ = ["NAMES", "Encoding", "Field", "Layout", "as_encoding"]
+
+_BUILT_IN: dict[str, Callable[[Rules], Encoding]] = {"flat": Flat, "relative": Relative, "history": History}
+NAMES = tuple(_BUILT_IN)
+
+
+def as_encoding(encoding: Any, rules: RulesLike = "standard") -> Encoding:
+    """The encoding for these rules, from a name, a function of a view, or an object with `encode(view)`."""
+    rules = as_rules(rules)
+    if isinstance(encoding, Encoding):
+        if encoding.rules == rules and encoding.name in NAMES:
+            return encoding
+        encoding = encoding.source if isinstance(encoding, Custom) else encoding.name
+    if isinstance(encoding, str):
+        if encoding.strip().lower() not in _BUILT_IN:
+            raise unknown("encoding", encoding, NAMES)
+        return _BUILT_IN[encoding.strip().lower()](rules)
+    if isinstance(encoding, type) or not callable(getattr(encoding, "encode", encoding)):
+        raise InputError(
+            f"{encoding!r:.80} is not an encoding. Give one of {', '.join(NAMES)}, a function of a view, "
+            "or an object with encode(view)."
+        )
+    return Custom(rules, encoding)

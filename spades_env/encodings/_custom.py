@@ -1,0 +1,54 @@
+"""A user's own encoding, made to serve wherever a built-in one does."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_env.encodings._write import Bytes
+from spades_env.encodings.base import Encoding
+from spades_env.encodings.layout import Field, Layout
+from spades_env.engine.table import Ints, Tables
+from spades_env.errors import InputError
+from spades_env.game import Game
+from spades_env.rules import Rules
+from spades_env.view import View
+
+_WIDEST = 1e30  # API checkers want finite bounds
+
+
+class Custom(Encoding):
+    """`source` is a function of a view, or has `encode(view)`. It may have name, version, low and high."""
+
+    def __init__(self, rules: Rules, source: Any) -> None:
+        self.source = source
+        self.name = str(getattr(source, "name", getattr(source, "__name__", type(source).__name__)))
+        self.version = getattr(source, "version", 1)
+        shape = self._values(Game(rules, seed=0).view(0)).shape
+        bounds = getattr(source, "high", _WIDEST), getattr(source, "low", -_WIDEST)
+        super().__init__(rules, Layout([Field("values", shape, self.name, *bounds)]), rules.num_actions)
+
+    def _values(self, view: View) -> NDArray[Any]:
+        answer = getattr(self.source, "encode", self.source)(view)
+        values = np.asarray(answer)
+        if values.ndim != 1 or not values.size or values.dtype.kind not in "biuf":
+            raise InputError(
+                f"The encoding {self.name} must give a flat array of numbers, not {answer!r:.80}."
+            )
+        if not np.isfinite(values).all():
+            raise InputError(f"The encoding {self.name} gave NaN or infinity for {view!r}.")
+        return values
+
+    def _write(
+        self, tables: Tables, rows: Ints, seats: Ints, observations: NDArray[Any], masks: Bytes
+    ) -> None:
+        masks[:] = 0
+        for index, (row, seat) in enumerate(zip(rows.tolist(), seats.tolist(), strict=True)):
+            view = View(self.rules, tables[row : row + 1], seat)
+            values = self._values(view)
+            if len(values) != self.size:
+                raise InputError(f"The encoding {self.name} gave {self.size} values, and then {len(values)}.")
+            observations[index] = values
+            if observations.dtype == np.int8 and (observations[index] != values).any():
+                raise InputError(f"The encoding {self.name} gave values that int8 can't hold. Use float32.")
+            masks[index, list(view.legal_actions)] = 1

@@ -1,0 +1,38 @@
+"""Everything on the table, for a critic: a `flat` observation, and then the cards that it can't see."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_env.cards import CARDS
+from spades_env.encodings import _flat
+from spades_env.encodings._write import MAX_SIZE, Bytes, Floats, clear, emit, put_cards, put_mask
+from spades_env.engine.jit import kernel, stack
+from spades_env.engine.table import Ints, Rulebooks, Tables, seat_after
+
+
+@kernel
+def observe(
+    tables: Tables,
+    rules: Rulebooks,
+    starts: NDArray[Any],
+    scale: Floats,
+    rows: Ints,
+    seats: Ints,
+    observations: NDArray[Any],
+    masks: Bytes,
+) -> None:
+    row, at, book = stack(MAX_SIZE, np.int8), starts[0], rules[0]
+    for index in range(len(rows)):
+        table, seat = tables[rows[index]], seats[index]
+        clear(row, len(scale))
+        _flat.write(row, at, table, book, seat)
+        for place in range(book.players):
+            other = seat_after(book, seat, place)
+            put_cards(row, at.hands + CARDS * place, table.hand[other], table.twins[other])
+        drawn = 2 * table.draws
+        for depth in range(CARDS - drawn if book.players == 2 else 0):
+            row[at.stock + table.deck[drawn + depth]] = depth + 1
+        put_mask(masks[index], table, book, seat)
+        emit(row, scale, observations[index])

@@ -1,0 +1,119 @@
+"""What the compiled encodings share. Each writes whole numbers to a row of bytes, which `emit` hands over."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numpy.typing import NDArray
+
+from spades_env.cards import CARDS
+from spades_env.encodings.layout import Field, Starts
+from spades_env.engine.bits import lowest, without_lowest
+from spades_env.engine.jit import inline, inner, intrinsic
+from spades_env.engine.legal import legal
+from spades_env.engine.table import PLAY, Rulebook, Table, seat_after
+from spades_env.rules import Rules
+
+Bytes: TypeAlias = NDArray[np.int8]
+Floats: TypeAlias = NDArray[np.float32]
+
+MAX_SIZE = 2048
+"""More values than any rules give a compiled encoding."""
+MAX_BYTE = 127
+_COUNTDOWN = 10
+_PHASE_PLACES = np.array([3, 3, 0, 4, 1, 2, 2], np.uint8)  # by PHASES; those of variants come last
+
+
+def common_fields(rules: Rules) -> list[Field]:
+    """The fields that every compiled encoding starts with."""
+    phases = 4 if rules.players == 2 else 5 if rules.blind_nil else 3
+    teams = (rules.teams,)
+    return [
+        Field("phase", (phases,), "One of: bid, play, hand over; then draw, or blind and pass."),
+        Field("turn", (rules.players,), "The seat to act."),
+        Field("broken", (1,), "Spades may be led."),
+        Field("score_tens", teams, "The score ÷ 10, rounded down.", MAX_BYTE, -MAX_BYTE, 50),
+        Field("score_ones", teams, "The rest of the score.", 9, divisor=10),
+        Field("to_target", teams, "Points short of the target ÷ 10, rounded up.", MAX_BYTE, divisor=50),
+        Field("bags", teams, "Bags.", min(rules.bag_limit - 1, MAX_BYTE) or 1, divisor=10),
+        Field("last_hands", (1,), "Rises to 10 in the last hand that `max_hands` allows.", 11, divisor=10),
+    ]
+
+
+@inline
+def write_common(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
+    row[at.phase + _PHASE_PLACES[table.phase]] = 1
+    row[at.turn + place_of(rules, seat, table.turn)] = table.phase <= PLAY
+    row[at.broken] = table.broken
+    row[at.last_hands] = max(0, _COUNTDOWN + 1 - max(0, rules.max_hands - table.hands))
+    for place in range(rules.teams):
+        team = rules.team[seat_after(rules, seat, place)]
+        score = table.scores[team]
+        tens, ones = divmod(np.uint32(clip(score + 10 * MAX_BYTE, 0, 20 * MAX_BYTE)), np.uint32(10))
+        row[at.score_tens + place], row[at.score_ones + place] = np.int64(tens) - MAX_BYTE, ones
+        row[at.to_target + place] = clip(rules.target - score + 9, 0, 10 * MAX_BYTE) // 10
+        row[at.bags + place] = min(table.bags[team], MAX_BYTE)
+
+
+@inner
+def clip(value: int, low: int, high: int) -> int:
+    return min(max(value, low), high)
+
+
+@inner
+def place_of(rules: Rulebook, observer: int, seat: int) -> int:
+    """How many seats to the observer's left a seat is."""
+    return seat_after(rules, seat, rules.players - observer)
+
+
+@intrinsic
+def _spread(_: Any, row: Any, start: Any, cards: Any) -> Any:
+    """The low 52 bits of `cards` as 52 bytes at `row[start]`, in a few vector instructions."""
+
+    def build(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
+        flags = builder.zext(bits, ir.VectorType(ir.IntType(8), 64))
+        first_52 = ir.Constant(ir.VectorType(ir.IntType(32), CARDS), list(range(CARDS)))
+        plane = builder.shuffle_vector(flags, flags, first_52)
+        address = builder.gep(context.make_array(row)(context, builder, args[0]).data, [args[1]])
+        builder.store(plane, builder.bitcast(address, plane.type.as_pointer()), align=1)
+
+    return types.void(row, types.int64, types.int64), build
+
+
+@inline
+def put_cards(row: Bytes, start: int, cards: int, twice: int) -> None:
+    """Write how many copies there are of each of the 52 cards."""
+    row[start + CARDS - 1] = 0  # gives NUMBA_BOUNDSCHECK something to check
+    _spread(row, start, cards)
+    while twice:
+        row[start + lowest(twice)] = 2
+        twice = without_lowest(twice)
+
+
+@inline
+def put_mask(mask: Bytes, table: Table, rules: Rulebook, seat: int) -> None:
+    """Write a seat's legal actions in the game's own numbering, as two runs of 52 that overlap."""
+    first, choices = legal(table, rules)
+    choices = choices if seat == table.turn else 0
+    shift = len(mask) - CARDS
+    put_cards(mask, 0, 0 if first else choices, 0)
+    put_cards(mask, shift, choices << first - shift if first else choices >> shift, 0)
+
+
+@inline
+def clear(row: Bytes, size: int) -> None:
+    for place in range(size):
+        row[place] = 0
+
+
+@inline
+def emit(row: Bytes, scale: Floats, out: NDArray[Any]) -> None:
+    """Copy a row to an int8 observation as it is, or to a float32 one scaled."""
+    if out.itemsize == 1:
+        for place in range(len(out)):
+            out[place] = row[place]
+    else:
+        for place in range(len(out)):
+            out[place] = np.float32(row[place]) * scale[place]

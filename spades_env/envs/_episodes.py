@@ -1,0 +1,217 @@
+"""How episodes start, end and pay. Every environment keeps its tables in one of these."""
+
+import copy
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from spades_env._setup import set_up
+from spades_env.actions import action_number
+from spades_env.encodings import as_encoding
+from spades_env.encodings._builtin import State
+from spades_env.encodings.base import as_dtype
+from spades_env.engine.rng import as_seed
+from spades_env.engine.table import NEVER, Ints, Tables, copy_tables, new_tables, rulebook
+from spades_env.envs import _kernels
+from spades_env.errors import IllegalAction, InputError, unknown, whole_number
+from spades_env.game import Game
+from spades_env.hand import FinishedHand
+from spades_env.rules import RulesLike, as_rules
+from spades_env.view import View
+
+MAX_TABLES = 2**22
+Reward: TypeAlias = str | Callable[[FinishedHand], Sequence[float]] | None
+Standing: TypeAlias = Sequence[int] | str | None
+Options: TypeAlias = Mapping[str, Any] | None
+
+_REWARDS = ("win", "margin", "points")
+_OPTIONS = ("deal", "dealer", "scores", "bags", "game")
+
+
+def choose(kind: str, value: Any, choices: Sequence[str]) -> str:
+    name = value.strip().lower() if isinstance(value, str) else None
+    if name is None or name not in choices:
+        raise unknown(kind, value, choices)
+    return name
+
+
+class Episodes:
+    """N tables, and the settings that all environments share. See docs/environments.md for those."""
+
+    def __init__(
+        self,
+        size: int,
+        rules: RulesLike,
+        seed: int | None = None,
+        first_table: int = 0,
+        *,
+        episode: str = "game",
+        reward: Reward = None,
+        encoding: Any = "flat",
+        dtype: DTypeLike = "float32",
+        illegal_action: str = "raise",
+        truncate_after: int | None = 100,
+        scores: Standing = None,
+        bags: Standing = None,
+        **others: Any,
+    ) -> None:
+        for name in others:
+            raise unknown("environment setting", name, Episodes.__init__.__kwdefaults__ or ())
+        self.rules = as_rules(rules)
+        self.book = rulebook(self.rules)
+        self.encoding = as_encoding(encoding, self.rules)
+        self.dtype = as_dtype(dtype)
+        self.rows = np.arange(whole_number("num_envs", size, 1, MAX_TABLES))
+        self.tables = new_tables(0)
+        self.statuses = np.zeros(len(self.rows), _kernels.STATUS)
+        self.statuses["episode"] = -1
+        self.game: Game | None = None
+        """The game at a lone table, which it shares."""
+        self.replaces = choose("illegal_action", illegal_action, ("raise", "random")) == "random"
+        self._warned = False
+
+        self.plans = np.zeros(1, _kernels.PLAN)
+        plan = self.plans[0]
+        plan["seed"] = as_seed(seed)
+        plan["first_table"] = whole_number("first_table", first_table, 0, 2**61)
+        plan["one_hand"] = choose("episode", episode, ("game", "hand")) == "hand"
+        unlimited = truncate_after is None
+        plan["truncate_after"] = (
+            NEVER if unlimited else whole_number("truncate_after", truncate_after, 1, NEVER)
+        )
+        self._reward_function = reward if callable(reward) else None
+        if reward is None:
+            reward = "margin" if plan["one_hand"] else "win"
+        plan["reward"] = (
+            _kernels.CUSTOM if callable(reward) else _REWARDS.index(choose("reward", reward, _REWARDS))
+        )
+        for name, standing in (("scores", scores), ("bags", bags)):
+            if isinstance(standing, str):
+                plan[f"random_{name}"] = choose(name, standing, ("random",)) == "random"
+            elif standing is not None:
+                given: dict[str, Any] = {name: standing}
+                plan[name][: self.rules.teams] = getattr(Game(self.rules, 0, **given), name)
+
+    def renewed(self, seed: int | None, options: Options) -> Self:
+        """A copy in which every table has begun its next episode, so that a bad reset changes nothing."""
+        chosen = self._checked(options)
+        fresh = copy.copy(self)
+        fresh.tables, fresh.statuses, fresh.plans = (
+            new_tables(len(self.rows)),
+            self.statuses.copy(),
+            self.plans.copy(),
+        )
+        if seed is not None:
+            fresh.plans["seed"], fresh.statuses["episode"] = as_seed(seed), -1
+        fresh.start(self.rows)
+        game = chosen.pop("game", None)
+        if game is not None:
+            fresh.tables[:], fresh.statuses["first_hand"] = game._tables, game.hands_played
+        for row in range(len(self.rows) if chosen else 0):
+            set_up(fresh.tables[row : row + 1], self.rules, **chosen)
+        if options:
+            _kernels.note_turns(fresh.tables, self.book, fresh.statuses)
+        if len(self.rows) == 1:
+            fresh.game = Game._at(self.rules, fresh.tables, game.history if game else ())
+        return fresh
+
+    def _checked(self, options: Options) -> dict[str, Any]:
+        if not isinstance(options, Mapping | None):
+            raise InputError(
+                f"options must be a dict with any of {', '.join(_OPTIONS)}, not {options!r:.80}."
+            )
+        # PettingZoo's checkers reset with {"options": 1}, and expect it to be ignored.
+        chosen = {key: value for key, value in (options or {}).items() if key != "options"}
+        for key in chosen.keys() - _OPTIONS:
+            raise unknown("reset option", key, _OPTIONS)
+        chosen = {key: value for key, value in chosen.items() if value is not None}
+        if "game" in chosen:
+            game = chosen["game"]
+            if not isinstance(game, Game):
+                raise InputError(f"The option 'game' must be a Game, not {game!r:.80}.")
+            if len(chosen) > 1:
+                raise InputError(
+                    "The option 'game' sets the whole position, so it can't be given with others."
+                )
+            if game.rules != self.rules:
+                raise InputError(f"The game's rules ({game.rules}) are not the environment's ({self.rules}).")
+            if game.turn is None:
+                raise InputError("The game is finished, so no episode can start from it.")
+        return chosen
+
+    def start(self, rows: Ints) -> None:
+        _kernels.start(self.tables, self.book, self.statuses, self.plans, rows)
+
+    def play(self, rows: Ints, actions: Ints, rewards: NDArray[Any]) -> bool:
+        """Take legal actions of the game, adding to (N, seats) `rewards`. True if any hand ended."""
+        ended = np.empty(len(rows), np.int64)
+        found = _kernels.play(self.tables, self.book, self.statuses, rows, actions, ended)
+        if found:
+            self.end_hands(ended[:found], rewards)
+        return found > 0
+
+    def end_hands(self, rows: Ints, rewards: NDArray[Any]) -> None:
+        if self.game is not None:
+            self.game._history += (FinishedHand(self.rules, copy_tables(self.tables)),)
+        for row in rows.tolist() if self._reward_function else ():
+            rewards[row] += np.tile(self._own_reward(self.tables[row : row + 1]), self.rules.team_size)
+        _kernels.end_hands(self.tables, self.book, self.statuses, self.plans, rows, rewards)
+
+    def _own_reward(self, table: Tables) -> NDArray[Any]:
+        assert self._reward_function is not None
+        answer = self._reward_function(FinishedHand(self.rules, copy_tables(table)))
+        values = np.asarray(answer)
+        if (
+            values.shape != (self.rules.teams,)
+            or values.dtype.kind not in "biuf"
+            or not np.isfinite(values).all()
+        ):
+            raise InputError(
+                f"A reward function must give {self.rules.teams} finite numbers, one for each team, "
+                f"not {answer!r:.80}."
+            )
+        return values
+
+    def view(self, row: int) -> View:
+        """The view of the seat to act."""
+        return View(self.rules, self.tables[row : row + 1], self.tables["turn"].item(row))
+
+    def refusal(self, row: int, action: Any) -> IllegalAction:
+        error = self.encoding._refusal(self.view(row), action)
+        return IllegalAction(f"Table {row}: {error}") if len(self.rows) > 1 else error
+
+    def number(self, row: int, action: Any) -> int:
+        """An action as an int, if it is in the action space at all."""
+        try:
+            number = action_number(action)
+        except IllegalAction:
+            number = -1
+        if not 0 <= number < self.encoding.num_actions:
+            raise self.refusal(row, action)
+        return number
+
+    def stand_in(self, row: int, action: Any) -> int:
+        """The game's action to play for an illegal one, if the settings allow that."""
+        self.number(row, action)
+        if not self.replaces:
+            raise self.refusal(row, action)
+        if not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"{self.refusal(row, action)} A random legal action is played instead, now and from now on: "
+                "use the action mask, or illegal_action='raise' to stop here.",
+                stacklevel=2,
+            )
+        return _kernels.stand_in(self.tables, self.book, row)
+
+    @cached_property
+    def state_encoding(self) -> State:
+        return State(self.rules)
+
+    def state(self, seats: Any = None) -> NDArray[Any]:
+        seats = np.zeros_like(self.rows) if seats is None else seats
+        return self.state_encoding.encode_batch(self.tables, self.rows, seats, self.dtype)[0]

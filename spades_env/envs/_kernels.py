@@ -1,0 +1,206 @@
+"""The environments' compiled work on many tables: starting episodes, playing, and rewarding."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_env.engine.bits import count, has, lowest, nth
+from spades_env.engine.deal import begin_hand, new_game, next_hand
+from spades_env.engine.jit import inline, inner, kernel
+from spades_env.engine.knowledge import agent_bits, distinct_cards, run_breakers
+from spades_env.engine.legal import legal, random_action
+from spades_env.engine.rng import derive, pick
+from spades_env.engine.score import charged_points
+from spades_env.engine.step import step
+from spades_env.engine.table import (
+    MAX_SEATS,
+    NOBODY,
+    OVER,
+    PLAY,
+    Ints,
+    Rulebook,
+    Rulebooks,
+    Table,
+    Tables,
+)
+
+WIN, MARGIN, POINTS, CUSTOM = range(4)
+POINTS_PER_REWARD = 100
+RUNNING, TERMINATED, TRUNCATED = range(3)
+CALLER, FORCED = -1, -2
+"""In place of an agent's number: whoever calls `step` decides, or there is nothing to decide."""
+ASK_ALWAYS, SKIP_ONE_CARD, SKIP_ONE_RUN = range(3)
+_SCORES, _BAGS, _SEATING, _RANDOM_ACTIONS = range(-4, 0)  # labels that no hand or table has
+
+PLAN = np.dtype(
+    [
+        *((name, "i8") for name in ("seed", "first_table", "reward", "truncate_after")),
+        *((name, "i8", MAX_SEATS) for name in ("scores", "bags")),
+        *((name, "?") for name in ("one_hand", "random_scores", "random_bags")),
+    ],
+    align=True,
+)
+STATUS = np.dtype(
+    [
+        # What `legal` gives, and for whom: checking a batch of actions then needn't touch the tables.
+        ("choices", "i8"),
+        ("first", "u1"),
+        ("seat", "u1"),
+        ("outcome", "u1"),
+        ("first_hand", "i4"),  # hands finished before the episode began
+        ("episode", "i8"),
+    ],
+    align=True,
+)
+Plans: TypeAlias = NDArray[Any]
+"""(1,) PLAN records: how episodes start, end and pay."""
+Statuses: TypeAlias = NDArray[Any]
+"""(N,) STATUS records, one beside each table."""
+
+
+@inline
+def _note_turn(table: Table, rules: Rulebook, status: Any) -> None:
+    status.first, status.choices = legal(table, rules)
+    status.seat = table.turn
+
+
+@kernel
+def start(tables: Tables, rules: Rulebooks, statuses: Statuses, plans: Plans, rows: Ints) -> None:
+    """Begin the next episode at each of `tables[rows]`."""
+    book, plan = rules[0], plans[0]
+    least = max(book.floor + 1, -(book.target // 5))
+    for row in rows:
+        table, status = tables[row], statuses[row]
+        status.episode += 1
+        status.outcome, status.first_hand = RUNNING, 0
+        new_game(table, book, plan.seed, plan.first_table + row, status.episode)
+        changed = False
+        for team in range(book.teams):
+            score, bags = plan.scores[team], plan.bags[team]
+            if plan.random_scores:
+                score = least + pick(derive(derive(table.deal_key, _SCORES), team), book.target - least)
+            if plan.random_bags and book.bag_penalty:
+                bags = pick(derive(derive(table.deal_key, _BAGS), team), book.bag_limit)
+            table.scores[team], table.bags[team] = score, bags
+            changed |= score != 0
+        if changed:
+            begin_hand(table, book)
+        _note_turn(table, book, status)
+
+
+@kernel
+def note_turns(tables: Tables, rules: Rulebooks, statuses: Statuses) -> None:
+    """Bring `statuses` up to date after Python has changed the tables."""
+    for row in range(len(tables)):
+        _note_turn(tables[row], rules[0], statuses[row])
+
+
+@kernel
+def next_illegal(statuses: Statuses, rows: Ints, actions: Ints, begin: int) -> int:
+    """The first index from `begin` on whose action is illegal; -1 if there is none."""
+    for index in range(begin, len(rows)):
+        status = statuses[rows[index]]
+        choice = actions[index] - status.first
+        if not (0 <= choice < 63 and has(status.choices, choice)):
+            return index
+    return -1
+
+
+@kernel
+def random_actions(statuses: Statuses, plans: Plans, draw: int, actions: Ints) -> None:
+    key = derive(derive(plans[0].seed, _RANDOM_ACTIONS), draw)
+    for row in range(len(statuses)):
+        choices, bits = statuses[row].choices, derive(key, plans[0].first_table + row)
+        actions[row] = statuses[row].first + nth(choices, pick(bits, count(choices))) if choices else 0
+
+
+@kernel
+def stand_in(tables: Tables, rules: Rulebooks, row: int) -> int:
+    """The action that replaces an illegal one."""
+    return random_action(tables[row], rules[0], agent_bits(tables[row]))
+
+
+@kernel
+def play(tables: Tables, rules: Rulebooks, statuses: Statuses, rows: Ints, actions: Ints, ended: Ints) -> int:
+    """Take legal actions. Returns how many hands they end, whose rows go to `ended`, for `end_hands`."""
+    found = 0
+    for index in range(len(rows)):
+        row = rows[index]
+        if step(tables[row], rules[0], actions[index]):
+            ended[found] = row
+            found += 1
+        _note_turn(tables[row], rules[0], statuses[row])
+    return found
+
+
+@kernel
+def end_hands(
+    tables: Tables, rules: Rulebooks, statuses: Statuses, plans: Plans, rows: Ints, rewards: NDArray[Any]
+) -> None:
+    """Add to (N, seats) `rewards` for the hands just scored. End the episode, or deal again."""
+    book, plan = rules[0], plans[0]
+    for row in rows:
+        table, status = tables[row], statuses[row]
+        for seat in range(0 if plan.reward == CUSTOM else book.players):
+            rewards[row, seat] += _reward(table, book, plan, book.team[seat])
+        if plan.one_hand or table.phase == OVER:
+            status.outcome = TERMINATED
+        else:
+            # A truncated game is dealt again too, so that its last observation is one that a critic knows.
+            status.outcome = TRUNCATED if table.hands - status.first_hand >= plan.truncate_after else RUNNING
+            next_hand(table, book)
+        _note_turn(table, book, status)
+
+
+@inner
+def _points(table: Table, rules: Rulebook, plan: Any, team: int) -> float:
+    return charged_points(table, rules, team) if plan.one_hand else table.points[team]
+
+
+@inner
+def _reward(table: Table, rules: Rulebook, plan: Any, team: int) -> float:
+    total, best, hand_winner = 0.0, -np.inf, NOBODY
+    for other in range(rules.teams):
+        points = _points(table, rules, plan, other)
+        total += points
+        if points >= best:
+            best, hand_winner = points, other if points > best else NOBODY
+    if plan.reward == WIN:
+        winner = hand_winner if plan.one_hand else table.winner
+        return 0.0 if winner == NOBODY else 1.0 if winner == team else -1 / (rules.teams - 1)
+    own = _points(table, rules, plan, team)
+    return (own if plan.reward == POINTS else own - (total - own) / (rules.teams - 1)) / POINTS_PER_REWARD
+
+
+@kernel
+def seating_luck(tables: Tables, rows: Ints, seat: int, luck: NDArray[np.float64]) -> None:
+    """For each episode, a number in [0, 1) that decides who takes `seat`."""
+    for index in range(len(rows)):
+        luck[index] = pick(derive(derive(tables[rows[index]].deal_key, _SEATING), seat), 1 << 30) / (1 << 30)
+
+
+@kernel
+def find_waiting(
+    tables: Tables,
+    rules: Rulebooks,
+    statuses: Statuses,
+    seated: NDArray[np.int32],
+    skip: int,
+    rows: Ints,
+    waiting: Ints,
+) -> int:
+    """How many of `rows` don't wait for the caller. Each gets a column of `waiting`: row, agent, lowest card."""
+    found = 0
+    for row in rows:
+        table, cards = tables[row], statuses[row].choices
+        if statuses[row].outcome != RUNNING:
+            continue
+        agent = np.int64(seated[row, table.turn])
+        if agent == CALLER and skip != ASK_ALWAYS and table.phase == PLAY:
+            options = distinct_cards(cards, run_breakers(table, rules[0])) if skip == SKIP_ONE_RUN else cards
+            agent = FORCED if count(options) == 1 else CALLER  # type: ignore[assignment]
+        if agent != CALLER:
+            waiting[0, found], waiting[1, found], waiting[2, found] = row, agent, lowest(cards)
+            found += 1
+    return found

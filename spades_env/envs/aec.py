@@ -1,0 +1,142 @@
+"""The PettingZoo environment, in which seats take turns."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import AECEnv
+
+from spades_env.engine import single
+from spades_env.envs._episodes import Episodes, Options
+from spades_env.envs._kernels import TERMINATED, TRUNCATED
+from spades_env.envs._rendering import RENDER_FPS, RENDER_MODES, Screen
+from spades_env.errors import IllegalAction, InputError, unknown
+from spades_env.game import Game
+from spades_env.rules import RulesLike
+
+
+class SpadesAECEnv(AECEnv):  # type: ignore[misc]
+    """Agent `player_s` plays seat `s`. It checks the order of calls itself, and needs no wrappers.
+
+    `settings` are those of every environment: episode, reward, encoding, dtype, illegal_action,
+    truncate_after, scores and bags.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {
+        "name": "spades_v0",
+        "render_modes": RENDER_MODES,
+        "render_fps": RENDER_FPS,
+        "is_parallelizable": False,
+    }
+
+    def __init__(
+        self, rules: RulesLike = "standard", *, render_mode: str | None = None, **settings: Any
+    ) -> None:
+        self._episodes = episodes = Episodes(1, rules, **settings)
+        self._screen = Screen(render_mode)
+        self.rules, self.encoding, self.render_mode = episodes.rules, episodes.encoding, self._screen.mode
+        self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
+        self.agents: list[str] = []
+        self._seats = {agent: np.array([seat]) for seat, agent in enumerate(self.possible_agents)}
+        actions = self.encoding.num_actions
+        self.observation_spaces = {
+            agent: masked_space(self.encoding.space(episodes.dtype), actions) for agent in self._seats
+        }
+        self.action_spaces: dict[str, Any] = {agent: spaces.Discrete(actions) for agent in self._seats}
+        self.state_space = episodes.state_encoding.space(episodes.dtype)
+        self._over = self._paid = False
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> "spaces.Discrete[Any]":
+        return self.action_spaces[agent]
+
+    @property
+    def game(self) -> Game:
+        """The live game, hidden cards and all. Step a `copy()` of it, never the game itself."""
+        if self._episodes.game is None:
+            raise InputError("Call reset() first: no episode is running.")
+        return self._episodes.game
+
+    def reset(self, seed: int | None = None, options: Options = None) -> None:
+        self._episodes = self._episodes.renewed(seed, options)
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos = {agent: {"illegal_action": False} for agent in self.agents}
+        self._over = self._paid = False
+        self._pass_turn()
+
+    def observe(self, agent: str) -> dict[str, NDArray[Any]]:
+        episodes, encoding = self._episodes, self.encoding
+        if agent not in self._seats:
+            raise unknown("agent", agent, self.possible_agents)
+        observations = np.empty((1, encoding.size), episodes.dtype)
+        masks = np.empty((1, encoding.num_actions), np.int8)
+        encoding._write(self.game._tables, episodes.rows, self._seats[agent], observations, masks)
+        if self._over:
+            masks[:] = 0
+        return {"observation": observations[0], "action_mask": masks[0]}
+
+    def state(self) -> NDArray[Any]:
+        """Everything, hidden cards too, counting seats from seat 0."""
+        self.game  # noqa: B018 (raises before the first reset)
+        return self._episodes.state()[0]
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise InputError("Call reset() first: no episode is running.")
+        if self._over:
+            if action is not None:
+                raise IllegalAction(f"The episode is over, so the only action is None, not {action!r:.40}.")
+            self._was_dead_step(action)
+            return
+        episodes, agent = self._episodes, self.agent_selection
+        move = episodes.number(0, action)
+        if self.encoding.merges_runs:
+            move = self.encoding.to_game_batch(episodes.tables, episodes.rows, np.array([move])).item()
+        outcome = single.try_step(episodes.tables, episodes.book, move)
+        illegal = outcome == single.REFUSED
+        if illegal:
+            outcome = single.try_step(episodes.tables, episodes.book, episodes.stand_in(0, action))
+        self.infos[agent] = {"illegal_action": illegal}
+        self._cumulative_rewards[agent] = 0.0
+        if outcome == single.HAND_OVER:
+            self._end_hand()
+        elif self._paid:
+            self.rewards, self._paid = dict.fromkeys(self.agents, 0.0), False
+        self._pass_turn()
+
+    def _end_hand(self) -> None:
+        episodes, rewards = self._episodes, np.zeros((1, self.rules.players), np.float32)
+        episodes.end_hands(episodes.rows, rewards)
+        self.rewards, self._paid = dict(zip(self.agents, rewards[0].tolist(), strict=True)), True
+        self._accumulate_rewards()
+        outcome = episodes.statuses["outcome"].item()
+        self.terminations = dict.fromkeys(self.agents, outcome == TERMINATED)
+        self.truncations = dict.fromkeys(self.agents, outcome == TRUNCATED)
+        self._over = outcome in (TERMINATED, TRUNCATED)
+
+    def _pass_turn(self) -> None:
+        self.agent_selection = self.possible_agents[self._episodes.tables["turn"].item()]
+        if self.render_mode == "human":
+            self.render()
+
+    def render(self) -> Any:
+        return self._screen.render(self.game)
+
+    def close(self) -> None:
+        self._screen.close()
+
+
+def masked_space(observation: spaces.Box, actions: int) -> spaces.Dict:
+    return spaces.Dict({"observation": observation, "action_mask": spaces.Box(0, 1, (actions,), np.int8)})
+
+
+def env(rules: RulesLike = "standard", **settings: Any) -> SpadesAECEnv:
+    """The PettingZoo AEC environment."""
+    return SpadesAECEnv(rules, **settings)

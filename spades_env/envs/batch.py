@@ -1,0 +1,267 @@
+"""Many tables, stepped together."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spades_env.actions import refusal
+from spades_env.agent import Agent, ask, check_agent
+from spades_env.engine.table import TABLE, Ints, Tables, copy_tables, new_tables
+from spades_env.envs import _kernels
+from spades_env.envs._episodes import Episodes, Options, choose
+from spades_env.envs._seating import Seating, Seats
+from spades_env.envs._workers import Workers
+from spades_env.errors import IllegalAction, InputError, whole_number
+from spades_env.game import Game
+from spades_env.rules import RulesLike
+
+_NO_ROWS = np.zeros(0, np.int64)
+_NO_TABLES = new_tables(0)
+
+
+class Timestep(NamedTuple):
+    """What a batch of N tables shows after a reset or a step."""
+
+    observation: NDArray[Any]
+    """(N, D), for the seat to act."""
+    action_mask: NDArray[Any]
+    """(N, A) int8, for the seat to act."""
+    seat: Ints
+    """(N,): the seat to act."""
+    rewards: NDArray[np.float32]
+    """(N, seats): what each seat got during the step. See `credit_rewards`."""
+    terminated: NDArray[np.bool_]
+    """(N,): the step ended an episode."""
+    truncated: NDArray[np.bool_]
+    """(N,): the step cut one off."""
+    illegal_action: NDArray[np.bool_]
+    """(N,): the action was illegal, and a random one was played."""
+
+
+class BatchEnv:
+    """N tables at which the caller acts for every seat that `agents` doesn't fill.
+
+    A table whose episode ends starts the next in the same step; with `autoreset="next_step"`, in the step
+    after, whose action it ignores. `skip_forced` plays the caller's card when there is no choice. `settings`
+    are those of every environment: episode, reward, encoding, dtype, illegal_action, truncate_after,
+    scores and bags.
+    """
+
+    def __init__(
+        self,
+        num_envs: int,
+        rules: RulesLike = "standard",
+        seed: int | None = None,
+        *,
+        threads: int = 1,
+        first_table: int = 0,
+        agents: Seats | None = None,
+        skip_forced: bool = False,
+        autoreset: str = "same_step",
+        **settings: Any,
+    ) -> None:
+        self._episodes = episodes = Episodes(num_envs, rules, seed, first_table, **settings)
+        self.num_envs, self.rules, self.encoding = len(episodes.rows), episodes.rules, episodes.encoding
+        self._seating = Seating(self.rules, self.num_envs, agents)
+        self._workers = Workers(threads, self.num_envs)
+        self._same_step = choose("autoreset", autoreset, ("same_step", "next_step")) == "same_step"
+        skip = _kernels.SKIP_ONE_RUN if self.encoding.merges_runs else _kernels.SKIP_ONE_CARD
+        self._skip = skip if skip_forced else _kernels.ASK_ALWAYS
+        n = self.num_envs
+        self._arrays: list[tuple[tuple[int, ...], np.dtype[Any]]] = [
+            ((n, self.encoding.size), episodes.dtype),
+            ((n, self.encoding.num_actions), np.dtype(np.int8)),
+            ((n,), np.dtype(np.int64)),
+            ((n, self.rules.players), np.dtype(np.float32)),
+            *[((n,), np.dtype(bool))] * 3,
+        ]
+        self._finished: list[Tables] = []
+        self._draws = 0
+        self._ready = False
+
+    def reset(
+        self, seed: int | None = None, options: Options = None, out: Timestep | None = None
+    ) -> Timestep:
+        """Start an episode at every table: the first of `seed`, or else each table's next."""
+        out = self._buffers(out)
+        # Worked out on a copy, so that an error leaves this batch as it was.
+        fresh = copy.copy(self)
+        fresh._episodes, fresh._seating = self._episodes.renewed(seed, options), copy.copy(self._seating)
+        fresh._seating.seated = self._seating.seated.copy()
+        fresh._seating.draw(fresh._episodes.tables, fresh._episodes.rows)
+        fresh._let_agents_play(fresh._episodes.rows, out.rewards)
+        if fresh._episodes.statuses["outcome"].any():
+            raise InputError("From this position the episode ends before the caller has a decision to make.")
+        for array in out[3:]:
+            array.fill(0)
+        fresh._show(slice(None), out)
+        self._episodes, self._seating, self._finished = fresh._episodes, fresh._seating, []
+        self._draws = self._draws if seed is None else 0
+        self._ready = True
+        return out
+
+    def step(self, actions: ArrayLike, out: Timestep | None = None) -> Timestep:
+        """Take (N,) actions. The result is in new arrays, or in those of `out`."""
+        episodes = self._running()
+        out = self._buffers(out)
+        moves, replaced = self._accept(episodes, actions)
+        self._ready = False  # stays so if an agent or a user's function raises midway
+        self._finished = self._workers.run(lambda part: self._step_part(part, moves, out))
+        self._ready = True
+        if replaced:
+            out.illegal_action[replaced] = True
+        return out
+
+    def random_actions(self) -> Ints:
+        """(N,) legal actions at random, which depend only on the seed, the table and the calls so far."""
+        episodes, actions = self._running(), np.empty(self.num_envs, np.int64)
+        _kernels.random_actions(episodes.statuses, episodes.plans, self._draws, actions)
+        self._draws += 1
+        if self.encoding.merges_runs:
+            return self.encoding.from_game_batch(episodes.tables, episodes.rows, actions).clip(0)
+        return actions
+
+    def actions_of(self, agent: Agent) -> Ints:
+        """(N,): what an agent would do in the caller's place, in the encoding's numbering."""
+        episodes, actions = self._running(), np.zeros(self.num_envs, np.int64)
+        check_agent(agent, self.rules)
+        rows = np.flatnonzero(episodes.statuses["outcome"] == _kernels.RUNNING)
+        actions[rows] = self.encoding.from_game_batch(episodes.tables, rows, self._ask(agent, rows))
+        return actions
+
+    def set_agents(self, agents: Seats) -> None:
+        """Fill the same seats with other agents, from each table's next episode on."""
+        seating = Seating(self.rules, self.num_envs, agents)
+        seating.take_over(self._seating)
+        self._seating = seating
+
+    def state(self, seats: ArrayLike | None = None) -> NDArray[Any]:
+        """(N, S): everything, hidden cards too, counting seats from seat 0 or from (N,) `seats`."""
+        return self._running().state(seats)
+
+    def game(self, row: int) -> Game:
+        """A copy of one table's game, without its earlier hands."""
+        row = whole_number("row", row, 0, self.num_envs - 1)
+        return Game._at(self.rules, copy_tables(self._running().tables[row : row + 1]))
+
+    def final_observations(self, seat: int | None = None) -> NDArray[Any]:
+        """For the K episodes that the last step ended, in order: (K, seats, D), or (K, D) for one seat."""
+        if seat is None:
+            return np.stack([self.final_observations(each) for each in range(self.rules.players)], axis=1)
+        tables = self._final_tables()
+        seats = np.full(len(tables), whole_number("seat", seat, 0, self.rules.players - 1))
+        return self.encoding.encode_batch(tables, np.arange(len(tables)), seats, self._episodes.dtype)[0]
+
+    def final_games(self) -> list[Game]:
+        """The last positions of those K episodes."""
+        tables = self._final_tables()
+        return [Game._at(self.rules, tables[row : row + 1]) for row in range(len(tables))]
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def _final_tables(self) -> Tables:
+        return np.frombuffer(bytearray().join(part.view(np.uint8).data for part in self._finished), TABLE)
+
+    def _running(self) -> Episodes:
+        if not self._ready:
+            raise InputError(
+                "Call reset() first: no episode is running, or an error cut the last step short."
+            )
+        return self._episodes
+
+    def _buffers(self, out: Timestep | None) -> Timestep:
+        if out is None:
+            return Timestep(*[np.empty(shape, dtype) for shape, dtype in self._arrays])
+        if not isinstance(out, Timestep):
+            raise InputError(f"out must be a Timestep, such as reset() returns, not {type(out).__name__}.")
+        for name, array, (shape, dtype) in zip(out._fields, out, self._arrays, strict=True):
+            fits = isinstance(array, np.ndarray) and array.shape == shape and array.flags.carray
+            if not (fits and (array.dtype == dtype or (name == "action_mask" and array.dtype == bool))):
+                raise InputError(f"out.{name} must be a writable, contiguous {dtype} array of shape {shape}.")
+        return out
+
+    def _accept(self, episodes: Episodes, actions: ArrayLike) -> tuple[Ints, list[int]]:
+        """(N,) legal actions of the game, and the rows at which they stand in for illegal ones."""
+        given = np.asarray(actions)
+        if given.shape != (self.num_envs,):
+            raise IllegalAction(
+                f"Give one action for each table: shape ({self.num_envs},), not {given.shape}."
+            )
+        if given.dtype.kind not in "iu":
+            # One fraction in a list turns all of it into floats: blame that one.
+            fraction = int(np.argmax(given != np.floor(given))) if given.dtype.kind == "f" else 0
+            episodes.number(fraction, given.item(fraction))
+            given = np.array([episodes.number(row, action) for row, action in enumerate(given.tolist())])
+        moves = self.encoding.to_game_batch(episodes.tables, episodes.rows, given.astype(np.int64))
+        replaced, row = [], -1
+        while (row := _kernels.next_illegal(episodes.statuses, episodes.rows, moves, row + 1)) >= 0:
+            if episodes.statuses["outcome"][row] == _kernels.RUNNING:
+                moves[row] = episodes.stand_in(row, given.item(row))
+                replaced.append(row)
+        return moves, replaced
+
+    def _step_part(self, part: slice, moves: Ints, out: Timestep) -> Tables:
+        """Step a slice of the tables. Returns copies of those whose episode ended."""
+        episodes = self._episodes
+        rows, moves, resting = episodes.rows[part], moves[part], _NO_ROWS
+        for array in out[3:]:
+            array[part] = 0
+        if not self._same_step:
+            running = episodes.statuses["outcome"][part] == _kernels.RUNNING
+            rows, moves, resting = rows[running], moves[running], rows[~running]
+        hands_ended = episodes.play(rows, moves, out.rewards) | self._let_agents_play(rows, out.rewards)
+        done, finished = _NO_ROWS, _NO_TABLES
+        if hands_ended:
+            outcomes = episodes.statuses["outcome"][rows]
+            done = rows[outcomes != _kernels.RUNNING]
+            out.terminated[rows[outcomes == _kernels.TERMINATED]] = True
+            out.truncated[rows[outcomes == _kernels.TRUNCATED]] = True
+            # As plain bytes: numpy would copy records field by field.
+            finished = episodes.tables.view(f"V{TABLE.itemsize}")[done].view(TABLE)
+        starting, resting = (done, _NO_ROWS) if self._same_step else (resting, done)
+        if len(starting):
+            episodes.start(starting)
+            self._seating.draw(episodes.tables, starting)
+            self._let_agents_play(starting, out.rewards)
+        if len(resting):
+            episodes.statuses["seat"][resting] = self._seating.free[0]
+        self._show(part, out)
+        if len(resting):
+            # The next action is ignored, but a policy can't sample from an empty mask.
+            out.action_mask[resting] = np.arange(self.encoding.num_actions) == 0
+        return finished
+
+    def _let_agents_play(self, rows: Ints, rewards: NDArray[Any]) -> bool:
+        """Play on until the caller has a decision or the episode ends. True if any hand ended."""
+        episodes, seating, hands_ended = self._episodes, self._seating, False
+        while seating.agents or self._skip:
+            waiting = np.empty((3, len(rows)), np.int64)
+            found = _kernels.find_waiting(
+                episodes.tables, episodes.book, episodes.statuses, seating.seated, self._skip, rows, waiting
+            )
+            if not found:
+                break
+            rows, deciders, actions = waiting[:, :found]
+            for number, agent in enumerate(seating.agents):
+                if len(theirs := (deciders == number).nonzero()[0]):
+                    actions[theirs] = self._ask(agent, rows[theirs])
+            hands_ended |= episodes.play(rows, actions, rewards)
+        return hands_ended
+
+    def _ask(self, agent: Agent, rows: Ints) -> Ints:
+        episodes = self._episodes
+        with self._workers.one_at_a_time:
+            actions = ask(agent, self.rules, episodes.tables, rows)
+        if (index := _kernels.next_illegal(episodes.statuses, rows, actions, 0)) >= 0:
+            error = refusal(episodes.view(rows.item(index)), actions.item(index))
+            raise IllegalAction(f"The agent {agent!r:.80} at table {rows[index]} broke the rules. {error}")
+        return actions
+
+    def _show(self, part: slice, out: Timestep) -> None:
+        episodes, seats = self._episodes, out.seat[part]
+        seats[:] = episodes.statuses["seat"][part]
+        masks = out.action_mask[part].view(np.int8)
+        self.encoding._write(episodes.tables, episodes.rows[part], seats, out.observation[part], masks)

@@ -1,0 +1,90 @@
+"""The Gymnasium environment, natively batched."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from spades_env.envs._episodes import choose
+from spades_env.envs._rendering import Screen
+from spades_env.envs.gym import SpadesEnv
+from spades_env.envs.one_seat import OneSeatBatch, SeatStep
+
+_MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}
+_MODE_NAMES = {form: name for name, mode in _MODES.items() for form in (mode, mode.value)}
+
+
+class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
+    """Takes the settings of `OneSeatBatch`. One seed serves all the tables."""
+
+    metadata = SpadesEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        num_envs: int,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        illegal_action: str = "random",
+        **settings: Any,
+    ) -> None:
+        mode = choose("autoreset_mode", _MODE_NAMES.get(autoreset_mode, autoreset_mode), tuple(_MODES))
+        self._core = core = OneSeatBatch(num_envs, illegal_action=illegal_action, autoreset=mode, **settings)
+        self._screen = Screen(render_mode)
+        self.metadata = self.metadata | {"autoreset_mode": _MODES[mode]}
+        self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
+        self.num_envs = core.num_envs
+        self.single_observation_space, self.single_action_space = core.observation_space, core.action_space
+        self.observation_space = batch_space(core.observation_space, core.num_envs)
+        self.action_space = batch_space(core.action_space, core.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        step = self._core.reset(seed, options)
+        super().reset(seed=None if seed is None else int(seed))
+        return step.observation, self._info(step)
+
+    def step(
+        self, actions: Any
+    ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
+        step = self._core.step(actions)
+        info, done = self._info(step), step.terminated | step.truncated
+        if self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP and done.any():
+            final = np.full(self.num_envs, None, object)
+            for row, observation in zip(np.flatnonzero(done), self._core.final_observations(), strict=True):
+                final[row] = observation
+            last = {
+                "action_mask": np.zeros_like(step.action_mask),
+                "seat": done * self._core.batch._seating.free[0],
+                "illegal_action": step.illegal_action & done,
+            }
+            info |= _present({"final_obs": final, "final_info": _present(last, done)}, done)
+        return step.observation, step.reward, step.terminated, step.truncated, info
+
+    def _info(self, step: SeatStep) -> dict[str, Any]:
+        if self.render_mode == "human":
+            self.render()
+        info = {"action_mask": step.action_mask, "seat": step.seat, "illegal_action": step.illegal_action}
+        return _present(info, np.ones(self.num_envs, bool))
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """(N, A)"""
+        return self._core.action_masks()
+
+    def render(self) -> tuple[Any, ...]:
+        """A frame for each table. `human` shows the first table only."""
+        shown = 1 if self.render_mode in (None, "human") else self.num_envs
+        return tuple(self._screen.render(self._core.batch.game(row)) for row in range(shown))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        if hasattr(self, "_screen"):  # Gymnasium also closes an environment whose settings were refused
+            self._screen.close()
+            self._core.close()
+
+
+def _present(info: dict[str, Any], rows: NDArray[np.bool_]) -> dict[str, Any]:
+    """Gymnasium's form: beside each key, `_key` says which tables have it."""
+    return info | {f"_{key}": rows.copy() for key in info}
