@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -32,14 +33,14 @@ def run_and_show(
     if report and report.resolve() in [path.resolve() for path in (record, checkpoint) if path]:
         raise InputError(f"The report would overwrite {report}. Give it a name of its own.")
     if checkpoint is None and record is None:
-        checkpoint = Path(typer.get_app_dir("spades-env")) / "unfinished"
-        checkpoint.mkdir(parents=True, exist_ok=True)
+        checkpoint = _folder_for_unfinished_runs()
     try:
         # What an agent prints must not get into the results.
         with redirect_stdout(sys.stderr), _progress() as advance:
             results = contest(record=record, checkpoint=checkpoint, progress=advance)
     except KeyboardInterrupt:
-        print("Interrupted. The finished games are kept: the same command continues.", file=sys.stderr)
+        kept = " The finished games are kept: the same command continues." if checkpoint or record else ""
+        print(f"Interrupted.{kept}", file=sys.stderr)
         raise typer.Exit(130) from None
     if json:
         print(results.to_json())
@@ -50,6 +51,16 @@ def run_and_show(
     if report:
         results.write_report(report, record)
         print(f"The report is in {str(report)!r}.", file=sys.stderr)
+
+
+def _folder_for_unfinished_runs() -> Path | None:
+    folder = Path(typer.get_app_dir("spades-env")) / "unfinished"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        warnings.warn(f"This run can't be continued without --checkpoint: {error}", stacklevel=1)
+        return None
+    return folder
 
 
 @contextmanager

@@ -25,11 +25,12 @@ def _tables(results: Results) -> Iterable[tuple[str, Table]]:
     names = [rated.agent for rated in results.ratings]
     if len(results.matches) > 1 and names:
         rows = [
-            (each.agent, signed(each.rating, 0), signed_span(each.rating_ci, 0), *_score(each.score)[:3])
+            (each.agent, signed(each.rating, 0), signed_span(each.rating_ci, 0), signed_span(each.lead_ci, 0))
             for each in results.ratings
         ]
-        yield "Ratings", _table(("agent", "Elo", "interval", "games", "win rate", "interval"), rows)
-        yield "Win rate of the row against the column", _grid(names, results.cross_table)
+        yield "Ratings", _table(("agent", "Elo", "interval", "lead over the next"), rows)
+        games = results.matches[0].games
+        yield f"Win rate of the row against the column, in {games:,} games", _grid(names, results.cross_table)
     else:
         headings = ("against", "games", "win rate", "interval", "margin a hand", "interval")
         yield results.matches[0].a, _table(headings, [(each.b, *_score(each)) for each in results.matches])

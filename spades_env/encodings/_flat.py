@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, SUITS
+from spades_env.encodings._machine import canvas, fetch_ahead, short_loop
 from spades_env.encodings._write import (
     MAX_SIZE,
     Bytes,
@@ -63,9 +64,11 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
-    row = stack(MAX_SIZE, np.int8)
+    spare = stack(MAX_SIZE, np.int8)
     for index in range(len(rows)):
+        fetch_ahead(tables, rows, index)
         table = tables[rows[index]]
+        row = canvas(observations[index], spare)
         clear(row, len(scale))
         write(row, starts[0], table, rules[0], seats[index])
         put_mask(masks[index], table, rules[0], seats[index])
@@ -79,6 +82,7 @@ def write(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> N
     put_cards(row, at.hand, hand, twins)
     row[at.dealer + place_of(rules, seat, table.dealer)] = 1
     for place in range(rules.players):
+        short_loop()
         other = seat_after(rules, seat, place)
         twice = _played_twice(table, rules, other) if table.gone_twice else 0
         put_cards(row, at.played + CARDS * place, table.played[other], twice)
@@ -103,6 +107,7 @@ def write(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> N
 def _played_twice(table: Table, rules: Rulebook, seat: int) -> int:
     twice = table.gone_twice
     for steps in range(1, rules.players):
+        short_loop()
         twice &= ~table.played[seat_after(rules, seat, steps)]
     return twice
 

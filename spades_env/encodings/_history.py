@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, NIL
+from spades_env.encodings._machine import canvas, fetch_ahead
 from spades_env.encodings._write import (
     MAX_SIZE,
     Bytes,
@@ -53,9 +54,11 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
-    row = stack(MAX_SIZE, np.int8)
+    spare = stack(MAX_SIZE, np.int8)
     for index in range(len(rows)):
+        fetch_ahead(tables, rows, index)
         table = tables[rows[index]]
+        row = canvas(observations[index], spare)
         clear(row, len(scale))
         _write(row, starts[0], table, rules[0], seats[index])
         put_mask(masks[index], table, rules[0], seats[index])

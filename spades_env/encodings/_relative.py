@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, RANKS, SPADES, SUITS
+from spades_env.encodings._machine import canvas, fetch_ahead
 from spades_env.encodings._slots import MOST_RUNS, live_ranks, runs_on_turn, suit_order
 from spades_env.encodings._write import (
     MAX_SIZE,
@@ -101,9 +102,11 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
-    row, at, book = stack(MAX_SIZE, np.int8), starts[0], rules[0]
+    spare, at, book = stack(MAX_SIZE, np.int8), starts[0], rules[0]
     for index in range(len(rows)):
+        fetch_ahead(tables, rows, index)
         table, seat, mask = tables[rows[index]], seats[index], masks[index]
+        row = canvas(observations[index], spare)
         clear(row, len(scale))
         clear(mask, len(mask))
         write_common(row, at, table, book, seat)

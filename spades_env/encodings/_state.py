@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from spades_env.cards import CARDS
 from spades_env.encodings import _flat
+from spades_env.encodings._machine import canvas, fetch_ahead
 from spades_env.encodings._write import MAX_SIZE, Bytes, Floats, clear, emit, put_cards, put_mask
 from spades_env.engine.jit import kernel, stack
 from spades_env.engine.table import Ints, Rulebooks, Tables, seat_after
@@ -23,9 +24,11 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
-    row, at, book = stack(MAX_SIZE, np.int8), starts[0], rules[0]
+    spare, at, book = stack(MAX_SIZE, np.int8), starts[0], rules[0]
     for index in range(len(rows)):
+        fetch_ahead(tables, rows, index)
         table, seat = tables[rows[index]], seats[index]
+        row = canvas(observations[index], spare)
         clear(row, len(scale))
         _flat.write(row, at, table, book, seat)
         for place in range(book.players):

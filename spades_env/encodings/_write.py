@@ -3,14 +3,13 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS
+from spades_env.encodings._machine import short_loop, spread
 from spades_env.encodings.layout import Field, Starts
 from spades_env.engine.bits import lowest, without_lowest
-from spades_env.engine.jit import inline, inner, intrinsic
+from spades_env.engine.jit import inline, inner
 from spades_env.engine.legal import legal
 from spades_env.engine.table import PLAY, Rulebook, Table, seat_after
 from spades_env.rules import Rules
@@ -48,11 +47,12 @@ def write_common(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: in
     row[at.broken] = table.broken
     row[at.last_hands] = max(0, _COUNTDOWN + 1 - max(0, rules.max_hands - table.hands))
     for place in range(rules.teams):
+        short_loop()
         team = rules.team[seat_after(rules, seat, place)]
         score = table.scores[team]
         tens, ones = divmod(np.uint32(clip(score + 10 * MAX_BYTE, 0, 20 * MAX_BYTE)), np.uint32(10))
         row[at.score_tens + place], row[at.score_ones + place] = np.int64(tens) - MAX_BYTE, ones
-        row[at.to_target + place] = clip(rules.target - score + 9, 0, 10 * MAX_BYTE) // 10
+        row[at.to_target + place] = np.uint32(clip(rules.target - score + 9, 0, 10 * MAX_BYTE)) // np.uint32(10)
         row[at.bags + place] = min(table.bags[team], MAX_BYTE)
 
 
@@ -67,26 +67,11 @@ def place_of(rules: Rulebook, observer: int, seat: int) -> int:
     return seat_after(rules, seat, rules.players - observer)
 
 
-@intrinsic
-def _spread(_: Any, row: Any, start: Any, cards: Any) -> Any:
-    """The low 52 bits of `cards` as 52 bytes at `row[start]`, in a few vector instructions."""
-
-    def build(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
-        flags = builder.zext(bits, ir.VectorType(ir.IntType(8), 64))
-        first_52 = ir.Constant(ir.VectorType(ir.IntType(32), CARDS), list(range(CARDS)))
-        plane = builder.shuffle_vector(flags, flags, first_52)
-        address = builder.gep(context.make_array(row)(context, builder, args[0]).data, [args[1]])
-        builder.store(plane, builder.bitcast(address, plane.type.as_pointer()), align=1)
-
-    return types.void(row, types.int64, types.int64), build
-
-
 @inline
 def put_cards(row: Bytes, start: int, cards: int, twice: int) -> None:
     """Write how many copies there are of each of the 52 cards."""
     row[start + CARDS - 1] = 0  # gives NUMBA_BOUNDSCHECK something to check
-    _spread(row, start, cards)
+    spread(row, start, cards)
     while twice:
         row[start + lowest(twice)] = 2
         twice = without_lowest(twice)
@@ -109,11 +94,7 @@ def clear(row: Bytes, size: int) -> None:
 
 
 @inline
-def emit(row: Bytes, scale: Floats, out: NDArray[Any]) -> None:
-    """Copy a row to an int8 observation as it is, or to a float32 one scaled."""
-    if out.itemsize == 1:
-        for place in range(len(out)):
-            out[place] = row[place]
-    else:
-        for place in range(len(out)):
-            out[place] = np.float32(row[place]) * scale[place]
+def emit(row: Bytes, scale: Floats, observation: NDArray[Any]) -> None:
+    """Scale a row into a float32 observation. An int8 one is the row already: see `canvas`."""
+    for place in range(len(observation) if observation.itemsize > 1 else 0):
+        observation[place] = np.float32(row[place]) * scale[place]

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_env.encodings._machine import fetch_ahead
 from spades_env.engine.bits import count, has, lowest, nth
 from spades_env.engine.deal import begin_hand, new_game, next_hand
 from spades_env.engine.jit import inline, inner, kernel
@@ -126,6 +127,7 @@ def play(tables: Tables, rules: Rulebooks, statuses: Statuses, rows: Ints, actio
     """Take legal actions. Returns how many hands they end, whose rows go to `ended`, for `end_hands`."""
     found = 0
     for index in range(len(rows)):
+        fetch_ahead(tables, rows, index)
         row = rows[index]
         if step(tables[row], rules[0], actions[index]):
             ended[found] = row
@@ -190,7 +192,7 @@ def find_waiting(
     rows: Ints,
     waiting: Ints,
 ) -> int:
-    """How many of `rows` don't wait for the caller. Each gets a column of `waiting`: row, agent, lowest card."""
+    """Count the `rows` that don't wait for the caller. Each gets a `waiting` column: row, agent, card."""
     found = 0
     for row in rows:
         table, cards = tables[row], statuses[row].choices

@@ -16,7 +16,7 @@ class Credit(NamedTuple):
     next_step: NDArray[np.int64]
     """When that seat next acted in the same episode; -1 if it didn't within the rollout."""
     complete: NDArray[np.bool_]
-    """False if the rollout stopped before the seat's next turn and the episode's end. Don't train on those."""
+    """False if the rollout stopped before the seat's next turn and the episode's end. Leave those out."""
 
     def advantages(self, values: ArrayLike, gamma: float = 1.0, lam: float = 0.95) -> NDArray[np.float32]:
         """GAE along each seat's own decisions, from (T, N) values for the seat that acted.

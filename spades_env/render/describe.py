@@ -40,6 +40,10 @@ def question(view: View) -> str:
     return "Play a card." if view.trick else "Lead a card."
 
 
+def legal_moves(view: View) -> str:
+    return f"Legal moves: {', '.join(action_name(view.rules, action) for action in view.legal_actions)}"
+
+
 def plays_in_words(plays: Iterable[Play]) -> str:
     return ", ".join(f"seat {seat} {card_name(card)}" for seat, card in plays)
 
@@ -99,4 +103,4 @@ def _turn(view: View) -> Iterator[str]:
         yield f"It is seat {view.turn}'s turn."
     else:
         yield f"It is your turn. {question(view)}"
-        yield f"Legal moves: {', '.join(action_name(view.rules, action) for action in view.legal_actions)}"
+        yield legal_moves(view)

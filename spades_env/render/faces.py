@@ -25,10 +25,10 @@ def face(card: int) -> Image.Image:
     suit, rank = divmod(card, RANKS)
     ink = "#c8202f" if suit in (DIAMONDS, HEARTS) else "#15181d"
     image, pen = _blank()
-    size = 15 if len(RANK_NAMES[rank]) > 1 else 17
-    corner = (10.5 * SMOOTHING, 18 * SMOOTHING)
+    size = 14 if len(RANK_NAMES[rank]) > 1 else 17
+    corner = (9.5 * SMOOTHING, 18 * SMOOTHING)
     pen.text(corner, RANK_NAMES[rank], ink, font(size * SMOOTHING), "ms", stroke_width=1)
-    for x, y, radius in ((10.5, 29, 6.5), (35, 54, 14)):
+    for x, y, radius in ((9.5, 29, 6.5), (35, 54, 14)):
         for outline in _outlines(suit):
             points = [((x + radius * dx) * SMOOTHING, (y + radius * dy) * SMOOTHING) for dx, dy in outline]
             pen.polygon(points, ink)

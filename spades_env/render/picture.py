@@ -11,10 +11,10 @@ SIZE = (1120, 720)
 """Width and height at every table. Video encoders want multiples of 16."""
 
 _MIDDLE = (560, 380)
-_SEAT_SPACING = (350, 205)
-_TRICK_SPACING = (76, 60)
+_SEAT_SPACING = (352, 205)
+_TRICK_SPACING = (66, 60)
 _FAN_STEP = 20
-_FAN_WIDTH = 318
+_FAN_WIDTH = 336
 _ROOM, _PLATE, _CHALK, _FAINT, _GOLD = "#14181d", "#10291f", "#f2f4f0", "#aab4bd", "#ffd75e"
 
 
@@ -25,7 +25,9 @@ def draw(scene: Scene) -> Image.Image:
     for seat in scene.seats:
         _draw_seat(image, pen, scene, seat)
         if seat.played is not None:
-            x, y = _towards(seat, _TRICK_SPACING)
+            # At a crowded table the side cards move out, clear of those in the corners.
+            reach = 2 if len(scene.seats) > 4 and seat.place[1] == 1 else 1
+            x, y = _towards(seat, (reach * _TRICK_SPACING[0], _TRICK_SPACING[1]))
             if seat.number == scene.trick_winner:
                 pen.rounded_rectangle(_box(x, y, CARD_SIZE[0] + 7, CARD_SIZE[1] + 7), 9, _GOLD)
             _lay(image, face(seat.played), x, y)
@@ -44,7 +46,7 @@ def _felt() -> Image.Image:
     for width, height, radius, colour in (
         (1096, 608, 70, "#4a3121"),
         (1076, 588, 60, "#1c6243"),
-        (290, 236, 90, "#21704d"),
+        (360, 236, 90, "#21704d"),
     ):
         corners = _box(*_MIDDLE, width, height)
         pen.rounded_rectangle([side * SMOOTHING for side in corners], radius * SMOOTHING, colour)

@@ -10,8 +10,10 @@ from rich.table import Table
 from rich.text import Text
 
 from spades_env.cards import DIAMONDS, HEARTS, RANK_NAMES, RANKS, SUIT_SYMBOLS, SUITS, card_name
+from spades_env.hand import FinishedHand
 from spades_env.render.scene import Place, Scene, Seat
-from spades_env.render.wording import count
+from spades_env.render.sheet import entries
+from spades_env.render.wording import count, team_name
 
 _CELL = 26
 WIDTH = 3 * _CELL
@@ -29,6 +31,17 @@ def table(scene: Scene, names: Sequence[str] = ()) -> RenderableType:
         if any((column, row) in cells for column in range(3)):
             grid.add_row(*(cells.get((column, row), "") for column in range(3)))
     return Group(_standings(scene), grid, Text(scene.caption))
+
+
+def score_sheet(hands: Iterable[FinishedHand]) -> Table:
+    sheet = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+    for heading in ("Hand", "Team", "Bids", "Tricks", "Points", "Made of", "Score", "Bags"):
+        sheet.add_column(heading, justify="right" if heading in ("Points", "Score", "Bags") else "left")
+    for hand in hands:
+        for team, entry in enumerate(entries(hand)):
+            name = Text(team_name(hand.rules, team), _TEAM_STYLES[team])
+            sheet.add_row("" if team else str(hand.hands_played), name, *entry)
+    return sheet
 
 
 def plain(renderable: RenderableType) -> str:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from spades_training.recipe import Recipe
 
 if TYPE_CHECKING:
+    from spades_training.adapter import ModelAgent, load_model
     from spades_training.run import Diverged, RunResult, train
+    from spades_training.vec_env import SpadesVecEnv
 
-__all__ = ["Diverged", "Recipe", "RunResult", "train"]
+__all__ = ["Diverged", "ModelAgent", "Recipe", "RunResult", "SpadesVecEnv", "load_model", "train"]
 
-_NEEDS_TORCH = {"Diverged": "run", "RunResult": "run", "train": "run"}
+_NEEDS_TORCH = {"Diverged": "run", "ModelAgent": "adapter", "RunResult": "run", "SpadesVecEnv": "vec_env", "load_model": "adapter", "train": "run",}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from spades_env._settings import Settings, read_toml
 from spades_env.errors import InputError, unknown, whole_number
@@ -72,6 +72,22 @@ class Recipe(Settings):
     pool: PoolConfig = Field(default_factory=PoolConfig)
     ppo: PPOConfig = Field(default_factory=PPOConfig)
     playout: PlayoutConfig = Field(default_factory=PlayoutConfig)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_places(cls, fields: Any) -> Any:
+        """A known key in the wrong section would otherwise be called unknown."""
+        sections = {"ppo": PPOConfig, "playout": PlayoutConfig, "pool": PoolConfig, "rules": Rules}
+        known = {name: set(section.model_fields) for name, section in sections.items()}
+        for key, value in fields.items() if isinstance(fields, Mapping) else ():
+            name = str(key).lower()
+            homes = [f"{section}.{name}" for section in known if name in known[section]]
+            if homes and name not in cls.model_fields:
+                raise InputError(f"{name} belongs in a section: {' or '.join(homes)}.")
+            if name in known and isinstance(value, Mapping):
+                for stray in sorted(value.keys() & cls.model_fields.keys() - known[name]):
+                    raise InputError(f"{stray} belongs at the top, before any section, not in [{name}].")
+        return fields
 
     @field_validator("rules", mode="before")
     @classmethod

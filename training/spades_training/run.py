@@ -71,7 +71,8 @@ def train(
             held.enter_context(folder.claimed(out, resume))
             recipe = folder.continued(out, recipe) if resume else recipe.resolved()
             if (out / folder.CHECKPOINT).exists():
-                saved = (out / folder.CHECKPOINT).read_bytes()
+                # To the other ranks, no bytes mean a new run: an emptied file must not look like one.
+                saved = (out / folder.CHECKPOINT).read_bytes() or b"empty"
         recipe = Recipe.model_validate_json(ranks.share(recipe.model_dump_json().encode()))
         local = {"threads": ranks.threads(recipe.threads), "device": ranks.device(recipe.device)}
         held.callback(torch.set_num_threads, torch.get_num_threads())

@@ -3,6 +3,7 @@
 Both files only grow. A batch's games go to the record first, and count once its checkpoint line is whole.
 """
 
+import itertools
 import json
 import os
 import time
@@ -29,6 +30,7 @@ class Checkpoint:
     """Read `finished()` to its end, then `add` the batches that follow."""
 
     def __init__(self, file: BinaryIO, record: BinaryIO | None) -> None:
+        self.name = file.name
         self._file, self._record = file, record
         self._synced = time.monotonic()
         self._ends: dict[BinaryIO, int] = {}
@@ -41,19 +43,23 @@ class Checkpoint:
                 return
             checksum, _, text = line.partition(b" ")
             if checksum != _checksum(text):
-                raise InputError(f"{self._file.name} is damaged. Delete it to start again.")
+                raise InputError(f"{self.name} is damaged. Delete it to start again.")
             batch = json.loads(text)
             games = self._record.read(batch["record_bytes"]) if self._record else b""
             if len(games) < batch["record_bytes"]:
                 return  # the record lost its end, so these games are played again
             if self._record and zlib.crc32(games) != batch["record_crc"]:
-                raise InputError(
-                    f"{self._record.name} has changed since this run wrote it. Choose another name."
-                )
+                raise _changed(self._record)
             deals, counts, bids = (np.array(batch[name], np.int64) for name in ("deals", "counts", "bids"))
             yield Sheet(deals, counts, bids, [tuple(swing) for swing in batch["swings"]])
 
     def add(self, sheet: Sheet, games: bytes) -> None:
+        if self._record and self._ends:
+            # What is about to be dropped must be the start of these same games, and not someone's own.
+            opening = games[: games.index(b'"table"')]
+            self._record.seek(self._ends[self._record])
+            if not opening.startswith(self._record.read(len(opening))):
+                raise _changed(self._record)
         while self._ends:
             file, end = self._ends.popitem()
             file.truncate(file.seek(end))
@@ -74,17 +80,23 @@ def open_checkpoint(path: Path | None, record: Path | None, settings: dict[str, 
     first_line = json.dumps(header).encode() + b"\n"
     beside_record, temporary = path is None, path is not None and path.is_dir()
     path = path or Path(f"{record}.checkpoint")
-    if temporary:
-        path /= f"{_checksum(first_line).decode()}.checkpoint"
     if record and (record.is_dir() or not record.parent.is_dir() or record.resolve() == path.resolve()):
         raise InputError(f"Can't record to {record}: it must be a file of its own, in a folder that exists.")
     with ExitStack() as stack:
-        for file in filter(None, (path, record)):
-            stack.enter_context(_lock(file))
-        if beside_record and record and not record.exists():
+        if record and not _lock(record, stack):
+            raise InputError(f"Another run is writing {record}.")
+        if temporary:
+            # The same command may be running twice.
+            stem = path / _checksum(first_line).decode()
+            paths = (Path(f"{stem}-{copy}.checkpoint") for copy in itertools.count())
+            path = next(path for path in paths if _lock(path, stack))
+        elif not _lock(path, stack):
+            raise InputError(f"Another run is writing {path}.")
+        has_games = record and record.exists() and record.stat().st_size
+        if beside_record and not has_games:
             path.unlink(missing_ok=True)
         if not path.exists():
-            if record and record.exists() and record.stat().st_size:
+            if has_games:
                 raise InputError(f"{record} already exists. Delete it, or choose another name.")
             with replacing(path) as new:
                 new.write(first_line)
@@ -98,19 +110,16 @@ def open_checkpoint(path: Path | None, record: Path | None, settings: dict[str, 
             path.unlink()
 
 
-@contextmanager
-def _lock(path: Path) -> Iterator[None]:
+def _lock(path: Path, stack: ExitStack) -> bool:
+    """Keep other runs from a file until the stack closes. False if one has it already."""
     lock = path.with_name(f".{path.name}.lock")
     try:
-        held = FileLock(lock).acquire(blocking=False)
+        stack.enter_context(FileLock(lock).acquire(blocking=False))
     except Timeout:
-        raise InputError(f"Another run is writing {path}.") from None
-    with held:
-        try:
-            yield
-        finally:
-            if os.name == "posix":
-                lock.unlink(missing_ok=True)
+        return False
+    if os.name == "posix":
+        stack.callback(lock.unlink, missing_ok=True)
+    return True
 
 
 def _check_header(file: BinaryIO, wanted: dict[str, Any], culprit: Path) -> None:
@@ -129,6 +138,10 @@ def _check_header(file: BinaryIO, wanted: dict[str, Any], culprit: Path) -> None
             f"{culprit} holds a run with other settings ({', '.join(changed)}), and games can't be mixed. "
             "Repeat that run's settings, choose another name, or delete the file."
         )
+
+
+def _changed(record: BinaryIO) -> InputError:
+    return InputError(f"{record.name} is not as this run left it. Choose another name.")
 
 
 def _checksum(text: bytes) -> bytes:

@@ -36,10 +36,19 @@ class Entrant:
         return cls(name or spec or _describe(agent), agent, spec, trust, _fingerprint(agent, spec))
 
     @property
+    def batched(self) -> bool:
+        return all(hasattr(part, "act_batch") for part in _parts(self.seated()))
+
+    @property
     def slow(self) -> bool:
-        """Whether it gains nothing from playing many games at once."""
-        parts = (part for part in _parts(self.agent) if not isinstance(part, Team))
-        return any(getattr(part, "slow", not hasattr(part, "act_batch")) for part in parts)
+        """Whether hundreds of its games are too many to wait for, or to lose."""
+        return not self.batched or any(getattr(part, "slow", False) for part in _parts(self.seated()))
+
+    @property
+    def member_names(self) -> list[str]:
+        """Both names of `A+B`."""
+        agent, names = self.seated(), self.name.split("+")
+        return names if isinstance(agent, Team) and len(names) == len(agent.members) else [self.name]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Entrant, (

@@ -132,5 +132,7 @@ class Rating:
     agent: str
     rating: float
     rating_ci: Interval
+    lead_ci: Interval | None
+    """For its lead over the next agent. Unlike `rating_ci`, it isn't widened by doubt about the mean."""
     score: Score
     """Against all the others."""

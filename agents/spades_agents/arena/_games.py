@@ -11,7 +11,7 @@ from spades_agents.arena._sheets import DRAWS, HANDS, MARGIN, SWINGS_KEPT, TRUNC
 from spades_env import Agent, FinishedHand, Game, IllegalAction, InputError
 from spades_env.actions import refusal
 from spades_env.agent import Team, ask
-from spades_env.engine.table import MAX_SEATS, OVER, TABLE, Ints, copy_tables, new_tables, rulebook
+from spades_env.engine.table import MAX_SEATS, OVER, TABLE, Ints, Tables, copy_tables, new_tables, rulebook
 from spades_env.records import Record
 from spades_env.records._line import encode, hand_fields
 
@@ -31,25 +31,42 @@ def play_batch(match: Match, conditions: Conditions, recording: bool) -> tuple[S
     return batch.sheet(), b"".join(encode(batch.record(row, batch.game(row))) for row in rows)
 
 
+def _fault(error: BaseException) -> str:
+    """What an agent did, and where in its own file."""
+    ours = (__file__, ask.__code__.co_filename)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename not in ours]
+    if not frames:
+        what = "played illegally." if isinstance(error, IllegalAction) else "could not be asked:"
+        return f"{what} {error}"
+    frame = [frame for frame in frames if frame.filename == frames[0].filename][-1]
+    return f"raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
+
+
 class _Batch:
     def __init__(self, match: Match, conditions: Conditions) -> None:
         self.match, self.conditions = match, conditions
         self.rules, self.book = conditions.rules, rulebook(conditions.rules)
         teams = self.rules.teams
         games = len(match.deals) * teams
+        self.names = ([name for entrant in match.a for name in entrant.member_names], match.b.member_names)
         self.tables = new_tables(games)
         self.team = np.arange(games) % teams  # (games,): the team that side 0 plays as
         self.sides = (np.arange(MAX_SEATS) % teams != self.team[:, None]).astype(np.int64)  # (games, seats)
         self.log = np.empty(games * conditions.truncate_after, TABLE)  # finished hands, as they finish
+        self.logged = np.zeros(1, np.int64)
         self.places = np.zeros((games, conditions.truncate_after), np.int64)  # where each is in the log
         _kernels.deal_games(self.tables, self.book, conditions.seed, match.deals.start)
 
     def play(self) -> None:
         partners = [entrant.seated() for entrant in self.match.a]
         agents = (Team(partners) if len(partners) > 1 else partners[0], self.match.b.seated())
-        tables, book = self.tables, self.book
-        turns, logged = np.empty(len(tables), np.int64), np.zeros(1, np.int64)
-        playing = True
+        # An agent with only `act` may well keep notes on the game, so it is shown one game after another.
+        together = all(entrant.batched for entrant in (*self.match.a, self.match.b))
+        for games in range(len(self.tables) if together else 1, len(self.tables) + 1):
+            self._play_out(agents, self.tables[:games])
+
+    def _play_out(self, agents: tuple[Agent, Agent], tables: Tables) -> None:
+        book, turns, playing = self.book, np.empty(len(tables), np.int64), True
         while playing:
             playing = False
             for side, agent in enumerate(agents):
@@ -57,28 +74,26 @@ class _Batch:
                 if len(rows):
                     playing = True
                     actions = self._ask(agent, rows)
-                    bad = _kernels.play_actions(tables, book, rows, actions, self.log, self.places, logged)
+                    bad = _kernels.play_actions(
+                        tables, book, rows, actions, self.log, self.places, self.logged
+                    )
                     if bad != _kernels.ALL_LEGAL:
                         game = self.game(rows[bad])
-                        raise self._blame(rows[bad], refusal(game.view(game.turn or 0), int(actions[bad])))
+                        reason = refusal(game.view(game.turn or 0), int(actions[bad]))
+                        raise self._blame(rows[bad], f"played illegally. {reason}")
 
     def _ask(self, agent: Agent, rows: Ints) -> Ints:
         try:
             return ask(agent, self.rules, self.tables, rows)
         except (Exception, SystemExit) as error:
-            for index in range(len(rows) if len(rows) > 1 and hasattr(agent, "act_batch") else 0):
+            for index in range(len(rows) if len(rows) > 1 else 0):  # find the table at fault
                 self._ask(agent, rows[index : index + 1])
-            raise self._blame(rows[0], error) from error
+            raise self._blame(rows[0], _fault(error)) from error
 
-    def _blame(self, row: int, error: BaseException) -> AgentError:
+    def _blame(self, row: int, fault: str) -> AgentError:
         game = self.game(row)
         record = self.record(row, game)
         seat, hand = game.turn or 0, hand_fields(self.rules, record.hands[-1])
-        if isinstance(error, IllegalAction):
-            fault = f"played illegally. {error}"
-        else:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            fault = f"raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
         failure = AgentError(
             f"The agent {record.agents[seat]!r} {fault}\n"
             f"  Where: seed {self.conditions.seed}, table {record.notes['table']}, "
@@ -101,11 +116,9 @@ class _Batch:
         return FinishedHand(self.rules, copy_tables(self.log[place : place + 1]))
 
     def record(self, row: int, game: Game) -> Record:
-        teams, a = self.rules.teams, self.match.a
-        names = [
-            self.match.b.name if self.sides[row, seat] else a[seat // teams % len(a)].name
-            for seat in range(self.rules.players)
-        ]
+        teams = self.rules.teams
+        sides = (self.names[side] for side in self.sides[row, : self.rules.players])
+        names = [members[seat // teams % len(members)] for seat, members in enumerate(sides)]
         notes: dict[str, Any] = {"seed": self.conditions.seed, "table": self.match.deals[row // teams]}
         if not game.is_over and game.hands_played == self.conditions.truncate_after:
             notes["truncated"] = True

@@ -10,7 +10,7 @@ from spades_env.engine.rng import as_seed
 from spades_env.errors import whole_number
 from spades_env.rules import Rules, RulesLike, as_rules
 
-MAX_GAMES = 10_000_000
+MAX_GAMES = 100_000_000
 MAX_TRUNCATE_AFTER = 1000
 _BATCH_GAMES = 512
 _BATCH_HANDS = 100 * _BATCH_GAMES

@@ -40,11 +40,11 @@ class Results(Score):
     styles: tuple[Style, ...] = field(repr=False)
     """By agent, in the order given, over all its matches."""
     ratings: tuple[Rating, ...] = field(repr=False)
-    """Best first. A benchmark has none."""
+    """Best first. A benchmark has none, nor has an evaluation with more than two teams."""
     partners: Mapping[str, Mapping[str, Score]] = field(repr=False)
     """`[a][b]`: the team `a+b` against every entrant in turn. Only for tournaments with `partners`."""
     swings: tuple[Swing, ...] = field(repr=False)
-    """The biggest first."""
+    """The biggest of each match, in order of size."""
     cross_table: Mapping[str, Mapping[str, Score]] = field(repr=False)
     """`[a][b]`: a's score against b."""
     benchmark: int | None = field(repr=False)
@@ -108,7 +108,7 @@ def _cells(figures: Score | Rating) -> dict[str, Any]:
     cells = {}
     for name, value in _plain(figures).items():
         if name.endswith("_ci"):
-            cells[f"{name[:-3]}_low"], cells[f"{name[:-3]}_high"] = value
+            cells[f"{name[:-3]}_low"], cells[f"{name[:-3]}_high"] = value or (None, None)
         elif name == "styles":
             for side, style in zip(("agent", "opponent"), value, strict=True):
                 numbers = {key: cell for key, cell in style.items() if not isinstance(cell, str | list)}

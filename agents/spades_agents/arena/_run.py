@@ -13,7 +13,7 @@ from typing import Any, TypedDict
 from spades_agents.arena._checkpoint import open_checkpoint
 from spades_agents.arena._entrants import Entrant
 from spades_agents.arena._games import play_batch
-from spades_agents.arena._plan import Conditions, Match
+from spades_agents.arena._plan import MAX_GAMES, Conditions, Match
 from spades_agents.arena._sheets import Sheet
 from spades_agents.arena._workers import MAX_JOBS, dask_cluster, in_order, process_pool
 from spades_env.errors import InputError, whole_number
@@ -54,8 +54,10 @@ def run(
     if executor is not None and scheduler is not None:
         raise InputError("Give an executor or a scheduler, not both.")
     teams = conditions.rules.teams
-    sheets = [Sheet.blank(conditions.rules, len(match.deals)) for match in matches]
     done, total = 0, teams * sum(len(match.deals) for match in matches)
+    if total > MAX_GAMES:
+        raise InputError(f"That makes {total:,} games, and a run is limited to {MAX_GAMES:,}.")
+    sheets = [Sheet.blank(conditions.rules, len(match.deals)) for match in matches]
     progress = progress or (lambda _done, _total: None)
 
     def batches() -> Iterator[tuple[Match, Sheet, int]]:
@@ -79,7 +81,8 @@ def run(
                 sheet.add(part, first)
                 done += teams * len(part.deals)
             if done:
-                logging.getLogger(__name__).warning(f"Continuing: {done:,} of {total:,} games are played.")
+                notice = f"Continuing from the {done:,} of {total:,} games that are kept in {kept.name!r}."
+                logging.getLogger(__name__).warning(notice)
         progress(done, total)
 
         to_play, to_add = itertools.tee(to_play)

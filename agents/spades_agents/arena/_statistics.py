@@ -44,8 +44,19 @@ def margin_interval(margins: Floats, hands: Floats) -> Interval:
     return float(ratio - reach), float(ratio + reach)
 
 
+def rating_interval(weights: Floats, ratings: Floats, covariance: Floats) -> Interval:
+    """For a weighted sum of ratings, such as one of them or the gap between two."""
+    centre, reach = weights @ ratings, Z * math.sqrt(weights @ covariance @ weights)
+    return settled(centre - reach), settled(centre + reach)
+
+
+def settled(value: Any) -> float:
+    """Without the last digits, in which one machine's linear algebra differs from another's."""
+    return round(float(value), 6) + 0.0
+
+
 def bradley_terry(pairs: list[tuple[int, int]], shares: Floats, teams: int) -> tuple[Floats, Floats]:
-    """Ratings in Elo points around 0, and their intervals' half-widths, from (matches, deals) shares.
+    """Ratings in Elo points around 0, and their covariance, from (matches, deals) shares.
 
     In match `(a, b)`, a's chance is its strength over the sum of all the teams'. Each agent also gets one
     imagined deal, half won and half lost, which keeps ratings finite. The variance is a sandwich estimate
@@ -69,4 +80,4 @@ def bradley_terry(pairs: list[tuple[int, int]], shares: Floats, teams: int) -> t
     by_deal = design.T @ (shares - chances[:, None])
     unseen = Z**2 * spread + imagined * ((1 - chances) ** 2 + (teams - 1) * chances**2) / teams
     covariance = inverse @ (by_deal @ by_deal.T + design.T * unseen @ design) @ inverse
-    return ELO_PER_LOGIT * strengths, ELO_PER_LOGIT * Z * np.sqrt(np.diag(covariance))
+    return ELO_PER_LOGIT * strengths, ELO_PER_LOGIT**2 * covariance

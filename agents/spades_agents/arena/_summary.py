@@ -1,5 +1,6 @@
 """From the sheets of a run to its results."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +11,10 @@ from spades_agents.arena._figures import Rating, Score, Style, Swing
 from spades_agents.arena._plan import Conditions, Match
 from spades_agents.arena._results import MatchResult, Results
 from spades_agents.arena._sheets import MARGIN, SWINGS_KEPT, WHOLE_WIN, WINS, Sheet
-from spades_agents.arena._statistics import bradley_terry
+from spades_agents.arena._statistics import bradley_terry, rating_interval, settled
 from spades_env.engine.table import Ints
+
+_MAX_SWINGS = 28
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ def summarise(
     entrants = {entrant.name: entrant for each in played for entrant in (*each.match.a, each.match.b)}
     faced = _deals_by_pairing(played, teams)
     if benchmark is None:
-        ratings = _ratings(played, list(entrants), faced, teams)
+        ratings = _ratings(played, list(entrants), faced, teams) if len(faced) == len(entrants) else ()
         score = _against_all(faced[next(iter(entrants))], teams)
     else:
         ratings, score = (), Score._of(np.concatenate([each.sheet.deals for each in played]), teams)
@@ -70,14 +73,22 @@ def _ratings(
 ) -> tuple[Rating, ...]:
     pairs = [(names.index(each.match.names[0]), names.index(each.match.b.name)) for each in played]
     shares = np.array([each.sheet.deals[:, WINS] for each in played]) / (WHOLE_WIN * teams)
-    # Rounded, so that another machine's linear algebra gives the same digits.
-    points, reaches = (values.round(6).tolist() for values in bradley_terry(pairs, shares, teams))
-    ratings = [
-        Rating(name, rating + 0.0, (rating - reach, rating + reach), _against_all(faced[name], teams))
-        for name, rating, reach in zip(names, points, reaches, strict=True)
-        if name in faced
-    ]
-    return tuple(sorted(ratings, key=lambda rated: -rated.rating)) if len(ratings) == len(names) else ()
+    points, covariance = bradley_terry(pairs, shares, teams)
+    order, each_alone = (
+        sorted(range(len(names)), key=lambda agent: -settled(points[agent])),
+        np.eye(len(names)),
+    )
+    ratings = []
+    for agent, below in itertools.zip_longest(order, order[1:]):
+        interval = rating_interval(each_alone[agent], points, covariance)
+        lead = (
+            None
+            if below is None
+            else rating_interval(each_alone[agent] - each_alone[below], points, covariance)
+        )
+        score = _against_all(faced[names[agent]], teams)
+        ratings.append(Rating(names[agent], settled(points[agent]), interval, lead, score))
+    return tuple(ratings)
 
 
 def _match_result(played: _Played, teams: int) -> MatchResult:
@@ -104,10 +115,13 @@ def _partners(played: Sequence[_Played], teams: int) -> dict[str, dict[str, Scor
 
 
 def _swings(played: Sequence[_Played], teams: int) -> tuple[Swing, ...]:
-    swings, earlier_deals = [], 0
+    """Matches take turns, or those of the weakest agent would fill the list."""
+    ranked, earlier_deals = [], 0
     for each in played:
-        for raw in each.sheet.swings:
+        for rank, raw in enumerate(each.sheet.swings):
             first_game = teams * (earlier_deals + each.match.deals.index(raw[1]))
-            swings.append(Swing._of(each.match.names, raw, first_game))
+            ranked.append((rank, Swing._of(each.match.names, raw, first_game)))
         earlier_deals += len(each.match.deals)
-    return tuple(sorted(swings, key=lambda swing: -abs(swing.points))[:SWINGS_KEPT])
+    ranked.sort(key=lambda entry: (entry[0], -abs(entry[1].points)))
+    swings = [swing for _, swing in ranked[: max(SWINGS_KEPT, min(len(played), _MAX_SWINGS))]]
+    return tuple(sorted(swings, key=lambda swing: -abs(swing.points)))

@@ -19,8 +19,8 @@ def signed(value: float, digits: int = 1) -> str:
     return f"{value:+z,.{digits}f}"
 
 
-def signed_span(interval: Interval, digits: int = 1) -> str:
-    return " to ".join(signed(bound, digits) for bound in interval).replace("inf", "∞")
+def signed_span(interval: Interval | None, digits: int = 1) -> str:
+    return " to ".join(signed(bound, digits) for bound in interval or ()).replace("inf", "∞")
 
 
 STYLE_COLUMNS: dict[str, Callable[[Style], str]] = {
@@ -36,8 +36,11 @@ STYLE_COLUMNS: dict[str, Callable[[Style], str]] = {
 def footnotes(results: Results) -> list[str]:
     """What a reader needs in order to judge the figures, and to repeat them."""
     about = results.conditions.to_dict()
+    # A partnership's one score stands under both its names.
+    partnerships = {id(score): score for row in results.partners.values() for score in row.values()}
+    scores = (*results.matches, *partnerships.values())
     games, truncated, draws = (
-        sum(getattr(match, name) for match in results.matches) for name in ("games", "truncated", "draws")
+        sum(getattr(score, name) for score in scores) for name in ("games", "truncated", "draws")
     )
     notes = [
         f"{games:,} games on duplicate deals; {truncated:,} cut off after {about['truncate_after']} hands; "

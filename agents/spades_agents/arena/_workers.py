@@ -96,12 +96,14 @@ def _end_with(lifeline: Connection) -> None:
 def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
     """An executor on the cluster, and how many threads its workers have."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError(
             "A scheduler needs Dask. Install the `cluster` extra: pip install '.[cluster]' in the project."
         ) from None
     try:
+        if not address.strip():
+            raise ValueError("the address is empty")
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(
@@ -112,4 +114,7 @@ def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
         threads = sum(client.nthreads().values())
         if not threads:
             logging.getLogger(__name__).warning("The cluster has no workers yet. Waiting for one.")
-        yield client.get_executor(pure=False), threads
+        try:
+            yield client.get_executor(pure=False), threads
+        except KilledWorker as error:
+            raise ChildProcessError("Several workers died while playing the same games.") from error

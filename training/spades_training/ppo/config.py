@@ -1,8 +1,15 @@
 """The `[ppo]` section of a recipe."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
 
 from spades_env._settings import Settings
+from spades_env.errors import InputError
+
+_MAX_ROLLOUT = 2**21
+_Width = Annotated[int, Field(ge=1, le=4096)]
+_Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class PPOConfig(Settings):
@@ -10,3 +17,56 @@ class PPOConfig(Settings):
 
     DEFAULT_OPPONENTS: ClassVar[dict[str, float]] = {"heuristic": 1.0}
     DEFAULT_PARTNERS: ClassVar[dict[str, float]] = {"self": 1.0}
+
+    encoding: Literal["relative", "flat", "history"] = "relative"
+    """What the policy sees. With `init`, that network's own is used."""
+    episode: Literal["hand", "game"] = "hand"
+    """One deal, from random scores and bags, or a whole game."""
+    reward: Literal["margin", "win", "points"] = "margin"
+    """As in the environments."""
+    actor: tuple[_Width, ...] = Field(default=(256, 256), min_length=1, max_length=8)
+    """Widths of the policy's hidden layers. With `init`, that network's own are used."""
+    critic: tuple[_Width, ...] = Field(default=(256, 128), min_length=1, max_length=8)
+    """Widths of the critic's hidden layers. It sees every seat's cards."""
+    warm_start: bool = True
+    """Whether to imitate `teacher`, and then train the critic alone, before PPO begins."""
+    teacher: str = "heuristic"
+    """The agent to imitate. With `init`, imitation is skipped."""
+    imitation: _Share = 0.06
+    """The share of the run spent imitating."""
+    critic_first: _Share = 0.03
+    """The share spent, after that, on the critic alone."""
+    imitation_learning_rate: float = Field(default=4e-3, gt=0, le=1)
+    """At the start of imitation. It falls in a straight line to a tenth of that."""
+    envs: int = Field(default=2048, ge=1, le=65_536)
+    """Tables played at once."""
+    horizon: int = Field(default=32, ge=2, le=4096)
+    """Decisions at each table between two updates."""
+    batch_size: int = Field(default=4096, ge=2, le=_MAX_ROLLOUT)
+    """Decisions in one gradient step."""
+    epochs: int = Field(default=1, ge=1, le=100)
+    """Passes over each rollout."""
+    learning_rate: float = Field(default=1e-3, gt=0, le=1)
+    """At the start. It falls in a straight line to 0."""
+    entropy: _Share = 0.02
+    """The entropy bonus at the start. It falls in a straight line to 0."""
+    gamma: _Share = 1.0
+    """The discount, from one decision of a seat to its next."""
+    gae_lambda: _Share = 0.7
+    """How far advantages rest on what happened (1), rather than on the critic (0)."""
+    clip_range: float = Field(default=0.2, gt=0, le=1)
+    """How far one update may move an action's probability, as a ratio."""
+    snapshot_every: int = Field(default=20, ge=1)
+    """Updates between two snapshots for the pool's `past`."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """For the networks' products. `auto` is bfloat16 where the processor has it natively."""
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.envs * self.horizon > _MAX_ROLLOUT:
+            raise InputError(
+                f"envs={self.envs} times horizon={self.horizon} is over the limit of {_MAX_ROLLOUT:,}."
+            )
+        if self.imitation + self.critic_first > 1:
+            raise InputError("imitation and critic_first are shares of the run, and add up to more than 1.")
+        return self

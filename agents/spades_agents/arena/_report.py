@@ -1,0 +1,117 @@
+"""Results as one HTML page that needs no network and no script."""
+
+import math
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from spades_agents.arena import _wording
+from spades_agents.arena._figures import Style, Swing
+from spades_agents.arena._results import Results, printable
+from spades_env import Game
+from spades_env._files import replacing
+from spades_env.cards import RANK_NAMES, RANKS, SUIT_SYMBOLS, SUITS, card_name
+from spades_env.records import Record
+from spades_env.render.wording import bid_name, finished_tricks, team_name
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """A range of values, with round ticks, laid over 0..100% of a chart's width."""
+
+    low: float
+    high: float
+    ticks: Sequence[float]
+
+    def __call__(self, value: float) -> str:
+        return f"{100 * (value - self.low) / (self.high - self.low):.2f}%"
+
+
+def write_report(results: Results, path: Path, record: str | None) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    formats = (_wording.percent, _wording.percents, _wording.signed, _wording.signed_span, shlex.quote)
+    templates.filters |= {each.__name__: each for each in (*formats, card_name)}
+    used = np.sum([style.bids_against_tricks for style in results.styles], axis=0)
+    size = int(np.argwhere(used).max()) + 1
+    page = templates.get_template("report.html").render(
+        results=results,
+        record=record,
+        names=[rated.agent for rated in results.ratings],
+        rating_axis=_axis_around([bound for rated in results.ratings for bound in rated.rating_ci]),
+        rate_axis=_Axis(0, 1, (0, 0.25, 0.5, 0.75, 1)),
+        size=size,
+        bubbles=[(style, _bubbles(style)) for style in results.styles],
+        swings=list(map(_shown_swing, results.swings)),
+        footnotes=_wording.footnotes(results),
+        suit_symbols=SUIT_SYMBOLS,
+    )
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _axis_around(bounds: list[float]) -> _Axis:
+    reach = max([1.0, *map(abs, bounds)])
+    unit = 10 ** math.floor(math.log10(reach / 2))
+    step = next(unit * times for times in (1, 2, 5, 10) if 3 * unit * times >= reach)
+    steps = math.ceil(reach / step)
+    return _Axis(-steps * step, steps * step, [step * place for place in range(-steps, steps + 1)])
+
+
+def _bubbles(style: Style) -> list[tuple[int, int, int, float]]:
+    """(bid, tricks, times, radius up to 1), with areas in proportion to the times."""
+    times = np.array(style.bids_against_tricks)
+    cells = np.argwhere(times).tolist()
+    return [(bid, won, times[bid, won], math.sqrt(times[bid, won] / times.max())) for bid, won in cells]
+
+
+def _shown_swing(swing: Swing) -> dict[str, Any]:
+    records = swing.records
+    playings = [_shown_playing(record, team) for team, record in enumerate(records)]
+    # Two players draw their own cards, so theirs differ from one playing to the next.
+    same_cards = records[0].rules.players > 2
+    return {
+        "swing": swing,
+        "playings": playings,
+        "same_cards": same_cards,
+        "dealer": records[0].hands[0].dealer,
+    }
+
+
+def _shown_playing(record: Record, team: int) -> dict[str, Any]:
+    rules, start, hand = record.rules, record.game(0), record.game().history[0]
+    return {
+        "cards": _cards_by_suit(record.game(0, 2 * rules.hand_size) if rules.players == 2 else start),
+        "seats": [
+            (name, bid_name(hand, seat), hand.tricks[seat], seat % rules.teams == team)
+            for seat, name in enumerate(record.agents)
+        ],
+        "teams": [
+            (team_name(rules, each), start.scores[each], hand.points[each], hand.score.bag_penalties[each])
+            for each in range(rules.teams)
+        ],
+        "team": team,
+        "tricks": finished_tricks(hand),
+    }
+
+
+def _cards_by_suit(game: Game) -> list[list[tuple[int, str]]]:
+    """By seat: (suit, its ranks from the top), spades first."""
+    return [
+        [
+            (suit, " ".join(RANK_NAMES[card % RANKS] for card in reversed(held) if card // RANKS == suit))
+            for suit in reversed(range(SUITS))
+        ]
+        for held in game.hands
+    ]

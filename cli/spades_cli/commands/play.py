@@ -1,0 +1,52 @@
+"""`spades play`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+
+
+def command(
+    context: typer.Context,
+    opponents: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AGENT", help=f"{AGENT_HELP} Repeat it to give each other team its own."),
+    ] = None,
+    partner: Annotated[str | None, typer.Option(metavar="AGENT", help="Given the same way.")] = None,
+    adviser: Annotated[str | None, typer.Option(metavar="AGENT", help="Who gives the hints.")] = None,
+    rules: RulesOption = "standard",
+    seat: Annotated[int, typer.Option(help="Your seat.")] = 0,
+    seed: Annotated[int | None, typer.Option(help="Decides the deals. By default they are new.")] = None,
+    minutes: Annotated[
+        float | None, typer.Option(help="A timed game: the hand in progress is finished, and the leader wins.")
+    ] = None,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep the game saved in a new file.")] = None,
+    resume: Annotated[Path | None, typer.Option(metavar="FILE", help="Go on with a saved game.")] = None,
+    trust: TrustOption = False,
+) -> None:
+    """Take a seat at the table, in the terminal.
+
+    Agents that you don't name are `pretrained`, or `search` where that doesn't fit the rules.
+    """
+    from spades_agents._sitting import Place, Sitting, line_up, read_saved
+    from spades_cli.play_screen import Screen
+    from spades_env import Game, InputError
+
+    saved: tuple[str, ...] = ()
+    if resume is None:
+        game = Game(rules, seed)
+    else:
+        for name in ("rules", "seat", "seed"):
+            if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
+                raise InputError(f"A saved game has its own {name}. With --resume, leave out --{name}.")
+        record, place = read_saved(resume)
+        game, saved, seat = record.game(), record.agents, place.seat
+        minutes = place.minutes if minutes is None else minutes
+    names = line_up(game.rules, seat, partner, opponents or (), saved, trust)
+    sitting = Sitting(game, Place(seat=seat, minutes=minutes), names, adviser, trust)
+    sitting.path = resume
+    if save is not None:
+        sitting.save(save)
+    Screen(sitting).run()

@@ -1,0 +1,53 @@
+"""`spades replay`"""
+
+import functools
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spades_cli.options import AGENT_HELP, TrustOption
+
+
+def command(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Games saved by --record or by `spades play`.")],
+    game: Annotated[int, typer.Option(help="Which game in the file, from 1.")] = 1,
+    hand: Annotated[int, typer.Option(help="The hand to open at, from 1.")] = 1,
+    seat: Annotated[int | None, typer.Option(help="Open with this seat's view, not with all hands.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(help=f"Show this agent's value for each legal action. {AGENT_HELP}")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The page to write. By default beside FILE, as NAME.game1.html.")
+    ] = None,
+    trust: TrustOption = False,
+) -> None:
+    """Write a web page that steps through a saved game."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from spades_agents import load
+    from spades_env._files import replacing
+    from spades_env.errors import InputError, whole_number
+    from spades_env.records._pick import pick_record
+    from spades_env.render.replay import replay_page
+
+    record = pick_record(file, game)
+    out = out or file.with_suffix(f".game{game}.html")
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out must name an .html file, not {out}.")
+    console = Console(stderr=True)
+    page = replay_page(
+        record,
+        None if agent is None else load(agent, trust),
+        title=f"{file.name}, game {game}",
+        agent_name=agent or "",
+        hand=whole_number("hand", hand, 1, len(record.hands)) - 1,
+        seat=seat,
+        progress=functools.partial(
+            track, description="Hands", console=console, transient=True, disable=not console.is_terminal
+        ),
+    )
+    with replacing(out) as written:
+        written.write(page.encode(errors="replace"))
+    print(f"Open {out.resolve().as_uri()}")

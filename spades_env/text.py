@@ -1,0 +1,114 @@
+"""Spades for language models: a view as a prompt, and a reply as an action."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+
+from spades_env.actions import action_name, broken_rule, parse_action
+from spades_env.agent import deciding_table
+from spades_env.cards import RANK_NAMES, SUIT_NAMES, SUIT_SYMBOLS
+from spades_env.errors import IllegalAction, InputError
+from spades_env.render.brief import rules_in_brief
+from spades_env.render.describe import legal_moves
+from spades_env.render.wording import listed
+from spades_env.view import View
+
+__all__ = ["parse_reply", "prompt", "rules_in_brief"]
+
+MAX_REPLY_LENGTH = 1_000_000
+
+_NUMBERS = (
+    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven"),
+    *("twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen"),
+)
+_SHORT_FORMS = (
+    {word: str(number) for number, word in enumerate(_NUMBERS)}
+    | dict(zip(("jack", "queen", "king", "ace"), RANK_NAMES[-4:], strict=True))
+    | dict(zip(SUIT_NAMES, SUIT_SYMBOLS, strict=True))
+)
+_LONG_FORM = re.compile(rf"\b({'|'.join(_SHORT_FORMS)})\b", re.IGNORECASE | re.ASCII)
+
+_RANK, _SUIT = "(?:10|[2-9tjqka])", "[♣♦♥♠♧♢♡♤]"
+# "as", "ah" and "ad" are also words, so within a sentence those three need capitals.
+_CARD = rf"{_RANK}(?: of )?{_SUIT}|{_SUIT}{_RANK}|(?!(?-i:[Aa][shd])){_RANK}[cdhs]"
+_MOVES = {
+    "draw": r"(?:keep|discard)(?! the next)",
+    "blind": r"blind|look",
+    "bid": rf"nil|(?<!\.)(?<![^0-9]-)(?<!^-)[0-9]+(?!\.[0-9]| ?(?:of )?{_SUIT}| (?:point|bag|card))",
+    "pass": _CARD,
+    "play": _CARD,
+}
+_LABEL = re.compile(r"\b(?:move|answer|action)\"? ?(?::|is\b:?)\s*", re.IGNORECASE)
+_CLAUSE_END = re.compile(r"[;:!?()\n]|,(?! or\b)|\.(?![0-9])|\b(?:so|but)\b", re.IGNORECASE)
+_INTENT = re.compile(
+    r"\b(?:I|let|my)(?:'\w+)? (?:\w+ ){0,3}(?:play|lead|bid|pass|choose|pick|go|keep|discard|look)",
+    re.IGNORECASE,
+)
+# What follows one of these in a clause is a move ruled out, a card held back, or someone else's move.
+_ASIDE = re.compile(
+    r"n't\b|\b(?:not|no|cannot|never|avoid|instead|rather|if|unless|could|might|maybe|because|since|after"
+    r"|partner|seat|opponents?|they|beats?|covers?|over|under|against|have(?! to)|hold|holding|save|saving)\b",
+    re.IGNORECASE,
+)
+_KEEPING = re.compile(r"\bkeep", re.IGNORECASE)
+
+
+def prompt(view: View) -> str:
+    """The rules in brief, all that the seat to act knows, its legal moves, and how to answer."""
+    deciding_table(view)
+    return (
+        f"You are playing the card game Spades.\n\nRules:\n{rules_in_brief(view.rules)}\n\n{view}\n\n"
+        'Choose one of the legal moves. End your reply with a line of the form "Move: <your move>".'
+    )
+
+
+def parse_reply(view: View, reply: str) -> int:
+    """The legal action that a reply chooses. It never guesses.
+
+    A reply that names no move, or several, raises `InputError`, and an illegal one `IllegalAction`. The
+    message gives the reason and the legal moves, and can be sent back to the model.
+    """
+    deciding_table(view)
+    if not isinstance(reply, str) or len(reply) > MAX_REPLY_LENGTH:
+        raise InputError(f"A reply must be text of at most {MAX_REPLY_LENGTH:,} characters.")
+    try:
+        action = _chosen(view, _answer(reply))
+    except InputError as error:
+        raise InputError(f"{error} {legal_moves(view)}") from None
+    if action not in view.legal_actions:
+        name = action_name(view.rules, action)
+        raise IllegalAction(f"{name} is illegal: {broken_rule(view, action)}. {legal_moves(view)}")
+    return action
+
+
+def _answer(reply: str) -> str:
+    """Without reasoning blocks or markup: the line after the last `Move:`, or else all of it."""
+    text = re.sub(r"[*_`$\ufe0e\ufe0f]", "", reply.rpartition("</think>")[2]).replace("’", "'")
+    text = _LONG_FORM.sub(lambda word: _SHORT_FORMS[word[0].lower()], text)
+    *before, answer = _LABEL.split(text)
+    return answer.partition("\n")[0] if before else answer
+
+
+def _chosen(view: View, answer: str) -> int:
+    with contextlib.suppress(InputError):
+        return parse_action(view.rules, answer.strip(" \t\r\n.!\"'<>[]{}").replace(" of ", ""))
+    clauses = _CLAUSE_END.split(answer)
+    named = _named(view, filter(_INTENT.search, clauses)) or _named(view, clauses)
+    if len(named) > 1:
+        names = listed(action_name(view.rules, action) for action in named)
+        raise InputError(f'The reply is ambiguous: it names {names}. End with "Move: <your move>".')
+    if not named:
+        raise InputError('The reply chooses no move. End with "Move: <your move>".')
+    return named[0]
+
+
+def _named(view: View, clauses: Iterable[str]) -> list[int]:
+    """The different moves, of the kind now called for, that these clauses put forward."""
+    move = re.compile(rf"(?<!\w)(?:{_MOVES[view.phase]})(?!\w)", re.IGNORECASE)
+    words = set()
+    for clause in clauses:
+        proposal = _ASIDE.split(clause, maxsplit=1)[0]
+        if view.phase != "draw":
+            proposal = _KEEPING.split(proposal, maxsplit=1)[0]
+        words |= {word.lower().replace(" of ", "") for word in move.findall(proposal)}
+    return sorted({parse_action(view.rules, word.replace("blind", "blind nil")) for word in sorted(words)})

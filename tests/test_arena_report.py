@@ -1,0 +1,50 @@
+"""The report, in a real browser."""
+
+import shlex
+
+import pytest
+
+from spades_agents.arena import evaluate, tournament
+from spades_env.cards import parse_card
+from spades_env.records import read_records
+
+NAMES = ["<script>document.title='x'</script>", '"><img src=x>&amp;', "{{ 7 * 7 }}" + "long" * 40]
+
+
+def test_a_tournaments_page_shows_its_figures_and_keeps_names_as_text(browser, tmp_path):
+    record = tmp_path / "<b> it's.jsonl"
+    agents = dict(zip(NAMES, ["heuristic", "greedy", "random"], strict=True))
+    result = tournament(agents, 20, truncate_after=8, partners=True, record=record)
+    result.write_report(tmp_path / "report.html", record)
+    requests = []
+    browser.on("request", lambda request: requests.append(request.url))
+    browser.goto((tmp_path / "report.html").as_uri())
+
+    assert len(requests) == 1 and browser.locator("script, img, link").count() == 0
+    assert browser.locator("#ratings tbody th").all_inner_texts() == [rated.agent for rated in result.ratings]
+    assert browser.locator(".cross").first.locator("td b").count() == 6
+    assert browser.locator(".cross").last.locator("td b").count() == 9
+    style = result.styles[0]
+    circles = browser.locator("figure").first.locator("circle title").all_text_contents()
+    assert f"bid 3, won 4: {style.bids_against_tricks[3][4]}" in circles
+    assert f"{style.nils_made} of {style.nils_bid}" in browser.locator("#styles tbody tr").first.inner_text()
+
+    swing = browser.locator(".swing").first
+    _, _, file, _, game, _, hand = shlex.split(swing.locator("code").first.inner_text())
+    suits = swing.locator(".cards > div").first.locator("div").all_inner_texts()
+    shown = sorted(parse_card(rank + line[0]) for line in suits for rank in line[1:].strip("–").split())
+    assert tuple(shown) == list(read_records(file))[int(game) - 1].hands[int(hand) - 1].deal[0]
+    for width in (1280, 390):
+        browser.set_viewport_size({"width": width, "height": 800})
+        assert browser.evaluate("document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.parametrize(("preset", "playings"), [("two-player", 2), ("six-player", 3), ("blind-nil", 2)])
+def test_an_evaluations_page_at_other_tables(browser, tmp_path, preset, playings):
+    result = evaluate("heuristic", "greedy", 2, rules=preset)
+    result.write_report(tmp_path / "report.html")
+    browser.goto((tmp_path / "report.html").as_uri())
+    assert browser.locator("#win-rate").inner_text() == f"{result.win_rate:.1%}"
+    assert browser.locator(".swing").first.locator("table").count() == playings
+    browser.locator("summary").first.click()
+    assert browser.locator("details li:visible").count() == result.conditions.rules.hand_size

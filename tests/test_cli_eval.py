@@ -1,0 +1,84 @@
+"""`spades eval` and `spades tournament`."""
+
+import json
+import sys
+
+import pytest
+
+from spades_agents.arena import _contests, evaluate
+from spades_cli.arena_tables import show
+from spades_cli.main import app
+from spades_env import InputError
+
+
+@pytest.fixture
+def spades(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("typer.get_app_dir", lambda name: tmp_path / "app")
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def run(line):
+        app(line.split(), standalone_mode=False)
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_json_is_the_python_result_whatever_an_agent_prints(spades, tmp_path):
+    output = spades(
+        "eval arena_bots:Chatty greedy --games 4 --seed 3 --rules casual --truncate-after 2 --json"
+    )
+    assert (
+        json.loads(output)
+        == evaluate("arena_bots:Chatty", "greedy", 4, 3, "casual", truncate_after=2).to_dict()
+    )
+    assert not list((tmp_path / "app" / "unfinished").iterdir())
+
+
+def test_tables_give_the_figures_truncations_and_an_equal_agents_rate(spades):
+    output = spades("eval heuristic random --games 10 --rules three-player --truncate-after 2")
+    result = evaluate("heuristic", "random", 10, rules="three-player", truncate_after=2)
+    for words in ("12 cut off after 2 hands", "would win 33.3%", f"{result.margin_per_hand:+.1f}"):
+        assert words in output
+    assert f"{result.styles[1].mean_bid:.2f}" in output
+
+
+def test_a_tournament_with_everything(spades, tmp_path):
+    line = "tournament greedy heuristic greedy --games 6 --partners --record games.jsonl --report page.html"
+    output = spades(line)
+    assert all(words in output for words in ("Ratings", "greedy (2)", "as partners", "54 games"))
+    assert "spades replay games.jsonl --game" in (tmp_path / "page.html").read_text()
+    assert len((tmp_path / "games.jsonl").read_text().splitlines()) == 54
+    assert spades(f"{line} --csv").startswith("kind,agent,opponent,games,win_rate,win_rate_low")
+
+
+def test_the_benchmark(spades, monkeypatch):
+    monkeypatch.setattr(_contests, "LADDER", {"random": 2, "greedy": 4})
+    assert "Benchmark version 1" in spades("eval --benchmark heuristic")
+
+
+def test_names_stay_text_in_the_terminal(capsys):
+    show(_contests.tournament(dict.fromkeys(["[bold]a[/x]", ":smile:", "\x1b[2Jb\nc"], "greedy"), 2))
+    output = capsys.readouterr().out
+    assert "\x1b" not in output
+    assert [output.count(name) for name in ("[bold]a[/x]", ":smile:", r"\x1b[2Jb\nc")] == [4, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("eval greedy", "Name an opponent"),
+        ("eval greedy random --benchmark", "Leave out agent B"),
+        ("eval greedy --benchmark --seed 0", "Leave out --seed"),
+        ("eval greedy random --json --csv", "one of --json and --csv"),
+        ("eval greedy random --report missing/page.html", "folder that exists"),
+        ("eval greedy random --record missing/games.jsonl", "folder that exists"),
+        ("eval greedy random --record same --report same", "would overwrite"),
+        ("eval model.zip random", "--trust"),
+        ("tournament greedy", "2 to 64 agents"),
+    ],
+)
+def test_mistakes_are_named_before_any_game(spades, tmp_path, line, words):
+    (tmp_path / "model.zip").touch()
+    with pytest.raises(InputError, match=words):
+        spades(line)

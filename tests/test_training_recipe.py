@@ -1,0 +1,82 @@
+"""Recipes: reading them, changing them, and what a mistake is told."""
+
+from pathlib import Path
+
+import pytest
+
+from spades_env import InputError, Rules
+from spades_training import Recipe
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_a_learner_name_is_a_recipe_with_its_own_budget_and_pool():
+    ppo, playout = Recipe.load().resolved(), Recipe.load("Playout").resolved()
+    assert (ppo.learner, ppo.minutes, playout.learner, playout.minutes) == ("ppo", 4, "playout", 10)
+    assert "past" in playout.pool.opponents and "past" not in ppo.pool.opponents
+
+
+def test_a_step_budget_alone_has_no_time_limit():
+    assert Recipe(steps=1000).resolved().minutes is None
+
+
+def test_changes_reach_sections_rules_and_agent_names_with_dots():
+    changes = [
+        "ppo.warm_start=false",
+        "PPO.actor = [32, 32]",
+        "rules=casual",
+        "rules.target=300",
+        "pool.opponents.runs/a/weights.safetensors=2",
+        "pool.opponents.Self=1",
+        "pool.partners=search,samples=20",
+    ]
+    recipe = Recipe.load("ppo", changes)
+    assert (recipe.ppo.warm_start, recipe.ppo.actor) == (False, (32, 32))
+    assert recipe.rules == Rules.preset("casual", target=300)
+    assert recipe.pool.opponents == {"runs/a/weights.safetensors": 2, "self": 1}
+    assert recipe.pool.partners == {"search,samples=20": 1}
+
+
+def test_a_file_as_windows_saves_it_finds_the_rules_beside_it(tmp_path):
+    (tmp_path / "house.toml").write_text("target = 250")
+    text = '\ufeff\r\nLearner = "PPO"\r\nRules = "house.toml"\r\n\r\n[PPO]\r\nEnvs = 8\r\nsteps = 4\r\n'
+    (tmp_path / "mine.toml").write_bytes(text.replace("steps", "horizon").encode())
+    recipe = Recipe.load(tmp_path / "mine.toml", ["ppo.envs=16"])
+    assert (recipe.rules.target, recipe.ppo.envs, recipe.ppo.horizon) == (250, 16, 4)
+
+
+@pytest.mark.parametrize(
+    ("source", "change", "message"),
+    [
+        ("playuot", "seed=1", "Did you mean 'playout'"),
+        ("absent.toml", "seed=1", "Can't read absent.toml"),
+        ("ppo", "minuts=1", "Did you mean 'minutes'"),
+        ("ppo", "ppo.lerning_rate=1", "ppo: .*Did you mean 'learning_rate'"),
+        ("ppo", "learning_rate=1", "belongs in a section: ppo.learning_rate or playout.learning_rate"),
+        ("ppo", "ppo.seed=1", "seed belongs at the top"),
+        ("ppo", "rules=casul", "Did you mean 'casual'"),
+        ("ppo", "rules.targt=1", "Did you mean 'target'"),
+        ("ppo", "minutes=0", "minutes: .*greater than 0"),
+        ("ppo", "minutes=nan", "minutes: .*finite"),
+        ("ppo", "steps=1.5", "steps: .*integer"),
+        ("ppo", "device=gpu", "Unknown device 'gpu'"),
+        ("ppo", "format=2", "newer than this release"),
+        ("ppo", "seed", "key=value"),
+        ("ppo", "learner.x=1", "single value"),
+        ("ppo", "pool.opponents.greedy=0", "weight above 0"),
+        ("ppo", "pool.opponents.greedy=-1", "greedy: .*greater than or equal to 0"),
+        ("ppo", "ppo.horizon=4000", "over the limit"),
+    ],
+)
+def test_a_mistake_is_named(source, change, message):
+    with pytest.raises(InputError, match=message):
+        Recipe.load(source, [change])
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/ppo*.toml")), ids=lambda path: path.name)
+def test_the_example_recipes_load(path):
+    assert Recipe.load(path).learner == "ppo"
+
+
+def test_the_commented_recipe_shows_the_defaults():
+    assert Recipe.load(ROOT / "configs/ppo.toml").model_dump() == Recipe().resolved().model_dump()

@@ -1,0 +1,182 @@
+"""The run loop's guards, on a learner that only counts."""
+
+import errno
+import json
+import os
+import signal
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from spades_agents.weights import Header, read_weights
+from spades_env import InputError
+from spades_training import Diverged, Recipe, folder, run, train
+from spades_training.pool import Pool
+
+
+class Weights:
+    def __init__(self, tensors, header):
+        self.tensors, self.header = tensors, header
+
+
+class Counter:
+    """Takes ten steps a round, and does `events[n]` in round n."""
+
+    def __init__(self, recipe, pool, events):
+        self.header, self.pool, self.events = Header("mlp", recipe.rules, "flat", 1), pool, events
+        self.rounds, self.loss, self.progress = torch.zeros(1), 1.0, []
+
+    def advance(self, progress):
+        self.rounds += 1
+        self.progress.append(progress)
+        self.pool.remember(self.agent())
+        self.events.get(int(self.rounds), lambda learner: None)(self)
+        return 10, {"loss": self.loss}
+
+    def agent(self):
+        return Weights({"rounds": self.rounds.numpy()}, self.header)
+
+    def state(self):
+        return {"rounds": self.rounds}
+
+    def restore(self, state):
+        self.rounds.copy_(state["rounds"])
+
+
+@pytest.fixture
+def rig(monkeypatch, tmp_path):
+    rig = SimpleNamespace(events={}, learner=None, out=tmp_path / "run")
+
+    def new_learner(recipe, pool, ranks):
+        rig.learner = Counter(recipe, pool, rig.events)
+        return rig.learner
+
+    match = SimpleNamespace(games=200, win_rate=0.5, win_rate_ci=(0.4, 0.6), margin_per_hand=0.0)
+    monkeypatch.setattr(run, "_new_learner", new_learner)
+    monkeypatch.setattr(run, "evaluate", lambda *agents, **options: match)
+    monkeypatch.setattr(run, "learning_curve", lambda curve, recipe: b"")
+    monkeypatch.setattr(run, "_CHECKPOINT_SECONDS", 0)
+    return rig
+
+
+def saved_rounds(out):
+    return int(safetensors.torch.load_file(out / folder.CHECKPOINT)["learner/rounds"])
+
+
+def contents(out):
+    return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_resuming_keeps_counters_schedule_and_pool(rig, monkeypatch, number):
+    monkeypatch.setattr(run, "_CHECKPOINT_SECONDS", 60)
+    handler = signal.getsignal(number)
+    rig.events[3] = lambda learner: signal.raise_signal(number)
+    first = train(Recipe(steps=50, pool={"snapshots": 4}), rig.out)
+    assert (first.steps, first.finished, saved_rounds(rig.out)) == (30, False, 3)
+    assert signal.getsignal(number) is handler
+
+    second = train(Recipe(), rig.out, resume=True)
+    assert (second.steps, second.finished) == (50, True)
+    assert second.seconds > first.seconds
+    assert rig.learner.progress == [0.6, 0.8]
+    assert [int(agent.tensors["rounds"][0]) for agent in rig.learner.pool.past] == [2, 3, 4, 5]
+    logs = EventAccumulator(str(rig.out / folder.LOGS)).Reload()
+    assert [event.step for event in logs.Scalars("train/loss")] == [10, 20, 30, 40, 50]
+
+
+def test_a_larger_budget_extends_a_finished_run_and_the_same_one_adds_nothing(rig):
+    train(Recipe(steps=20), rig.out)
+    assert train(Recipe(), rig.out, resume=True).steps == 20
+    assert train(Recipe(steps=40), rig.out, resume=True).steps == 40
+    assert Recipe.load(rig.out / folder.RECIPE).steps == 40
+    timed = train(Recipe(minutes=0.005), rig.out, resume=True)
+    assert timed.steps > 40 and timed.seconds >= 0.3
+    assert rig.learner.progress == sorted(rig.learner.progress)
+
+
+def test_resuming_refuses_other_settings_but_takes_the_same_ones(rig):
+    changes = ["steps=10", "seed=3", "ppo.envs=8", "rules=casual", "pool.opponents=greedy"]
+    train(Recipe.load("ppo", changes), rig.out)
+    assert train(Recipe.load("ppo", changes), rig.out, resume=True).finished
+    for change, message in ("seed=4", "seed = 3, not 4"), ("ppo.envs=9", "ppo.envs = 8, not 9"):
+        with pytest.raises(InputError, match=message):
+            train(Recipe.load(None, [change]), rig.out, resume=True)
+
+
+def test_nothing_is_overwritten_by_accident(rig, tmp_path):
+    train(Recipe(steps=10), rig.out)
+    (tmp_path / "notes.txt").write_text("mine")
+    before = contents(tmp_path)
+    for out, resume, message in [
+        (rig.out, False, "already holds a run"),
+        (tmp_path, False, "not an empty folder"),
+        (tmp_path / "notes.txt", False, "not an empty folder"),
+        (tmp_path, True, "no run to resume"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            train(Recipe(steps=20), out, resume=resume)
+    assert contents(tmp_path) == before
+
+
+def test_two_runs_cannot_share_a_folder(rig):
+    rig.events[1] = lambda learner: train(Recipe(), rig.out, resume=True)
+    with pytest.raises(InputError, match="Another run is using"):
+        train(Recipe(steps=20), rig.out)
+
+
+@pytest.mark.parametrize(
+    "ruin", [lambda learner: setattr(learner, "loss", np.nan), lambda learner: learner.rounds.fill_(np.inf)]
+)
+def test_a_run_that_diverges_stops_before_it_is_saved(rig, ruin):
+    rig.events[3] = ruin
+    with pytest.raises(Diverged, match="without saving"):
+        train(Recipe(steps=50), rig.out)
+    assert saved_rounds(rig.out) == 2 == read_weights(rig.out / folder.WEIGHTS)[0]["rounds"]
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(rig, monkeypatch):
+    def full(_descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as disk, pytest.raises(OSError, match=r"No space left.*--resume"):
+        rig.events[3] = lambda learner: disk.setattr(os, "fsync", full)
+        train(Recipe(steps=50), rig.out)
+    assert saved_rounds(rig.out) == 2 and not list(rig.out.glob("*.partial"))
+    rig.events.clear()
+    assert train(Recipe(), rig.out, resume=True).steps == 50
+
+
+def test_a_damaged_or_newer_checkpoint_is_refused(rig):
+    train(Recipe(steps=10), rig.out)
+    path = rig.out / folder.CHECKPOINT
+    whole = path.read_bytes()
+    newer = {"run": torch.tensor(list(json.dumps({"format": 2}).encode()), dtype=torch.uint8)}
+    for content, message in (whole[:-3], "cut short"), (b"", "cut short"), (safetensors.torch.save(newer), "newer"):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=f"checkpoint.safetensors: .*{message}"):
+            train(Recipe(), rig.out, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [("device=cuda:63", "CUDA GPUs"), ("pool.opponents=heuristik", "Did you mean 'heuristic'")],
+)
+def test_a_run_that_cannot_start_leaves_its_folder_free(rig, change, message):
+    with pytest.raises(InputError, match=message):
+        train(Recipe.load("ppo", [change]), rig.out)
+    assert train(Recipe(steps=10), rig.out).finished
+
+
+def test_the_pool_draws_by_weight():
+    pool = Pool(Recipe(pool={"opponents": {"greedy": 6, "past": 2, "random": 0}}))
+    rng, current = np.random.default_rng(0), Weights({"w": np.ones(1)}, None)
+    assert pool.agent("past", rng, current) is current
+    pool.remember(current)
+    drawn = [pool.draw(pool.opponents, rng, current) for _ in range(1000)]
+    assert drawn.count(pool.agents["greedy"]) + drawn.count(pool.past[0]) == 1000
+    assert 200 < drawn.count(pool.past[0]) < 300

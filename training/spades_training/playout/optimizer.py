@@ -1,0 +1,54 @@
+"""Muon and Adam over one flat gradient, which ranks can average in a single exchange."""
+
+import torch
+from torch import Tensor, nn
+
+_MOMENTUM = 0.9
+_SQUARES_MOMENTUM = 0.99
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+_MATCH_ADAM = 0.2
+"""Scales an orthogonal update to about the size of Adam's, so that one learning rate serves both."""
+
+
+class Optimizer:
+    """Torch's own Muon always computes in bfloat16, which is very slow on processors that lack it."""
+
+    def __init__(self, model: nn.Module, muon: bool, weight_decay: float, dtype: torch.dtype) -> None:
+        self._parameters = list(model.parameters())
+        self._muon, self._weight_decay, self._dtype = muon, weight_decay, dtype
+        self.weights = nn.utils.parameters_to_vector(self._parameters).detach()
+        nn.utils.vector_to_parameters(self.weights, self._parameters)
+        self.mean, self.squares = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        self.steps = torch.zeros((), dtype=torch.int64)
+
+    def gradient(self, loss: Tensor) -> Tensor:
+        return nn.utils.parameters_to_vector(torch.autograd.grad(loss, self._parameters))
+
+    def by_parameter(self, flat: Tensor) -> list[Tensor]:
+        """Views of a flat vector, in the shapes of the model's parameters."""
+        parts = flat.split([parameter.numel() for parameter in self._parameters])
+        return [part.view_as(parameter) for part, parameter in zip(parts, self._parameters, strict=True)]
+
+    def step(self, gradient: Tensor, rate: float) -> None:
+        self.steps += 1
+        steps = int(self.steps)
+        self.mean.lerp_(gradient, 1 - _MOMENTUM)
+        self.squares.lerp_(gradient.square(), 1 - _SQUARES_MOMENTUM)
+        scale = (self.squares / (1 - _SQUARES_MOMENTUM**steps)).sqrt_().add_(1e-8)
+        update = self.mean / (1 - _MOMENTUM**steps) / scale
+        if self._muon:
+            ahead = gradient.lerp(self.mean, _MOMENTUM)
+            for part, direction in zip(self.by_parameter(update), self.by_parameter(ahead), strict=True):
+                if part.ndim == 2 and min(part.shape) > 2:
+                    part.copy_(self._orthogonal(direction)).mul_(_MATCH_ADAM * max(part.shape) ** 0.5)
+        self.weights.mul_(1 - rate * self._weight_decay).sub_(update, alpha=rate)
+
+    def _orthogonal(self, matrix: Tensor) -> Tensor:
+        """The matrix with its singular values all moved to about 1."""
+        tall = matrix.shape[0] > matrix.shape[1]
+        x = ((matrix.T if tall else matrix) / (matrix.norm() + 1e-12)).to(self._dtype)
+        a, b, c = _NEWTON_SCHULZ
+        for _ in range(5):
+            gram = x @ x.T
+            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        return x.T if tall else x
