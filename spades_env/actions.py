@@ -5,15 +5,18 @@ import operator
 from typing import TYPE_CHECKING, Any
 
 from spades_env.cards import NIL, RANKS, SPADES, SUIT_NAMES, card_name, parse_card
-from spades_env.errors import IllegalAction, InputError
+from spades_env.errors import IllegalAction, InputError, whole_number
 from spades_env.rules import Rules
 
 if TYPE_CHECKING:
     from spades_env.view import View
 
+__all__ = ["action_name", "parse_action"]
+
 
 def action_name(rules: Rules, action: int) -> str:
     """`Q♠`, `nil`, `bid 3`, `keep`, `discard`, `blind nil` or `look`."""
+    action = whole_number("An action", action, 0, rules.num_actions - 1)
     if action < NIL:
         return card_name(action)
     if action <= NIL + rules.hand_size:
@@ -54,7 +57,9 @@ def refusal(view: "View", action: Any) -> IllegalAction:
     try:
         action = action_number(action)
         if 0 <= action < rules.num_actions:
-            reason = f"Action {action} ({action_name(rules, action)}) is illegal: {broken_rule(view, action)}."
+            reason = (
+                f"Action {action} ({action_name(rules, action)}) is illegal: {broken_rule(view, action)}."
+            )
         else:
             reason = f"Action {action} is out of range: actions run from 0 to {rules.num_actions - 1}."
     except IllegalAction as error:

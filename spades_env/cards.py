@@ -3,7 +3,19 @@
 import re
 from collections.abc import Iterable
 
-from spades_env.errors import InputError
+from spades_env.errors import InputError, whole_number
+
+__all__ = [
+    "CLUBS",
+    "DIAMONDS",
+    "HEARTS",
+    "NIL",
+    "SPADES",
+    "card_name",
+    "card_names",
+    "parse_card",
+    "parse_cards",
+]
 
 CLUBS, DIAMONDS, HEARTS, SPADES = range(4)
 SUITS = 4
@@ -23,11 +35,13 @@ _EMOJI_SELECTORS = "\ufe0e\ufe0f"  # phones add these, invisibly, after a suit s
 
 
 def card_name(card: int) -> str:
-    suit, rank = divmod(card, RANKS)
+    """As in `Q♠` or `10♥`."""
+    suit, rank = divmod(whole_number("A card", card, 0, CARDS - 1), RANKS)
     return RANK_NAMES[rank] + SUIT_SYMBOLS[suit]
 
 
 def card_names(cards: Iterable[int]) -> str:
+    """The names, separated by spaces."""
     return " ".join(map(card_name, cards))
 
 

@@ -2,14 +2,17 @@
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from spades_env._settings import Settings, read_toml
 from spades_env.cards import CARDS, NIL, RANKS
 from spades_env.errors import InputError, unknown, whole_number
+
+__all__ = ["PRESETS", "Rules", "RulesLike", "as_rules"]
 
 MAX_POINTS = 1_000_000
 _RULES_FORMAT = 1
@@ -85,6 +88,12 @@ class Rules(Settings):
     identical_card_wins: Literal["later", "earlier"] = "later"
     """With two decks, which of two identical cards in a trick is the higher."""
 
+    @field_validator("floor", "max_hands", "double_nil_bonus", mode="before")
+    @classmethod
+    def _read_none(cls, value: Any) -> Any:
+        # TOML has no null with which to undo a preset's value.
+        return None if isinstance(value, str) and value.strip().lower() == "none" else value
+
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
         if self.players % self.teams:
@@ -142,12 +151,18 @@ class Rules(Settings):
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """These rules with some fields changed. Unlike pydantic's own, it checks them: the engine doesn't."""
+        return type(self)(**{**self.model_dump(), **(update or {})})
+
     @property
     def team_size(self) -> int:
+        """Seats on each team."""
         return self.players // self.teams
 
     @property
     def decks(self) -> int:
+        """1, or 2 from six seats up."""
         return 2 if self.players >= 6 else 1
 
     @property
@@ -171,6 +186,7 @@ class Rules(Settings):
 
     @property
     def num_actions(self) -> int:
+        """The 52 cards, the bids from nil up, and the `extra_actions`."""
         return NIL + self.hand_size + 1 + len(self.extra_actions)
 
     def __str__(self) -> str:

@@ -57,7 +57,7 @@ class Sitting:
         game = self.game
         if self.minutes_left == 0 and game.rules.max_hands != game.hands_played + 1:
             # As a hand limit, the clock is known to the agents, and the record replays to the same end.
-            rules = Rules(**game.rules.model_dump() | {"max_hands": game.hands_played + 1})
+            rules = game.rules.model_copy(update={"max_hands": game.hands_played + 1})
             self.game = Game._at(rules, game._tables, game.history)
         self.game.step(action)
 
