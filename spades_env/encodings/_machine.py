@@ -12,6 +12,7 @@ from spades_env.engine.table import TABLE, Ints, Tables
 
 _BYTE, _INT = ir.IntType(8), ir.IntType(32)
 _CACHE_LINE = 64
+_LANES = 32
 _TABLES_AHEAD = 6
 _OFFSETS = {name: field[1] for name, field in (TABLE.fields or {}).items()}
 _BUSY_BYTES, _PLAY_CARDS, _PLAY_SEATS = _OFFSETS["points"], _OFFSETS["play_cards"], _OFFSETS["play_seats"]
@@ -27,12 +28,17 @@ def spread(_: Any, row: Any, start: Any, cards: Any) -> Any:
     """Write the low 52 bits of `cards` as 52 bytes from `row[start]` on, in a few vector instructions."""
 
     def build(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
-        flags = builder.zext(bits, ir.VectorType(_BYTE, 64))
-        first_52 = ir.Constant(ir.VectorType(_INT, CARDS), list(range(CARDS)))
-        plane = builder.shuffle_vector(flags, flags, first_52)
-        address = _address(context, builder, row, args[0], args[1])
-        builder.store(plane, builder.bitcast(address, plane.type.as_pointer()), align=1)
+        lanes = ir.VectorType(_BYTE, _LANES)
+        eight_bytes = builder.bitcast(args[2], ir.VectorType(_BYTE, 8))
+        for first in (0, CARDS - _LANES):
+            # Each lane takes the byte that holds its card, and tests that card's bit.
+            held = range(first, first + _LANES)
+            sources = ir.VectorType(_INT, _LANES)([card // 8 for card in held])
+            picked = builder.shuffle_vector(eight_bytes, eight_bytes, sources)
+            bits = builder.and_(picked, lanes([1 << card % 8 for card in held]))
+            flags = builder.zext(builder.icmp_unsigned("!=", bits, lanes(None)), lanes)
+            address = _address(context, builder, row, args[0], builder.add(args[1], args[1].type(first)))
+            builder.store(flags, builder.bitcast(address, lanes.as_pointer()), align=1)
 
     return types.void(row, types.int64, types.int64), build
 
