@@ -45,6 +45,6 @@ def test_an_evaluations_page_at_other_tables(browser, tmp_path, preset, playings
     result.write_report(tmp_path / "report.html")
     browser.goto((tmp_path / "report.html").as_uri())
     assert browser.locator("#win-rate").inner_text() == f"{result.win_rate:.1%}"
-    assert browser.locator(".swing").first.locator("table").count() == playings
+    assert browser.locator(".swing").first.locator(".tricks").count() == playings
     browser.locator("summary").first.click()
-    assert browser.locator("details li:visible").count() == result.conditions.rules.hand_size
+    assert browser.locator(".tricks .won:visible").count() == result.conditions.rules.hand_size

@@ -8,20 +8,18 @@ from pathlib import Path
 
 from spades_env._files import replacing
 from spades_env.errors import InputError
-from spades_env.records._line import FORMAT, MAX_LINE_BYTES, NotJson, decode, encode
+from spades_env.records._line import MAX_LINE_BYTES, decode, encode, is_cut_short
 from spades_env.records._record import Record
-
-_OPENING = f'{{"format": "{FORMAT}"'.encode()
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
     """The games in a file, each checked by replaying it. A last line cut short is dropped with a warning."""
-    for number, line in _lines(Path(path)):
+    lines = _lines(Path(path))
+    for number, line in lines:
         try:
             yield decode(line)
         except InputError as error:
-            cut_short = not line.endswith(b"\n") and _OPENING.startswith(line[: len(_OPENING)])
-            if not (isinstance(error, NotJson) and cut_short):
+            if not is_cut_short(line) or next(lines, None):
                 raise InputError(f"{path}, line {number}: {error}") from None
             warnings.warn(f"{path}, line {number} is cut short, so that game is left out.", stacklevel=2)
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from pydantic_core import from_json
 
 from spades_env._settings import Settings
 from spades_env.actions import action_name, parse_action
-from spades_env.cards import parse_cards
+from spades_env.cards import parse_card
 from spades_env.errors import InputError, whole_number
 from spades_env.records._record import Record, RecordedHand
 from spades_env.rules import MAX_POINTS, Rules
@@ -61,7 +62,7 @@ def encode(record: Record) -> bytes:
         "start": dict(zip(("hands", "scores", "bags"), record._start, strict=True)),
         # As text, because many JSON readers round 64-bit numbers.
         "keys": [key.to_bytes(8, "big", signed=True).hex() for key in record._keys],
-        "hands": [hand_fields(record.rules, hand) for hand in record.hands],
+        "hands": hand_fields(record.rules, record.hands),
     }
     line = json.dumps(fields, ensure_ascii=False).encode(errors="replace") + b"\n"
     if len(record.hands) > MAX_HANDS or len(line) > MAX_LINE_BYTES:
@@ -69,37 +70,38 @@ def encode(record: Record) -> bytes:
     return line
 
 
-def hand_fields(rules: Rules, hand: RecordedHand) -> dict[str, Any]:
-    name, players = _action_names(rules).__getitem__, rules.players
-    seats: Any = [hand.deal] if players == 2 else hand.deal
-    names = list(map(name, hand.actions))
-    lead = _actions_before_play(rules, names)
-    return {
-        "dealer": hand.dealer,
-        "deal": [" ".join(map(name, cards)) for cards in seats],
-        "bidding": ", ".join(names[:lead]),
-        "tricks": [" ".join(names[first : first + players]) for first in range(lead, len(names), players)],
-        "scores": hand.scores,
-    }
+def hand_fields(rules: Rules, hands: Iterable[RecordedHand]) -> list[dict[str, Any]]:
+    name, players, fields = _action_names(rules).__getitem__, rules.players, []
+    for hand in hands:
+        seats: Any = [hand.deal] if players == 2 else hand.deal
+        names = list(map(name, hand.actions))
+        lead = _actions_before_play(rules, names)
+        tricks = [" ".join(names[first : first + players]) for first in range(lead, len(names), players)]
+        deal, bidding = [" ".join(map(name, cards)) for cards in seats], ", ".join(names[:lead])
+        fields.append(
+            {"dealer": hand.dealer, "deal": deal, "bidding": bidding, "tricks": tricks, "scores": hand.scores}
+        )
+    return fields
 
 
-def parse_json(line: bytes) -> Any:
+def is_cut_short(line: bytes) -> bool:
+    """Whether this is the start of a JSON object, and no more. A power cut can leave zeros after it."""
     try:
-        return from_json(line)
+        from_json(line.rstrip(b"\0\r\n"))
     except ValueError as error:
-        reason = str(error).replace("line 1 column", "column")
-        raise NotJson(
-            f"This is not a line of JSON in UTF-8 ({reason}). A record has one game a line."
-        ) from None
-
-
-class NotJson(InputError):
-    """A line that can't be parsed at all, as one that was cut short can't."""
+        return line.startswith((b"{", b"\0")) and str(error).startswith("EOF")
+    return False
 
 
 def decode(line: bytes) -> Record:
     """The record on a line, once it has been replayed in full."""
-    fields = parse_json(line)
+    try:
+        fields = from_json(line, allow_inf_nan=False)
+    except ValueError as error:
+        reason = str(error).replace("line 1 column", "column").removesuffix(" at line 2 column 0")
+        raise InputError(
+            f"This is not a line of JSON in UTF-8 ({reason}). A record has one game a line."
+        ) from None
     if not isinstance(fields, dict) or fields.pop("format", None) != FORMAT:
         raise InputError(f'This is not a game record, which has "format": "{FORMAT}".')
     version = whole_number("version", fields.pop("version", None), 1)
@@ -128,9 +130,9 @@ def decode(line: bytes) -> Record:
 
 def _read_hand(rules: Rules, hand: _Hand, number: int) -> RecordedHand:
     try:
-        seats = tuple(tuple(parse_cards(cards)) for cards in hand.deal)
+        seats = tuple(map(_parse_cards, hand.deal))
         actions = [_parse_action(rules, name) for name in hand.bidding.split(",") if name.strip()]
-        actions += parse_cards(" ".join(hand.tricks))
+        actions += _parse_cards(" ".join(hand.tricks))
     except InputError as error:
         raise InputError(f"Hand {number}: {error}") from None
     deal = sum(seats, ()) if rules.players == 2 else seats
@@ -138,6 +140,11 @@ def _read_hand(rules: Rules, hand: _Hand, number: int) -> RecordedHand:
 
 
 _parse_action = functools.lru_cache(maxsize=1024)(parse_action)
+_parse_card = functools.lru_cache(maxsize=1024)(parse_card)
+
+
+def _parse_cards(text: str) -> tuple[int, ...]:
+    return tuple(map(_parse_card, text.replace(",", " ").split()))
 
 
 def _actions_before_play(rules: Rules, names: list[str]) -> int:

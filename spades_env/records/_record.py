@@ -1,11 +1,15 @@
 """One saved game, and replaying it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
+
 from spades_env._setup import Deal, set_up
-from spades_env.engine.table import PLAY
+from spades_env.cards import CARDS, NIL
+from spades_env.engine.table import NOBODY, OVER, PLAY, TABLE, Tables
 from spades_env.errors import InputError, whole_number
 from spades_env.game import Game
 from spades_env.hand import FinishedHand
@@ -46,23 +50,38 @@ class Record:
         cls, game: Game, agents: Sequence[str] | None = None, notes: Mapping[str, Any] | None = None
     ) -> Self:
         """The record of a game so far. `agents` names who sits in each seat."""
-        rules, tables = game.rules, game._tables
+        rules = game.rules
         names = tuple(map(str, agents or (f"seat {seat}" for seat in range(rules.players))))
         if isinstance(agents, str) or len(names) != rules.players:
             raise InputError(f"agents needs {rules.players} names, one for each seat, not {agents!r:.80}.")
-        hands = [RecordedHand(hand.dealer, hand.deal, hand.actions, hand.scores) for hand in game.history]
-        if tables["phase"].item() <= PLAY:
-            hand = FinishedHand(rules, tables)
-            # `actions` ends with a place-holder for each seat that has yet to bid.
-            actions = hand.actions[: -hand.bids.count(None) or None]
-            hands.append(RecordedHand(hand.dealer, hand.deal, actions, None))
-        start = (game.hands_played, game.scores, game.bags)
-        if game.history:
-            first = game.history[0]
-            scores = tuple(score - points for score, points in zip(first.scores, first.points, strict=True))
-            start = (first.hands_played - 1, scores, first.bags_before)
-        keys = (tables["deal_key"].item(), tables["agent_key"].item())
-        return cls(rules, names, tuple(hands), game.is_over, game.winner, dict(notes or {}), start, keys)
+        try:
+            notes = json.loads(json.dumps(dict(notes or {}), allow_nan=False))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"notes must be a dict of JSON values: {error}.") from None
+        hands = [*game.history, *([] if game.turn is None else [game])]
+        tables = np.frombuffer(b"".join(hand._tables.tobytes() for hand in hands), TABLE)
+        return cls._at(rules, tables, game._tables, names, notes)
+
+    @classmethod
+    def _at(
+        cls, rules: Rules, hands: Tables, now: Tables, agents: tuple[str, ...], notes: Mapping[str, Any]
+    ) -> Self:
+        """From the table as each hand left it, and the game's (1,) table now."""
+        first, teams = hands[0], slice(rules.teams)
+        start = (first["hands"].item(), first["scores"][teams], first["bags"][teams])
+        if first["phase"] > PLAY:
+            start = (start[0] - 1, start[1] - first["points"][teams], first["bags_before"][teams])
+        winner = now["winner"].item()
+        return cls(
+            rules,
+            agents,
+            _recorded_hands(rules, hands),
+            now["phase"].item() == OVER,
+            None if winner == NOBODY else winner,
+            notes,
+            (start[0], tuple(start[1].tolist()), tuple(start[2].tolist())),
+            (now["deal_key"].item(), now["agent_key"].item()),
+        )
 
     def game(self, hand: int | None = None, step: int | None = None) -> Game:
         """The game after `step` actions of `hands[hand]`, ready to play on.
@@ -90,6 +109,29 @@ class Record:
         return game
 
 
+def _recorded_hands(rules: Rules, tables: Tables) -> tuple[RecordedHand, ...]:
+    """A field at a time for all the hands, which is what keeps recording cheap."""
+    players, size = rules.players, rules.hand_size
+    deals: list[Deal]
+    if players == 2:
+        deals = list(map(tuple, tables["deck"][:, :CARDS].tolist()))
+    else:
+        seats = np.sort(tables["deck"][:, : players * size].reshape(-1, players, size))
+        deals = [tuple(map(tuple, deal)) for deal in seats.tolist()]
+    bidders = (tables["dealer"][:, None] + np.arange(1, players + 1)) % players
+    bids = NIL + tables["bids"][np.arange(len(tables))[:, None], bidders]
+    actions = np.hstack([bids, tables["play_cards"][:, : players * size]]).tolist()
+    finished = tables["phase"] > PLAY
+    # In these, there is more or less than a bid for each seat and then every card.
+    for row in np.flatnonzero(~finished | (tables["draws"] | tables["blind"] | tables["looked"] > 0)):
+        hand = FinishedHand(rules, tables[row : row + 1])
+        # Its actions end with a place-holder for each seat that has yet to bid.
+        actions[row] = hand.actions[: -hand.bids.count(None) or None]
+    scores = tables["scores"][:, : rules.teams].tolist()
+    results = [tuple(each) if done else None for each, done in zip(scores, finished, strict=True)]
+    return tuple(map(RecordedHand, tables["dealer"].tolist(), deals, map(tuple, actions), results))
+
+
 def _replay(game: Game, hand: RecordedHand, steps: int | None) -> None:
     """Play a recorded hand's first `steps` actions, or all of them, checking it against the rules."""
     if game.is_over:
@@ -97,12 +139,12 @@ def _replay(game: Game, hand: RecordedHand, steps: int | None) -> None:
     if hand.dealer != game.dealer:
         raise InputError(f"The dealer should be seat {game.dealer}, not {hand.dealer}. Is a hand missing?")
     set_up(game._tables, game.rules, hand.deal)
-    before = game.hands_played
+    before = len(game.history)
     for action in hand.actions[:steps]:
-        if game.hands_played > before:
+        if len(game.history) > before:
             raise InputError("There are more actions after the last trick.")
         game.step(action)
-    scores = game.scores if game.hands_played > before else None
+    scores = game.scores if len(game.history) > before else None
     if steps is None and scores != hand.scores:
         if scores is None:
             raise InputError("It has scores, but stops before its last trick.")

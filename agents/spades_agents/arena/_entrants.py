@@ -1,6 +1,6 @@
 """Agents with their names, in a form that travels to other processes."""
 
-import contextlib
+import functools
 import hashlib
 import inspect
 import os
@@ -65,11 +65,14 @@ class Entrant:
             return self.agent
         agents, key = vars(_loaded), f"{self.fingerprint} {self.spec}"
         if key not in agents:
-            agent = load(self.spec, trust=self.trust)
+            try:
+                agent = load(self.spec, trust=self.trust)
+            except InputError as error:
+                raise InputError(f"A worker in {os.getcwd()} can't load {self.name!r}. {error}") from None
             if _fingerprint(agent, self.spec) != self.fingerprint:
                 raise InputError(
-                    f"A worker found other code or weights for {self.name!r} than the run began with. "
-                    "Give every machine the same files and release, and leave them unchanged during a run."
+                    f"A worker has other code or weights for {self.name!r} than the run began with. "
+                    "Give every machine the same files and release, and restart workers after an edit."
                 )
             if len(agents) >= _MAX_LOADED:
                 agents.clear()
@@ -99,10 +102,22 @@ def _fingerprint(agent: Agent, spec: str | None) -> str:
         if os.path.isfile(member):
             digest.update(Path(member).read_bytes())
     for part in _parts(agent):
-        # A class that was typed at a prompt has no file.
-        with contextlib.suppress(TypeError, OSError):
-            digest.update(Path(inspect.getfile(type(part))).read_text("utf-8", "replace").encode())
+        digest.update(_source_digest(type(part)))  # type: ignore[arg-type]
         tensors = getattr(part, "tensors", None)
         for name in sorted(tensors) if isinstance(tensors, dict) else ():
             digest.update(tensors[name].tobytes())  # type: ignore[index]
     return digest.hexdigest()[:12]
+
+
+@functools.lru_cache(maxsize=256)
+def _source_digest(kind: type) -> bytes:
+    """Of a class's file, or its whole package if that is an `__init__.py`.
+
+    It is remembered, so that a worker that imported the file before an edit isn't taken to be up to date.
+    """
+    try:
+        file = Path(inspect.getfile(kind))
+        files = sorted(file.parent.glob("*.py")) if file.stem == "__init__" else [file]
+        return hashlib.sha256("".join(each.read_text("utf-8", "replace") for each in files).encode()).digest()
+    except (TypeError, OSError):  # a class that was typed at a prompt
+        return b""

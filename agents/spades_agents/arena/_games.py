@@ -8,7 +8,7 @@ import numpy as np
 from spades_agents.arena import _kernels
 from spades_agents.arena._plan import Conditions, Match
 from spades_agents.arena._sheets import DRAWS, HANDS, MARGIN, SWINGS_KEPT, TRUNCATED, WHOLE_WIN, WINS, Sheet
-from spades_env import Agent, FinishedHand, Game, IllegalAction, InputError
+from spades_env import Agent, FinishedHand, Game, IllegalAction, InputError, Rules
 from spades_env.actions import refusal
 from spades_env.agent import Team, ask
 from spades_env.engine.table import MAX_SEATS, OVER, TABLE, Ints, Tables, copy_tables, new_tables, rulebook
@@ -28,7 +28,7 @@ def play_batch(match: Match, conditions: Conditions, recording: bool) -> tuple[S
     batch = _Batch(match, conditions)
     batch.play()
     rows = range(len(batch.tables) if recording else 0)
-    return batch.sheet(), b"".join(encode(batch.record(row, batch.game(row))) for row in rows)
+    return batch.sheet(), b"".join(encode(batch.record(row)) for row in rows)
 
 
 def _fault(error: BaseException) -> str:
@@ -42,13 +42,20 @@ def _fault(error: BaseException) -> str:
     return f"raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
 
 
+def _seat_names(match: Match, rules: Rules, team: int) -> tuple[str, ...]:
+    """Who sits where, when `match.a` plays as this team."""
+    a, b = [name for entrant in match.a for name in entrant.member_names], match.b.member_names
+    sides = (a if seat % rules.teams == team else b for seat in range(rules.players))
+    return tuple(members[seat // rules.teams % len(members)] for seat, members in enumerate(sides))
+
+
 class _Batch:
     def __init__(self, match: Match, conditions: Conditions) -> None:
         self.match, self.conditions = match, conditions
         self.rules, self.book = conditions.rules, rulebook(conditions.rules)
         teams = self.rules.teams
         games = len(match.deals) * teams
-        self.names = ([name for entrant in match.a for name in entrant.member_names], match.b.member_names)
+        self.seats = [_seat_names(match, self.rules, team) for team in range(teams)]
         self.tables = new_tables(games)
         self.team = np.arange(games) % teams  # (games,): the team that side 0 plays as
         self.sides = (np.arange(MAX_SEATS) % teams != self.team[:, None]).astype(np.int64)  # (games, seats)
@@ -92,8 +99,8 @@ class _Batch:
 
     def _blame(self, row: int, fault: str) -> AgentError:
         game = self.game(row)
-        record = self.record(row, game)
-        seat, hand = game.turn or 0, hand_fields(self.rules, record.hands[-1])
+        record = Record.of(game, self.seats[self.team[row]], self._notes(row))
+        seat, hand = game.turn or 0, hand_fields(self.rules, record.hands)[-1]
         failure = AgentError(
             f"The agent {record.agents[seat]!r} {fault}\n"
             f"  Where: seed {self.conditions.seed}, table {record.notes['table']}, "
@@ -108,21 +115,23 @@ class _Batch:
         return failure
 
     def game(self, row: int) -> Game:
-        hands = tuple(self._hand(row, number) for number in range(self.tables["hands"][row]))
+        hands = tuple(FinishedHand(self.rules, hand) for hand in self._finished_hands(row)[:, None])
         return Game._at(self.rules, copy_tables(self.tables[row : row + 1]), hands)
 
-    def _hand(self, row: int, number: int) -> FinishedHand:
-        place = self.places[row, number]
-        return FinishedHand(self.rules, copy_tables(self.log[place : place + 1]))
+    def _finished_hands(self, row: int) -> Tables:
+        # As plain bytes, or numpy would copy them field by field.
+        log = self.log.view(f"V{TABLE.itemsize}")
+        return log[self.places[row, : self.tables["hands"][row]]].view(TABLE)
 
-    def record(self, row: int, game: Game) -> Record:
-        teams = self.rules.teams
-        sides = (self.names[side] for side in self.sides[row, : self.rules.players])
-        names = [members[seat // teams % len(members)] for seat, members in enumerate(sides)]
-        notes: dict[str, Any] = {"seed": self.conditions.seed, "table": self.match.deals[row // teams]}
-        if not game.is_over and game.hands_played == self.conditions.truncate_after:
+    def _notes(self, row: int) -> dict[str, Any]:
+        return {"seed": self.conditions.seed, "table": self.match.deals[row // self.rules.teams]}
+
+    def record(self, row: int) -> Record:
+        """Of a game that has been played out."""
+        now, notes = self.tables[row : row + 1], self._notes(row)
+        if now["phase"].item() != OVER:
             notes["truncated"] = True
-        return Record.of(game, names, notes)
+        return Record._at(self.rules, self._finished_hands(row), now, self.seats[self.team[row]], notes)
 
     def sheet(self) -> Sheet:
         tables, teams = self.tables, self.rules.teams
@@ -144,13 +153,14 @@ class _Batch:
         # A hand can be compared only if every game of its deal lasted long enough to reach it.
         shared = np.arange(margins.shape[1]) < tables["hands"].reshape(-1, teams).min(axis=1, keepdims=True)
         swings = margins.reshape(len(shared), teams, -1).sum(axis=1) * shared
-        for place in np.argsort(-abs(swings), axis=None, kind="stable")[:SWINGS_KEPT].tolist():
-            deal, number = divmod(place, swings.shape[1])
+        for deal in np.argsort(-abs(swings).max(axis=1), kind="stable")[:SWINGS_KEPT].tolist():
+            number = int(abs(swings[deal]).argmax())
             if swings[deal, number]:
                 lines = [self._lone_hand(deal * teams + team, number) for team in range(teams)]
                 sheet.swings.append((int(swings[deal, number]), self.match.deals[deal], number, lines))
         return sheet
 
     def _lone_hand(self, row: int, number: int) -> str:
-        hand = self._hand(row, number)
-        return encode(self.record(row, Game._at(self.rules, hand._tables, (hand,)))).decode()
+        hand = self._finished_hands(row)[number : number + 1]
+        record = Record._at(self.rules, hand, hand, self.seats[self.team[row]], self._notes(row))
+        return encode(record).decode()

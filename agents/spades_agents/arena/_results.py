@@ -35,7 +35,7 @@ class Results(Score):
     conditions: Conditions = field(repr=False)
     """The `rules`, `seed` and `truncate_after`."""
     fingerprints: Mapping[str, str] = field(repr=False)
-    """By agent: a digest of its class's file and its weights."""
+    """By agent: a digest of its class's source and its weights."""
     matches: tuple[MatchResult, ...] = field(repr=False)
     styles: tuple[Style, ...] = field(repr=False)
     """By agent, in the order given, over all its matches."""
@@ -44,7 +44,7 @@ class Results(Score):
     partners: Mapping[str, Mapping[str, Score]] = field(repr=False)
     """`[a][b]`: the team `a+b` against every entrant in turn. Only for tournaments with `partners`."""
     swings: tuple[Swing, ...] = field(repr=False)
-    """The biggest of each match, in order of size."""
+    """The biggest of each match, one for a deal at most, in order of size."""
     cross_table: Mapping[str, Mapping[str, Score]] = field(repr=False)
     """`[a][b]`: a's score against b."""
     benchmark: int | None = field(repr=False)

@@ -107,6 +107,6 @@ def _settings(matches: Sequence[Match], conditions: Conditions) -> dict[str, Any
     """All that decides which games are played, and how they go."""
     return conditions.to_dict() | {
         "agents": [match.names for match in matches],
-        "agents' code or weights": [(entrant.fingerprint, entrant.slow) for entrant in _entrants(matches)],
+        "agents' code or weights": [(each.spec, each.fingerprint, each.slow) for each in _entrants(matches)],
         "games": [(match.deals.start, match.deals.stop) for match in matches],
     }

@@ -19,13 +19,13 @@ def win_rate_interval(shares: Floats) -> Interval:
     """For the mean of (deals,) shares in 0..1.
 
     Agresti and Coull's interval, on the deals' own variance: about two imagined deals won outright and two
-    lost keep it honest when the real ones are few or all alike, and fade as those add up.
+    lost keep it honest when the real ones are few or all alike, as does Student's t. Both fade with more.
     """
     imagined = Z**2 / 2
     deals = len(shares) + 2 * imagined
     centre = (shares.sum() + imagined) / deals
     variance = (np.square(shares).sum() + imagined) / deals - centre**2
-    reach = Z * math.sqrt(variance / deals)
+    reach = _student(deals) * math.sqrt(variance / deals)
     return max(0.0, float(centre - reach)), min(1.0, float(centre + reach))
 
 
@@ -34,14 +34,18 @@ def margin_interval(margins: Floats, hands: Floats) -> Interval:
 
     An imagined swing each way stands for differences that are too rare to have shown up yet.
     """
-    from scipy.special import stdtrit
-
     deals, ratio = len(margins), margins.sum() / hands.sum()
     if deals < 2:
         return -math.inf, math.inf
     squares = np.square(margins - ratio * hands).sum() + 2 * _UNSEEN_SWING**2
-    reach = stdtrit(deals - 1, 0.975) * math.sqrt(squares * deals / (deals - 1)) / hands.sum()
+    reach = _student(deals - 1) * math.sqrt(squares * deals / (deals - 1)) / hands.sum()
     return float(ratio - reach), float(ratio + reach)
+
+
+def _student(freedom: float) -> float:
+    from scipy.special import stdtrit  # slow to import, and workers never need it
+
+    return float(stdtrit(freedom, 0.975))
 
 
 def rating_interval(weights: Floats, ratings: Floats, covariance: Floats) -> Interval:
