@@ -61,6 +61,8 @@ class PolicyNetwork(PolicyAgent):
         self.tensors, self.header = tensors, header
         self._encoding = encoding
         self._layers = _layers(tensors, encoding)
+        self.widths = tuple(len(bias) for _, bias in self._layers[:-1])
+        """Of the hidden layers."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PolicyNetwork, (self.tensors, self.header)

@@ -12,7 +12,14 @@ if TYPE_CHECKING:
 
 __all__ = ["Diverged", "ModelAgent", "Recipe", "RunResult", "SpadesVecEnv", "load_model", "train"]
 
-_NEEDS_TORCH = {"Diverged": "run", "ModelAgent": "adapter", "RunResult": "run", "SpadesVecEnv": "vec_env", "load_model": "adapter", "train": "run",}
+_NEEDS_TORCH = {
+    "Diverged": "run",
+    "ModelAgent": "adapter",
+    "RunResult": "run",
+    "SpadesVecEnv": "vec_env",
+    "load_model": "adapter",
+    "train": "run",
+}
 
 
 def __getattr__(name: str) -> Any:

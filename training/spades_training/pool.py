@@ -16,7 +16,9 @@ from spades_training.recipe import PAST, SELF, Recipe
 class Pool:
     """`opponents` and `partners` map names to shares that add up to 1; `agent` and `draw` seat them."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, trust: bool = False) -> None:
+        self.trust = trust
+        """Whether the recipe may name models that run code when they are loaded."""
         config = recipe.resolved().pool
         self.opponents = _shares(config.opponents or {})
         self.partners = _shares(config.partners or {})
@@ -27,7 +29,7 @@ class Pool:
         for name in self.opponents | self.partners:
             if name not in (SELF, PAST):
                 try:
-                    self.agents[name] = spades_agents.load(name)
+                    self.agents[name] = spades_agents.load(name, trust)
                     check_agent(self.agents[name], recipe.rules)
                 except InputError as error:
                     raise InputError(f"pool: {error} A pool also takes {SELF} and {PAST}.") from None

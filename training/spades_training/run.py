@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from spades_agents.arena import evaluate
 from threadpoolctl import threadpool_limits
 
+from spades_agents.arena import evaluate
 from spades_agents.weights import save_weights
 from spades_env.errors import InputError
 from spades_env.rules import Rules
@@ -56,12 +56,13 @@ def train(
     out: str | os.PathLike[str],
     *,
     resume: bool = False,
+    trust: bool = False,
     quiet: bool = False,
 ) -> RunResult:
     """Train by a `Recipe`, a learner's name or a TOML path, and keep the run in the folder `out`.
 
     With `resume`, the folder's own recipe goes on, with any budget, threads or device that `recipe` sets.
-    Ctrl-C and SIGTERM save the run and return.
+    `trust` lets the recipe name Stable-Baselines3 models. Ctrl-C and SIGTERM save the run and return.
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
     out = Path(out)
@@ -79,7 +80,7 @@ def train(
         torch.set_num_threads(ranks.threads(recipe.threads))
         # Numpy's idle threads would spin on the cores that torch needs.
         held.enter_context(threadpool_limits(1, "blas"))
-        run = _Run(recipe.model_copy(update=local), out, ranks, ranks.share(saved))
+        run = _Run(recipe.model_copy(update=local), Pool(recipe, trust), out, ranks, ranks.share(saved))
         if ranks.rank == 0:
             folder.describe(out, recipe)
         return run.go(quiet)
@@ -100,9 +101,8 @@ def _new_learner(recipe: Recipe, pool: Pool, ranks: Ranks) -> Learner:
 class _Run:
     """One sitting of a run. Every rank learns; the first also keeps the clock, measures and writes."""
 
-    def __init__(self, recipe: Recipe, out: Path, ranks: Ranks, saved: bytes) -> None:
-        self._recipe, self._out, self._ranks = recipe, out, ranks
-        self._pool = Pool(recipe)
+    def __init__(self, recipe: Recipe, pool: Pool, out: Path, ranks: Ranks, saved: bytes) -> None:
+        self._recipe, self._pool, self._out, self._ranks = recipe, pool, out, ranks
         torch.manual_seed(recipe.seed)
         self._learner = _new_learner(recipe, self._pool, ranks)
         try:

@@ -59,7 +59,9 @@ class SpadesVecEnv(VecEnv):
         done = step.terminated | step.truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         if done.any():
-            for row, final in zip(np.flatnonzero(done).tolist(), self._core.final_observations(), strict=True):
+            for row, final in zip(
+                np.flatnonzero(done).tolist(), self._core.final_observations(), strict=True
+            ):
                 infos[row]["terminal_observation"] = final
                 infos[row]["TimeLimit.truncated"] = step.truncated.item(row)
         for row in np.flatnonzero(step.illegal_action).tolist():

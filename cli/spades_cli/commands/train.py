@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from spades_cli.options import TrustOption
+
 _TRAIN_EXTRA = (
     *("torch", "stable_baselines3", "sb3_contrib"),
     *("tensorboard", "matplotlib", "threadpoolctl", "tomlkit"),
@@ -28,6 +30,7 @@ def command(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as ppo.warm_start=false."),
     ] = None,
+    trust: TrustOption = False,
 ) -> None:
     """Train an agent. Ctrl-C saves the run, and --resume continues it."""
     import spades_training
@@ -42,7 +45,7 @@ def command(
     given = [f"{name}={value}" for name, value in options.items() if value is not None]
     asked = spades_training.Recipe.load(recipe, [*given, *(changes or [])])
     out = out or Path("runs", Path(recipe or asked.learner).stem)
-    result = spades_training.train(asked, out, resume=resume)
+    result = spades_training.train(asked, out, resume=resume, trust=trust)
     if os.environ.get("RANK", "0") == "0":
         folder = shlex.quote(str(out))
         print(f"Saved {result.steps:,} steps ({result.seconds / 60:.1f} minutes) of training in {folder}.")

@@ -24,35 +24,35 @@ class PPOConfig(Settings):
     """One deal, from random scores and bags, or a whole game."""
     reward: Literal["margin", "win", "points"] = "margin"
     """As in the environments."""
-    actor: tuple[_Width, ...] = Field(default=(256, 256), min_length=1, max_length=8)
+    actor: tuple[_Width, ...] = Field(default=(256, 128), min_length=1, max_length=8)
     """Widths of the policy's hidden layers. With `init`, that network's own are used."""
-    critic: tuple[_Width, ...] = Field(default=(256, 128), min_length=1, max_length=8)
-    """Widths of the critic's hidden layers. It sees every seat's cards."""
+    critic: tuple[_Width, ...] = Field(default=(64,), min_length=1, max_length=8)
+    """Widths of the critic's hidden layers. It also sees how `heuristic` would finish the hand."""
     warm_start: bool = True
     """Whether to imitate `teacher`, and then train the critic alone, before PPO begins."""
     teacher: str = "heuristic"
     """The agent to imitate. With `init`, imitation is skipped."""
-    imitation: _Share = 0.06
+    imitation: _Share = 0.12
     """The share of the run spent imitating."""
-    critic_first: _Share = 0.03
+    critic_first: _Share = 0.01
     """The share spent, after that, on the critic alone."""
     imitation_learning_rate: float = Field(default=4e-3, gt=0, le=1)
     """At the start of imitation. It falls in a straight line to a tenth of that."""
-    envs: int = Field(default=2048, ge=1, le=65_536)
+    envs: int = Field(default=4096, ge=1, le=65_536)
     """Tables played at once."""
-    horizon: int = Field(default=32, ge=2, le=4096)
+    horizon: int = Field(default=8, ge=2, le=4096)
     """Decisions at each table between two updates."""
-    batch_size: int = Field(default=4096, ge=2, le=_MAX_ROLLOUT)
+    batch_size: int = Field(default=2048, ge=2, le=_MAX_ROLLOUT)
     """Decisions in one gradient step."""
     epochs: int = Field(default=1, ge=1, le=100)
     """Passes over each rollout."""
     learning_rate: float = Field(default=1e-3, gt=0, le=1)
     """At the start. It falls in a straight line to 0."""
-    entropy: _Share = 0.02
+    entropy: _Share = 0.03
     """The entropy bonus at the start. It falls in a straight line to 0."""
     gamma: _Share = 1.0
-    """The discount, from one decision of a seat to its next."""
-    gae_lambda: _Share = 0.7
+    """The discount, from one decision of the learner to its next."""
+    gae_lambda: _Share = 0.4
     """How far advantages rest on what happened (1), rather than on the critic (0)."""
     clip_range: float = Field(default=0.2, gt=0, le=1)
     """How far one update may move an action's probability, as a ratio."""
@@ -66,6 +66,11 @@ class PPOConfig(Settings):
         if self.envs * self.horizon > _MAX_ROLLOUT:
             raise InputError(
                 f"envs={self.envs} times horizon={self.horizon} is over the limit of {_MAX_ROLLOUT:,}."
+            )
+        if self.envs * self.horizon % self.batch_size == 1:
+            raise InputError(
+                f"envs times horizon leaves a last batch of one decision, which PPO can't learn from. "
+                f"Choose a batch_size that divides {self.envs * self.horizon}."
             )
         if self.imitation + self.critic_first > 1:
             raise InputError("imitation and critic_first are shares of the run, and add up to more than 1.")

@@ -1,6 +1,5 @@
 """The PPO learner's rounds: imitate a teacher, train the critic alone, then run MaskablePPO."""
 
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -9,25 +8,29 @@ import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import set_random_seed
 
 import spades_agents
 from spades_agents.policy import PolicyNetwork
 from spades_agents.weights import Header, save_weights
-from spades_env.agent import Agent, check_agent
+from spades_env._files import replacing
+from spades_env.agent import Agent, BatchedAgent, check_agent
+from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
+from spades_env.rules import Rules
 from spades_training.checkpoint import part
+from spades_training.folder import MODEL, WARM_START
 from spades_training.learner import State
 from spades_training.pool import Pool
-from spades_training.ppo.buffer import SeatBuffer
 from spades_training.ppo.env import TrainingEnv
-from spades_training.ppo.policy import Policy
+from spades_training.ppo.imitation import imitate
+from spades_training.ppo.policy import Policy, actor_of
+from spades_training.ppo.stock import copy_weights, stock_model
 from spades_training.precision import compute_dtype
 from spades_training.recipe import PAST, SELF, Recipe
 
 _IMITATION, _CRITIC, _PPO = range(3)
-_STRAY = 0.03
-"""How often a random action is played in the teacher's place, so that it also shows how to recover."""
-_SOFTEN = float(os.environ.get("XSOFT", 0.5))
+_SOFTEN = 0.5
 """Scales the logits after imitation: the best action stays, and its plausible rivals get explored."""
 
 
@@ -36,26 +39,49 @@ class _Model(MaskablePPO):
         """SB3 would search every table's info, at every step, for a Monitor's statistics."""
 
 
+class _Self(BatchedAgent):
+    """The pool's `self`: one agent to the tables, however often its network is replaced."""
+
+    network: PolicyNetwork
+
+    def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        return self.network.act_batch(rules, tables, rows)
+
+
 class PPOLearner:
     def __init__(self, recipe: Recipe, pool: Pool) -> None:
         self._recipe, self._config, self._pool = recipe, recipe.ppo, pool
-        config, start = recipe.ppo, _initial_network(recipe)
-        self._teacher = spades_agents.load(config.teacher)
-        check_agent(self._teacher, recipe.rules)
+        config, start = recipe.ppo, _initial_network(recipe, pool.trust)
+        self._teacher = _teacher(recipe, pool.trust)
+        self._plays_whole_team = set(pool.partners) == {SELF}
         standing = {"scores": "random", "bags": "random"} if config.episode == "hand" else {}
-        self._env = env = TrainingEnv(
+        self._env = TrainingEnv(
             config.envs,
             rules=recipe.rules,
-            partner=SELF if set(pool.partners) == {SELF} else "random",
+            partner=SELF if self._plays_whole_team else "heuristic",
             encoding=start.header.encoding if start else config.encoding,
             episode=config.episode,
             reward=config.reward,
             **standing,
         )
-        actor = [len(bias) for _, bias in start._layers[:-1]] if start else config.actor
-        self._model = _Model(
+        self._rate = 0.0
+        self._model = self._new_model(start.widths if start else config.actor)
+        self._policy: Policy = self._model.policy  # type: ignore[assignment]
+        self._actor = actor_of(self._policy)
+        if start:
+            copy_weights(start, self._actor)
+        self._stage = _PPO if not config.warm_start else _CRITIC if start else _IMITATION
+        self._imitation_ends = 0.0 if start else config.imitation
+        self._rounds = 0
+        self._warm_start: State = {}
+        self._self = _Self()
+        self._observations: Any = None
+
+    def _new_model(self, actor: tuple[int, ...]) -> MaskablePPO:
+        config, device = self._config, self._recipe.device
+        model = _Model(
             Policy,
-            env,
+            self._env,
             learning_rate=lambda _: self._rate,
             n_steps=config.horizon,
             batch_size=config.batch_size,
@@ -63,43 +89,27 @@ class PPOLearner:
             gamma=config.gamma,
             gae_lambda=config.gae_lambda,
             clip_range=config.clip_range,
-            rollout_buffer_class=SeatBuffer,
-            rollout_buffer_kwargs={"env": env},
             policy_kwargs={
                 "net_arch": {"pi": list(actor), "vf": list(config.critic)},
-                "scale": env.encoding.scale,
-                "dtype": compute_dtype(config.precision, recipe.device),
+                "scale": self._env.encoding.scale,
+                "dtype": compute_dtype(config.precision, device),
+                "anchored": config.reward == "margin",
                 "optimizer_kwargs": {"eps": 1e-7, "betas": (0.9, 0.99), "fused": True},
             },
-            device=recipe.device,
+            device=device,
         )
-        self._model.set_logger(Logger(None, []))
-        self._policy: Policy = self._model.policy  # type: ignore[assignment]
-        if os.environ.get("XMUON"):
-            from spades_training.ppo.optimizer import Muon
-            self._policy.optimizer = Muon(self._policy, self._policy._dtype)
-        self._rounds, self._stage = 0, _PPO
-        if config.warm_start:
-            self._stage = _CRITIC if start else _IMITATION
-        if start:
-            with torch.no_grad():
-                for name, parameter in self._actor_parameters().items():
-                    parameter.copy_(torch.tensor(start.tensors[name]))
-        self._critic_from = 0.0 if start else config.imitation
-        self._warm_start: State = {}
-        self._observations: Any = None
-
-    _rate = 0.0
+        model.set_logger(Logger(None, []))
+        return model
 
     def advance(self, progress: float) -> tuple[int, dict[str, float]]:
         began, waited = time.perf_counter(), self._env.seconds
         # Seeded by the round, so that a resumed run needs no generator's state and repeats no deal.
-        seed = int(np.random.default_rng([self._recipe.seed, self._rounds]).integers(2**63))
-        torch.manual_seed(seed)
+        rng = np.random.default_rng([self._recipe.seed, self._rounds])
+        set_random_seed(int(rng.integers(2**32)))
         self._move_on(progress)
-        self._seat_pool()
+        self._seat_pool(rng)
         if self._observations is None:
-            self._env.seed(seed)
+            self._env.seed(int(rng.integers(2**33, 2**62)))
             self._observations = self._env.reset()
         metrics = self._imitate(progress) if self._stage == _IMITATION else self._improve(progress)
         self._rounds += 1
@@ -108,76 +118,95 @@ class PPOLearner:
 
     def _move_on(self, progress: float) -> None:
         """Stages only go forward, although a longer budget sets the progress back."""
-        if self._stage == _IMITATION and progress >= self._critic_from:
+        if self._stage == _IMITATION and progress >= self._imitation_ends:
             self._stage = _CRITIC
             self._warm_start = {name: torch.from_numpy(each) for name, each in self.agent().tensors.items()}
             for parameter in self._policy.action_net.parameters():
                 parameter.data *= _SOFTEN
-        if self._stage == _CRITIC and progress >= self._critic_from + self._config.critic_first:
+        if self._stage == _CRITIC and progress >= self._imitation_ends + self._config.critic_first:
             self._stage = _PPO
-        for parameter in self._actor_parameters().values():
-            parameter.requires_grad_(self._stage != _CRITIC)
+        self._actor.requires_grad_(self._stage != _CRITIC)
 
-    def _seat_pool(self) -> None:
-        pool, current = self._pool, self.agent()
-        due = self._stage == _PPO and self._rounds % self._config.snapshot_every == 0
-        if due and PAST in pool.opponents | pool.partners:
-            pool.remember(current)
-        members: dict[str, list[Agent]] = {SELF: [current], PAST: [*pool.past] or [current]}
-        members |= {name: [agent] for name, agent in pool.agents.items()}
+    def _seat_pool(self, rng: np.random.Generator) -> None:
+        pool = self._pool
+        names = pool.opponents | pool.partners
+        self._self.network = self.agent()
+        if PAST in names and self._stage == _PPO and self._rounds % self._config.snapshot_every == 0:
+            pool.remember(self._self.network)
+        # One past self a round, as every agent at the tables costs a call of its own.
+        members = {name: pool.agent(name, rng, self._self) for name in names}
         opponents, partners = (
-            [(agent, share / len(members[name])) for name, share in mix.items() for agent in members[name]]
-            for mix in (pool.opponents, pool.partners)
+            [(members[name], share) for name, share in mix.items()] for mix in (pool.opponents, pool.partners)
         )
-        self._env.set_opponents(opponents, None if set(pool.partners) == {SELF} else partners)
+        self._env.set_opponents(opponents, None if self._plays_whole_team else partners)
 
     def _imitate(self, progress: float) -> dict[str, float]:
-        env, config, policy, losses = self._env, self._config, self._policy, []
-        rate = config.imitation_learning_rate * (1 - 0.9 * progress / self._critic_from)
-        policy.optimizer.param_groups[0]["lr"] = rate
-        for _ in range(config.horizon):
-            taught = env.actions_of(self._teacher)
-            observations, targets = (torch.as_tensor(x, device=policy.device) for x in (self._observations, taught))
-            loss = torch.nn.functional.nll_loss(policy.log_probabilities(observations, env.action_masks()), targets)
-            policy.optimizer.zero_grad()
-            loss.backward()
-            policy.optimizer.step()
-            losses.append(loss.item())
-            strays = torch.rand(config.envs).numpy() < _STRAY
-            self._observations = env.step(np.where(strays, env.random_actions(), taught))[0]
-        return {"loss": float(np.mean(losses)), "learning_rate": rate}
+        rate = self._config.imitation_learning_rate * (1 - 0.9 * progress / self._imitation_ends)
+        self._policy.optimizer.param_groups[0]["lr"] = rate
+        self._observations, loss = imitate(
+            self._policy, self._teacher, self._env, self._observations, self._config.horizon
+        )
+        return {"loss": loss, "learning_rate": rate}
 
     def _improve(self, progress: float) -> dict[str, float]:
         model, config = self._model, self._config
         self._rate, model.ent_coef = config.learning_rate * (1 - progress), config.entropy * (1 - progress)
         if model._last_obs is None:
-            model._last_obs, model._last_episode_starts = self._observations, np.ones(config.envs, bool)
+            model._last_obs = self._env.with_forecasts(self._observations)
+            model._last_episode_starts = np.ones(config.envs, bool)
         model.learn(config.envs * config.horizon, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-        return {name.removeprefix("train/"): float(value) for name, value in model.logger.name_to_value.items()}
-
-    def _actor_parameters(self) -> dict[str, torch.nn.Parameter]:
-        return dict(torch.nn.ModuleList(self._policy.actor).named_parameters("layers"))
+        return {name.removeprefix("train/"): float(each) for name, each in model.logger.name_to_value.items()}
 
     def agent(self) -> PolicyNetwork:
-        tensors = {name: each.detach().cpu().numpy().copy() for name, each in self._actor_parameters().items()}
+        return self._network(dict(self._actor.named_parameters("layers")))
+
+    def _network(self, tensors: State) -> PolicyNetwork:
+        arrays = {name: tensor.detach().to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
         encoding = self._env.encoding
-        return PolicyNetwork(tensors, Header("mlp", self._recipe.rules, encoding.name, encoding.version))
+        return PolicyNetwork(arrays, Header("mlp", self._recipe.rules, encoding.name, encoding.version))
+
+    def export(self, folder: Path) -> None:
+        if self._warm_start:
+            network = self._network(self._warm_start)
+            save_weights(folder / WARM_START, network.tensors, network.header)
+        with replacing(folder / MODEL) as file:
+            stock_model(self.agent()).save(file)  # type: ignore[arg-type]
 
     def state(self) -> State:
-        return {}
+        """The hands in progress are left out: a resumed run deals new ones."""
+        moments = self._policy.optimizer.state_dict()["state"]
+        parts = {"policy": self._policy.state_dict(), "warm_start": self._warm_start}
+        parts |= {f"adam/{index}": tensors for index, tensors in moments.items()}
+        state = {f"{owner}/{name}": each for owner in parts for name, each in parts[owner].items()}
+        return state | {"counters": torch.tensor([self._rounds, self._stage, self._model._n_updates])}
 
     def restore(self, state: State) -> None:
-        pass
+        self._rounds, self._stage, self._model._n_updates = state["counters"].tolist()
+        self._policy.load_state_dict(part("policy/", state))
+        self._warm_start = part("warm_start/", state)
+        adam = self._policy.optimizer.state_dict()
+        moments = {index: part(f"adam/{index}/", state) for index in adam["param_groups"][0]["params"]}
+        adam["state"] = {index: tensors for index, tensors in moments.items() if tensors}
+        self._policy.optimizer.load_state_dict(adam)
 
 
-def _initial_network(recipe: Recipe) -> PolicyNetwork | None:
+def _teacher(recipe: Recipe, trust: bool) -> Agent:
+    try:
+        teacher = spades_agents.load(recipe.ppo.teacher, trust)
+        check_agent(teacher, recipe.rules)
+    except InputError as error:
+        raise InputError(f"ppo.teacher: {error}") from None
+    return teacher
+
+
+def _initial_network(recipe: Recipe, trust: bool) -> PolicyNetwork | None:
     if recipe.init is None:
         return None
-    start = spades_agents.load(recipe.init)
+    start = spades_agents.load(recipe.init, trust)
     if not isinstance(start, PolicyNetwork):
         raise InputError(
-            f"init: {recipe.init} is not a PPO policy. To start PPO from it, leave init out and imitate it "
-            f"with ppo.teacher={recipe.init}; to train it further, use the playout learner."
+            f"init: {recipe.init} is not the weights of a ppo run. To start from it, leave init out and "
+            f"imitate it with ppo.teacher={recipe.init}; to train `pretrained` on, use the playout learner."
         )
     start.check_rules(recipe.rules)
     return start

@@ -1,4 +1,4 @@
-"""SB3's policy, with a critic that sees the hidden cards and without the cost of distribution objects."""
+"""SB3's policy, with a critic that starts from a forecast, and without the cost of distribution objects."""
 
 from typing import Any
 
@@ -6,32 +6,36 @@ import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from torch import Tensor, nn
 
+from spades_training.ppo.forecast import FORECAST_SCALE
+
 _ILLEGAL = -1e8
 
 
-class Policy(MaskableActorCriticPolicy):
-    """Takes `TrainingEnv`'s observations. The actor reads only the first `len(scale)` values of each."""
+def actor_of(policy: MaskableActorCriticPolicy) -> nn.ModuleList:
+    """The layers from an observation to the logits."""
+    return nn.ModuleList([*policy.mlp_extractor.policy_net[::2], policy.action_net])
 
-    def __init__(self, *args: Any, scale: Any, dtype: torch.dtype, **kwargs: Any) -> None:
-        self._seen, self._dtype = len(scale), dtype
+
+class Policy(MaskableActorCriticPolicy):
+    """Takes `TrainingEnv`'s observations. The actor reads only the first `len(scale)` values of each.
+
+    If `anchored`, the critic's network gives only a correction to the forecast.
+    """
+
+    def __init__(self, *args: Any, scale: Any, dtype: torch.dtype, anchored: bool, **kwargs: Any) -> None:
+        self._seen, self._dtype, self._anchored = len(scale), dtype, anchored
         super().__init__(*args, activation_fn=nn.ReLU, **kwargs)
+        nn.init.zeros_(self.value_net.weight)
         self._scale: Tensor
-        self.register_buffer("_scale", torch.ones(self.features_dim), persistent=False)
-        self._scale[: self._seen] = torch.as_tensor(scale)
+        self.register_buffer("_scale", torch.tensor([*scale.tolist(), *FORECAST_SCALE]), persistent=False)
 
     def _build_mlp_extractor(self) -> None:
         super()._build_mlp_extractor()
-        self.mlp_extractor.policy_net[0] = nn.Linear(self._seen, self.mlp_extractor.policy_net[0].out_features)
+        self.mlp_extractor.policy_net[0] = nn.Linear(
+            self._seen, self.mlp_extractor.policy_net[0].out_features
+        )
 
-    @property
-    def actor(self) -> list[nn.Linear]:
-        return [*self.mlp_extractor.policy_net[::2], self.action_net]
-
-    @property
-    def critic(self) -> list[nn.Linear]:
-        return [*self.mlp_extractor.value_net[::2], self.value_net]
-
-    def _run(self, layers: list[nn.Linear], observations: Tensor) -> Tensor:
+    def _run(self, layers: Any, observations: Tensor) -> Tensor:
         inputs = layers[0].in_features
         hidden = observations[:, :inputs].to(self._dtype)
         for depth, layer in enumerate(layers):
@@ -43,11 +47,13 @@ class Policy(MaskableActorCriticPolicy):
 
     def log_probabilities(self, observations: Tensor, masks: Any) -> Tensor:
         """(N, A)"""
-        legal = torch.as_tensor(masks, device=observations.device).view(len(observations), -1)
-        return self._run(self.actor, observations).where(legal, _ILLEGAL).log_softmax(1)
+        legal = torch.as_tensor(masks, device=observations.device).view(len(observations), -1).bool()
+        return self._run(actor_of(self), observations).where(legal, _ILLEGAL).log_softmax(1)
 
     def predict_values(self, obs: Any) -> Tensor:
-        return self._run(self.critic, obs)
+        values = self._run([*self.mlp_extractor.value_net[::2], self.value_net], obs)
+        forecasts = obs[:, self._seen :].float() @ self._scale[self._seen :, None]
+        return values + forecasts if self._anchored else values
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
@@ -63,4 +69,8 @@ class Policy(MaskableActorCriticPolicy):
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         logs = self.log_probabilities(obs, action_masks)
-        return self.predict_values(obs), logs.gather(1, actions[:, None])[:, 0], -(logs.softmax(1) * logs).sum(1)
+        return (
+            self.predict_values(obs),
+            logs.gather(1, actions[:, None])[:, 0],
+            -(logs.softmax(1) * logs).sum(1),
+        )
