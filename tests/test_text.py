@@ -34,7 +34,9 @@ def test_every_prompt_has_the_rules_the_cards_and_moves_that_the_parser_reads_ba
         assert rules_in_brief(preset) in text
         assert all(card_name(card) in text for card in (*view.hand, *(card for _, card in view.plays)))
         moves = text.partition("Legal moves: ")[2].splitlines()[0].split(", ")
-        assert tuple(parse_reply(view, f"Let me think.\nMove: {move}") for move in moves) == view.legal_actions
+        assert (
+            tuple(parse_reply(view, f"Let me think.\nMove: {move}") for move in moves) == view.legal_actions
+        )
 
 
 def test_a_view_in_words():
@@ -90,7 +92,11 @@ def test_every_option_changes_the_rules_in_brief(option):
         ("play", "Move: K♠\nNo, wait.\nFinal answer:\n♠Q", "Q♠"),
         ("play", '{"reason": "the A♠ is too high", "move": "QS"}', "Q♠"),
         ("play", "<think>I play the A♠. Move: K♠</think>Q♠ it is", "Q♠"),
-        ("play", "Seat 0 led the 9♣. I have the A♠ and K♠, so I’m going to play the Q♠ to beat the 9♣.", "Q♠"),
+        (
+            "play",
+            "Seat 0 led the 9♣. I have the A♠ and K♠, so I’m going to play the Q♠ to beat the 9♣.",
+            "Q♠",
+        ),
         ("play", "I won't play the A♠; the 3♥ will do.", "3♥"),
         ("bid", "3", "bid 3"),
         ("bid", "NIL!", "nil"),
@@ -137,7 +143,11 @@ def test_an_unclear_reply_is_refused_with_the_reason_and_the_legal_moves(situati
 
 @pytest.mark.parametrize(
     ("situation", "reply", "rule"),
-    [("follow", "I play the A♠", "follow suit"), ("follow", "4h", "don't hold"), ("bid", "Move: Q♠", "to bid")],
+    [
+        ("follow", "I play the A♠", "follow suit"),
+        ("follow", "4h", "don't hold"),
+        ("bid", "Move: Q♠", "to bid"),
+    ],
 )
 def test_an_illegal_move_is_refused_with_the_rule(situation, reply, rule):
     with pytest.raises(IllegalAction, match=f"{rule}.*Legal moves: "):
@@ -150,7 +160,24 @@ def test_a_reply_must_be_text_of_bounded_length(reply):
         parse_reply(deciding("play"), reply)
 
 
-WORDS = ["Move:", "I play", "not", "Q♠", "as", "AS", "ten", "of", "hearts", "3", "99", "nil", "keep", "blind", "\n", "ſix"]
+WORDS = [
+    "Move:",
+    "I play",
+    "not",
+    "Q♠",
+    "as",
+    "AS",
+    "ten",
+    "of",
+    "hearts",
+    "3",
+    "99",
+    "nil",
+    "keep",
+    "blind",
+    "\n",
+    "ſix",
+]
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)

@@ -15,6 +15,7 @@ from spades_env.agent import Agent, check_agent
 from spades_env.errors import IllegalAction, InputError, whole_number
 from spades_env.game import Game
 from spades_env.records import Record, read_records, write_records
+from spades_env.render.opinion import Opinion, opinion
 from spades_env.rules import Rules
 from spades_env.view import View
 
@@ -66,19 +67,24 @@ class Sitting:
         try:
             self.step(self._agent(self.names[seat]).act(self.game.view(seat)))
         except IllegalAction as error:
-            raise InputError(f"The agent {self.names[seat]} in seat {seat} broke the rules. {error}") from None
+            raise InputError(
+                f"The agent {self.names[seat]} in seat {seat} broke the rules. {error}"
+            ) from None
 
-    def hint(self) -> tuple[str, int]:
-        """The adviser's name, and what it would do with the person's view."""
+    def hint(self) -> tuple[str, Opinion]:
+        """The adviser's name, and what it makes of the person's view."""
         self._adviser = self._adviser or default_agent(self.game.rules)
-        return self._adviser, int(self._agent(self._adviser).act(self.view))
+        return self._adviser, opinion(self._agent(self._adviser), self.view)
 
     def save(self, path: Path) -> None:
         """Save the game, and keep it saved there from now on. No other file is ever replaced."""
-        if path.exists() and not (self.path and self.path.exists() and path.samefile(self.path)):
+        if os.path.lexists(path) and not (self.path and path.absolute() == self.path.absolute()):
             raise InputError(f"{path} exists already. Choose another name; to go on with it, use --resume.")
         notes = {"person": {"seat": self.seat, "minutes": self.minutes_left}}
-        write_records(path, [Record.of(self.game, self.names, notes)])
+        try:
+            write_records(path, [Record.of(self.game, self.names, notes)])
+        except OSError as error:
+            raise InputError(f"Can't save the game in {path}: {error.strerror}.") from None
         self.path = path
 
     def keep_saved(self) -> None:

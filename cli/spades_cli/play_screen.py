@@ -1,8 +1,11 @@
 """The terminal side of `spades play`: what is shown, and what is typed."""
 
+import dataclasses
 import difflib
 import math
+import os
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich.console import Console
@@ -10,16 +13,17 @@ from rich.text import Text
 
 from spades_agents._sitting import Sitting
 from spades_env.actions import action_name, broken_rule, parse_action
-from spades_env.cards import card_name
+from spades_env.cards import NIL, card_name
 from spades_env.errors import InputError
 from spades_env.render import terminal
 from spades_env.render.brief import rules_in_brief
 from spades_env.render.describe import plays_in_words, question
 from spades_env.render.scene import scene_of
-from spades_env.render.wording import count, finished_tricks, outcome
+from spades_env.render.wording import count, finished_tricks, listed, outcome, team_name, team_progress
 from spades_env.view import View
 
 _DEFAULT_FILE = "spades-game.jsonl"
+_RUNNERS_UP = 3
 _COMMANDS = {
     "hint": "what an agent would do in your place",
     "last": "the last trick",
@@ -30,13 +34,15 @@ _COMMANDS = {
     "help": "this list",
     "quit": "leave",
 }
+_CARD = "a card (as in qs, 10h or A♦)"
+_WANTED = {"draw": "a choice", "blind": "a choice", "bid": "a bid", "pass": _CARD, "play": _CARD}
 _SHORTHAND = {"k": "keep", "d": "discard", "blind": "blind nil", "?": "help", "exit": "quit"}
 
 
 class Screen:
     def __init__(self, sitting: Sitting) -> None:
         self._sitting = sitting
-        self._names = [name if name.isprintable() else repr(name) for name in sitting.names]
+        self._names = list(map(_printable, sitting.names))
         self._console = Console(markup=False, emoji=False, highlight=False)
         self._say = self._console.print
 
@@ -48,8 +54,8 @@ class Screen:
             while not sitting.game.is_over:
                 before = sitting.view
                 if before.turn == sitting.seat:
-                    sitting.keep_saved()
                     self._show_table()
+                    self._keep_saved()
                     self._take_turn(before)
                 else:
                     sitting.let_agent_act()
@@ -61,27 +67,34 @@ class Screen:
             sitting.keep_saved()
         self._say_goodbye()
 
+    def _keep_saved(self) -> None:
+        try:
+            self._sitting.keep_saved()
+        except InputError as error:
+            self._say(f"{error} Use `save FILE` to save it elsewhere.", style="yellow")
+
     def _take_turn(self, view: View) -> None:
         while True:
-            line = input("> ").strip()
-            line = _SHORTHAND.get(line.lower(), line)
-            word, _, rest = line.partition(" ")
             try:
+                line = input("> ").strip()
+                line = _SHORTHAND.get(line.lower(), line)
+                word, _, rest = line.partition(" ")
                 if word.lower() in _COMMANDS:
                     self._obey(word.lower(), rest.strip())
                     continue
                 self._sitting.step(_legal_action(view, line))
                 return
-            except (InputError, OSError) as error:
+            except InputError as error:
                 self._say(str(error), style="yellow")
+            except UnicodeError:
+                self._say("That was not readable text. Type it again.", style="yellow")
 
     def _obey(self, command: str, argument: str) -> None:
         sitting = self._sitting
         game = sitting.game
         match command:
             case "hint":
-                adviser, action = sitting.hint()
-                self._say(f"{adviser!r} would choose: {action_name(game.rules, action)}")
+                self._hint()
             case "last":
                 tricks = finished_tricks(game) or (finished_tricks(game.history[-1]) if game.history else [])
                 self._say(_trick_in_words(*tricks[-1]) if tricks else "No trick has been played yet.")
@@ -92,20 +105,34 @@ class Screen:
             case "rules":
                 self._say(rules_in_brief(game.rules))
             case "save":
-                sitting.save(Path(argument.strip("\"'") or sitting.path or _DEFAULT_FILE).expanduser())
+                sitting.save(Path(os.path.expanduser(argument.strip("\"'") or sitting.path or _DEFAULT_FILE)))
                 self._say(f"Saved in {sitting.path}, which is kept up to date from now on.")
             case "help":
-                self._say("Type a card as qs, Q♠, 10h or th, and a bid as 3 or nil. Enter makes a forced move.")
+                self._say(
+                    "Type a card as qs, Q♠, 10h or th, and a bid as 3 or nil. Enter makes a forced move."
+                )
                 self._say("\n".join(f"  {name:6} {meaning}" for name, meaning in _COMMANDS.items()))
             case "quit":
                 raise EOFError
 
+    def _hint(self) -> None:
+        rules, (adviser, (best, values)) = self._sitting.game.rules, self._sitting.hint()
+        self._say(
+            f"{_printable(adviser)} would choose {listed((action_name(rules, a) for a in best), 'or')}."
+        )
+        others = sorted(set(values) - set(best), key=lambda action: -values[action])[:_RUNNERS_UP]
+        if others:
+            gaps = (f"{action_name(rules, a)} ({values[a] - values[best[0]]:+.1f})" for a in others)
+            self._say(f"Next best: {', '.join(gaps)}")
+
     def _show_table(self) -> None:
         view, minutes = self._sitting.view, self._sitting.minutes_left
-        self._say()
-        self._say(terminal.table(scene_of(view), self._names))
+        scene = dataclasses.replace(scene_of(view), caption=" ".join(_state_of_play(self._sitting)))
         if minutes is not None:
-            self._say(f"{count(math.ceil(minutes), 'minute')} left." if minutes else "Time is up: last hand.")
+            clock = f"{count(math.ceil(minutes), 'minute')} left" if minutes else "time is up: last hand"
+            scene = dataclasses.replace(scene, title=f"{scene.title}; {clock}")
+        self._say()
+        self._say(terminal.table(scene, self._names))
         for verb, cards in (("passed", view.passed), ("received", view.received)):
             if cards and not any(view.tricks):
                 self._say(f"You {verb}", terminal.coloured(cards))
@@ -136,16 +163,36 @@ class Screen:
             self._say("You left the game without saving it.")
 
 
+def _printable(name: str) -> str:
+    return name if name.isprintable() else repr(name)
+
+
+def _state_of_play(sitting: Sitting) -> Iterator[str]:
+    """The sentences under the table."""
+    view, history = sitting.view, sitting.game.history
+    rules = view.rules
+    if view.phase == "play":
+        if rules.team_size > 1:
+            yield f"Your team: {team_progress(view, view.team)}."
+        if rules.spades_broken_by != "nothing":
+            yield "Spades are broken." if view.spades_broken else "Spades are not broken."
+    elif history and not view.discards:
+        # On a small screen the new table has pushed the score sheet out of sight.
+        points = (f"{team_name(rules, team)}: {won:+}" for team, won in enumerate(history[-1].points))
+        yield f"Last hand: {', '.join(points)}."
+
+
 def _legal_action(view: View, line: str) -> int:
     """The move that was typed, or an error that explains the slip or the rule."""
     if not line and len(view.legal_actions) == 1:
         return view.legal_actions[0]
     try:
         action = parse_action(view.rules, line)
-    except InputError as error:
+    except InputError:
         nearest = difflib.get_close_matches(line[:20].lower(), _COMMANDS, n=1)
         advice = f"Did you mean {nearest[0]}?" if nearest else "Type help for the commands."
-        raise InputError(f"{error if line else question(view)} {advice}") from None
+        slip = f"{line!r:.40} is not {_WANTED[view.phase]}." if line else question(view)
+        raise InputError(f"{slip} {_choices(view)}. {advice}") from None
     if action not in view.legal_actions:
         raise InputError(f"Not allowed: {broken_rule(view, action)}. {_choices(view)}")
     return action
@@ -154,7 +201,10 @@ def _legal_action(view: View, line: str) -> int:
 def _choices(view: View) -> Text:
     if view.phase in ("pass", "play"):
         return Text.assemble("Choose from: ", terminal.coloured(reversed(view.legal_actions)))
-    names = (action_name(view.rules, action).removeprefix("bid ") for action in view.legal_actions)
+    names = [action_name(view.rules, action).removeprefix("bid ") for action in view.legal_actions]
+    if len(names) > 4:  # only bids come in such numbers, and those above nil have no gaps
+        first = int(view.legal_actions[0] == NIL)
+        names[first:] = [f"{names[first]} to {names[-1]}"]
     return Text(f"Choose from: {', '.join(names)}")
 
 

@@ -11,41 +11,39 @@ if TYPE_CHECKING:
     from spades_env.game import Game
     from spades_env.view import View
 
-__all__ = ["MODES", "Renderer"]
+__all__ = ["MODES", "render"]
 
 MODES = ("ansi", "rgb_array", "human")
 
 
-class Renderer:
-    """Draws a `Game` with every hand open, or a `View` as its seat sees it.
+def render(game: "Game | View", mode: str = "ansi") -> str | NDArray[np.uint8] | None:
+    """Draw a `Game` with every hand open, or a `View` as its seat sees it.
 
     `ansi` returns text, `rgb_array` returns a (720, 1120, 3) uint8 picture, and `human` prints the table in
-    colour to the terminal. With no mode, nothing is drawn.
+    colour to the terminal.
     """
+    if mode not in MODES:
+        raise unknown("render mode", mode, MODES)
+    # Imported here, as the environments import this module whether or not they draw.
+    from rich.console import Console
 
-    def __init__(self, render_mode: str | None) -> None:
-        if render_mode is not None and render_mode not in MODES:
-            raise unknown("render_mode", render_mode, MODES)
-        self.render_mode = render_mode
+    from spades_env.render import picture, scene, terminal
 
-    def render(self, game: "Game | View") -> str | NDArray[np.uint8] | None:
-        from spades_env.render.scene import scene_of
+    shown = scene.scene_of(game)
+    if mode == "rgb_array":
+        return np.array(picture.draw(shown))
+    if mode == "ansi":
+        return terminal.plain(terminal.table(shown))
+    Console().print(terminal.table(shown))
+    return None
 
-        if self.render_mode == "rgb_array":
-            from spades_env.render.picture import draw
 
-            return np.array(draw(scene_of(game)))
-        if self.render_mode == "ansi":
-            from spades_env.render.terminal import plain, table
+class Renderer:
+    def __init__(self, mode: str) -> None:
+        self.mode = mode
 
-            return plain(table(scene_of(game)))
-        if self.render_mode == "human":
-            from rich.console import Console
-
-            from spades_env.render.terminal import table
-
-            Console().print(table(scene_of(game)))
-        return None
+    def render(self, game: "Game") -> str | NDArray[np.uint8] | None:
+        return render(game, self.mode)
 
     def close(self) -> None:
-        """No mode opens a window, so there is nothing to release."""
+        pass

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from spades_env.cards import CLUBS, DIAMONDS, HEARTS, RANKS, SPADES
 from spades_env.game import Game
 from spades_env.render.wording import (
     count,
@@ -20,7 +21,7 @@ Place = tuple[int, int]
 _RING: tuple[Place, ...] = ((1, 2), (0, 2), (0, 1), (0, 0), (1, 0), (2, 0), (2, 1), (2, 2))
 _CHAIRS = {
     2: (0, 4),
-    3: (0, 2, 6),
+    3: (0, 3, 5),
     4: (0, 2, 4, 6),
     5: (0, 2, 3, 5, 6),
     6: (0, 1, 3, 4, 5, 7),
@@ -32,6 +33,7 @@ PLACES = {players: tuple(_RING[chair] for chair in chairs) for players, chairs i
 
 TEAM_COLOURS = ("#6cb8ff", "#ffa45c", "#c9a2ff", "#ff8fb1", "#6fe0cf", "#d7e36b", "#e3c9a8", "#c4ccd4")
 
+_FAN_ORDER = (SPADES, HEARTS, CLUBS, DIAMONDS)
 _TASKS = {"draw": "draw", "blind": "go blind or look", "bid": "bid", "pass": "pass a card", "play": "play"}
 
 
@@ -41,9 +43,11 @@ class Seat:
     team: int
     place: Place
     cards: tuple[int, ...]
-    """The cards shown face up, spades first and high to low."""
+    """The cards shown face up, in suits of alternating colour, high to low."""
     face_down: int
     progress: str
+    tally: tuple[str, ...]
+    """A mark for each trick bid or won: `owed`, `won`, `over` its bid, or `fatal` to a nil."""
     played: int | None
     """Its card in the trick on show."""
 
@@ -79,9 +83,12 @@ def scene_of(position: Game | View) -> Scene:
             number=seat,
             team=seat % rules.teams,
             place=PLACES[rules.players][(seat - bottom) % rules.players],
-            cards=tuple(reversed(shown.get(seat, ()))),
+            cards=tuple(
+                sorted(shown.get(seat, ()), key=lambda card: (_FAN_ORDER.index(card // RANKS), -card))
+            ),
             face_down=0 if shown.get(seat) else _cards_held(position, seat),
             progress="" if position.phase == "draw" else progress(position, seat),
+            tally=_tally(position.bids[seat] or 0, position.tricks[seat]),
             played=dict(trick).get(seat),
         )
         for seat in range(rules.players)
@@ -89,6 +96,10 @@ def scene_of(position: Game | View) -> Scene:
     title = f"Hand {hand_number(position)}, playing to {rules.target}"
     standings = tuple((team_name(rules, team), standing(position, team)) for team in range(rules.teams))
     return Scene(title, _caption(position, winner), standings, seats, position.dealer, turn, winner, offered)
+
+
+def _tally(bid: int, won: int) -> tuple[str, ...]:
+    return ("won",) * min(bid, won) + ("owed",) * (bid - won) + ("over" if bid else "fatal",) * (won - bid)
 
 
 def _cards_held(position: Game | View, seat: int) -> int:

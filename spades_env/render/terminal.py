@@ -30,7 +30,7 @@ def table(scene: Scene, names: Sequence[str] = ()) -> RenderableType:
     for row in range(3):
         if any((column, row) in cells for column in range(3)):
             grid.add_row(*(cells.get((column, row), "") for column in range(3)))
-    return Group(_standings(scene), grid, Text(scene.caption))
+    return Group(_standings(scene), grid, *([Text(scene.caption)] if scene.caption else []))
 
 
 def score_sheet(hands: Iterable[FinishedHand]) -> Table:

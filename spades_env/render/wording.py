@@ -35,6 +35,14 @@ def progress(position: Position, seat: int) -> str:
     return f"bid {bid_name(position, seat)}{won}"
 
 
+def team_progress(position: Position, team: int) -> str:
+    """A team's contract, and the tricks that count toward it."""
+    rules, bids = position.rules, position.bids
+    seats = range(team, rules.players, rules.teams)
+    won = sum(position.tricks[seat] for seat in seats if bids[seat] or rules.failed_nil_helps_partner)
+    return f"contract {sum(bids[seat] or 0 for seat in seats)}, won {won}"
+
+
 def standing(position: Position, team: int) -> str:
     bags = f", {count(position.bags[team], 'bag')}" if position.rules.bag_penalty else ""
     return count(position.scores[team], "point") + bags

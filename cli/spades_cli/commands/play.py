@@ -20,9 +20,12 @@ def command(
     seat: Annotated[int, typer.Option(help="Your seat.")] = 0,
     seed: Annotated[int | None, typer.Option(help="Decides the deals. By default they are new.")] = None,
     minutes: Annotated[
-        float | None, typer.Option(help="A timed game: the hand in progress is finished, and the leader wins.")
+        float | None,
+        typer.Option(help="A timed game: the hand in progress is finished, and the leader wins."),
     ] = None,
-    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep the game saved in a new file.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the game saved in a new file.")
+    ] = None,
     resume: Annotated[Path | None, typer.Option(metavar="FILE", help="Go on with a saved game.")] = None,
     trust: TrustOption = False,
 ) -> None:

@@ -10,7 +10,9 @@ from spades_cli.options import AGENT_HELP, TrustOption
 
 
 def command(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Games saved by --record or by `spades play`.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Games saved by --record or by `spades play`.")
+    ],
     game: Annotated[int, typer.Option(help="Which game in the file, from 1.")] = 1,
     hand: Annotated[int, typer.Option(help="The hand to open at, from 1.")] = 1,
     seat: Annotated[int | None, typer.Option(help="Open with this seat's view, not with all hands.")] = None,

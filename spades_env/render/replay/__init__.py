@@ -35,7 +35,9 @@ def replay_page(
     """
     rules = record.rules
     if len(record.hands) > MAX_HANDS:
-        raise InputError(f"A replay is limited to {MAX_HANDS:,} hands, and this game has {len(record.hands):,}.")
+        raise InputError(
+            f"A replay is limited to {MAX_HANDS:,} hands, and this game has {len(record.hands):,}."
+        )
     if agent is not None:
         check_agent(agent, rules)
     data: dict[str, Any] = {

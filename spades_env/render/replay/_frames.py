@@ -1,16 +1,14 @@
 """What the replay page shows at each step. Its script only lays this out, and knows no rules."""
 
-import math
 from typing import Any
 
-from spades_env.actions import action_number
 from spades_env.agent import Agent
 from spades_env.game import Game
 from spades_env.records import RecordedHand
+from spades_env.render.opinion import opinion
 from spades_env.render.scene import scene_of
 from spades_env.render.sheet import entries
 from spades_env.render.wording import finished_tricks, hand_number
-from spades_env.view import View
 
 
 def hand_on_page(game: Game, hand: RecordedHand, agent: Agent | None) -> dict[str, Any]:
@@ -38,6 +36,7 @@ def _frame(game: Game, agent: Agent | None) -> dict[str, Any]:
         "standings": [score for _, score in scene.standings],
         "cards": [seat.cards for seat in scene.seats],
         "progress": [seat.progress for seat in scene.seats],
+        "tally": [seat.tally for seat in scene.seats],
         "played": [seat.played for seat in scene.seats],
         "turn": scene.turn,
         "trickWinner": scene.trick_winner,
@@ -48,14 +47,6 @@ def _frame(game: Game, agent: Agent | None) -> dict[str, Any]:
     if game.phase in ("blind", "bid"):
         frame["unseen"] = [seat.number for seat in scene.seats if not game.view(seat.number).hand]
     if agent is not None and game.turn is not None:
-        frame |= _opinion(agent, game.view(game.turn))
+        best, values = opinion(agent, game.view(game.turn))
+        frame |= {"best": best, "values": {action: float(f"{value:.5g}") for action, value in values.items()}}
     return frame
-
-
-def _opinion(agent: Agent, view: View) -> dict[str, Any]:
-    if not hasattr(agent, "values"):
-        return {"best": action_number(agent.act(view))}
-    given = agent.values(view)
-    values = {a: float(given[a]) for a in view.legal_actions if math.isfinite(given.get(a, math.nan))}
-    rounded = {action: float(f"{value:.5g}") for action, value in values.items()}
-    return {"values": rounded, "best": max(values, key=values.__getitem__, default=None)}

@@ -25,6 +25,7 @@ const inTeam = (tag, seat, text) =>
 const red = (action) => /[♥♦]/.test(game.actions[action]) && "red";
 const sees = (seat) => at.viewer === null || at.viewer === seat;
 const cardBack = () => make("div", "card back");
+const dealerChip = () => Object.assign(make("abbr", "", "D"), { title: "Dealer" });
 
 function card(number, ...classes) {
   const rank = game.actions[number].slice(0, -1), suit = game.actions[number].slice(-1);
@@ -46,11 +47,11 @@ function drawSeat(hand, frame, seat) {
     const taken = choosing && index === held.indexOf(frame.taken);
     return open ? card(number, choosing && !frame.legal.includes(number) && "barred", taken && "taken") : cardBack();
   });
+  const name = Object.assign(make("span", "name", game.names[seat]), { title: game.names[seat] });
   const plate = make(
     "div", "plate",
-    inTeam("b", seat, `Seat ${seat}${seat === hand.dealer ? ", dealer" : ""}`),
-    make("span", "", frame.progress[seat]),
-    Object.assign(make("span", "name", game.names[seat]), { title: game.names[seat] }),
+    make("div", "", inTeam("b", seat, `Seat ${seat}`), seat === hand.dealer ? dealerChip() : "", make("span", "", frame.progress[seat])),
+    make("div", "", name, make("span", "tally", ...frame.tally[seat].map((mark) => make("i", `mark ${mark}`)))),
   );
   const fan = make("div", "fan", ...cards.map((each) => make("span", "", each)));
   return Object.assign(placed(make("div", ["seat", seat === frame.turn && "turn"], fan, plate), seat), { id: `seat-${seat}` });
@@ -74,18 +75,18 @@ function drawMoves(frame) {
   if (!sees(frame.turn)) return panel.replaceChildren(make("p", "note", `Hidden from seat ${at.viewer}.`));
   const values = Object.values(frame.values ?? {});
   const low = Math.min(...values), high = Math.max(...values);
-  const decimals = Math.max(-low, high) < 10 ? 3 : 1;
+  const decimals = Math.max(-low, high) < 1 ? 3 : 1;
   const rows = frame.legal.map((action) => {
     const value = frame.values?.[action];
     const width = value === undefined ? 0 : 6 + 94 * (high > low ? (value - low) / (high - low) : 1);
     return make(
-      "div", ["move", action === frame.taken && "taken", action === frame.best && "best"],
+      "div", ["move", action === frame.taken && "taken", frame.best?.includes(action) && "best"],
       make("span", red(action), game.actions[action]),
       styled(make("span", "bar"), { width: `${width}%` }),
-      make("span", "value", value?.toFixed(decimals) ?? (action === frame.best ? "choice" : "")),
+      make("span", "value", value?.toFixed(decimals) ?? (frame.best?.includes(action) ? "choice" : "")),
     );
   });
-  const source = frame.values ? `Values by ${game.agent}; higher is better.` : `Green: the choice of ${game.agent}.`;
+  const source = values.length ? `Values by ${game.agent}; higher is better.` : `Green: the choice of ${game.agent}.`;
   panel.replaceChildren(...rows, make("p", "note", `Gold: the move made. ${game.agent === null ? "" : source}`));
 }
 
@@ -127,6 +128,26 @@ function go(change) {
   Object.assign(byId("step"), { max: lastStep(at.hand), value: at.step });
   byId("viewer").value = at.viewer ?? "a";
   [...byId("sheet").tBodies[0].rows].forEach((row, index) => row.classList.toggle("current", index === at.hand));
+  history.replaceState(null, "", `#hand=${at.hand + 1}&step=${at.step}${at.viewer === null ? "" : `&seat=${at.viewer}`}`);
+}
+
+// The next decision in view at which the agent would have done something else.
+function nextDisagreement() {
+  for (let hand = at.hand; hand <= lastHand; hand++) {
+    const step = game.hands[hand].frames.findIndex(
+      (frame, index) => (hand > at.hand || index > at.step) && sees(frame.turn) && frame.best && !frame.best.includes(frame.taken));
+    if (step >= 0) return { hand, step };
+  }
+  return {};
+}
+
+// The address names the position, so that it can be bookmarked or sent.
+function fromAddress() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  if (!given.has("hand")) return {};
+  const within = (name, low, high) => Math.min(Math.max(parseInt(given.get(name)) || low, low), high);
+  const hand = within("hand", 1, lastHand + 1) - 1;
+  return { hand, step: within("step", 0, lastStep(hand)), viewer: given.has("seat") ? within("seat", 0, seats.length - 1) : null };
 }
 
 const keys = {
@@ -137,18 +158,20 @@ const keys = {
   Home: () => ({ hand: 0, step: 0 }),
   End: () => ({ hand: lastHand, step: lastStep(lastHand) }),
   a: () => ({ viewer: null }),
-  A: () => ({ viewer: null }),
+  d: nextDisagreement,
   ...Object.fromEntries(seats.map((seat) => [seat, () => ({ viewer: seat })])),
 };
 
 document.onkeydown = (event) => {
-  if (!Object.hasOwn(keys, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  if (!Object.hasOwn(keys, key) || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
-  go(keys[event.key]());
+  go(keys[key]());
 };
 for (const button of document.querySelectorAll("button")) button.onclick = () => go(keys[button.dataset.key]());
 byId("step").oninput = (event) => go({ step: Number(event.target.value) });
 byId("viewer").append(new Option("All hands open", "a"), ...seats.map((seat) => new Option(`Seat ${seat}'s view`, seat)));
 byId("viewer").onchange = (event) => go(keys[event.target.value]());
 drawSheet();
-go({});
+window.onhashchange = () => go(fromAddress());
+go(fromAddress());

@@ -1,0 +1,26 @@
+"""What an agent makes of a decision, for hints and replays."""
+
+import math
+from typing import NamedTuple
+
+from spades_env.actions import action_number, refusal
+from spades_env.agent import Agent
+from spades_env.view import View
+
+
+class Opinion(NamedTuple):
+    best: list[int]
+    """The actions it likes most: several if their values are equal."""
+    values: dict[int, float]
+    """By legal action. Empty if the agent has no `values(view)`."""
+
+
+def opinion(agent: Agent, view: View) -> Opinion:
+    given = agent.values(view) if hasattr(agent, "values") else {}
+    values = {a: float(given[a]) for a in view.legal_actions if math.isfinite(given.get(a, math.nan))}
+    if values:
+        return Opinion([action for action in values if values[action] == max(values.values())], values)
+    choice = action_number(agent.act(view))
+    if choice not in view.legal_actions:
+        raise refusal(view, choice)
+    return Opinion([choice], {})

@@ -1,0 +1,202 @@
+"""`spades replay`, and its page in a real browser."""
+
+import math
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from positions import act, finish_hand, opening, play_randomly
+from spades_cli.main import app
+from spades_env import Game, IllegalAction, InputError, Rules
+from spades_env.actions import action_name
+from spades_env.cards import card_name
+from spades_env.records import Record, write_records
+from spades_env.render.replay import replay_page
+
+SAMPLE = Path(__file__).parent / "samples" / "record-v1.jsonl"
+MARKUP = '</script><img src=x onerror="document.title=1"><b>{{ 7*7 }}&amp;'
+
+
+class Lowest:
+    def act(self, view):
+        return view.legal_actions[0]
+
+
+class LikesLow(Lowest):
+    def values(self, view):
+        return {action: -2.0 * place for place, action in enumerate(view.legal_actions)}
+
+
+def two_hands(rules="standard", **start):
+    return finish_hand(finish_hand(Game(rules, 1, **start)))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def show(game, agent=None, names=None, **options):
+        path = tmp_path / "page.html"
+        path.write_text(replay_page(Record.of(game, names), agent, **options), encoding="utf-8")
+        browser.goto(path.as_uri())
+        return browser
+
+    return show
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+    return page.inner_text("#place")
+
+
+def cards(page, where):
+    return sorted(
+        page.locator(f"{where} .card:not(.back)").evaluate_all("all => all.map(card => card.title)")
+    )
+
+
+def names(numbers):
+    return sorted(map(card_name, numbers))
+
+
+def replay(*arguments):
+    return CliRunner().invoke(app, ["replay", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_the_command_writes_the_chosen_game_beside_its_file(tmp_path):
+    records = [Record.of(two_hands(), [name] * 4) for name in ("first", "second")]
+    write_records(tmp_path / "games.jsonl", records)
+    output = replay(tmp_path / "games.jsonl", "--game", 2, "--agent", "test_replay:LikesLow").output
+    assert output == f"Open {(tmp_path / 'games.game2.html').as_uri()}\n"
+    page = (tmp_path / "games.game2.html").read_text(encoding="utf-8")
+    assert '"names":["second"' in page
+    assert '"values":{"52":-0.0,"53":-2.0' in page
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--game", 99], "no game 99"),
+        (["--game", 0], "game must be"),
+        (["--hand", 999], "hand must be a whole number from 1"),
+        (["--seat", 9], "seat must be"),
+        (["--agent", "heuristc"], "Did you mean 'heuristic'"),
+        (["--out", "games.jsonl"], r"\.html"),
+    ],
+)
+def test_a_bad_option_is_refused_and_nothing_is_written(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        replay(SAMPLE, "--out", "page.html", *options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_damaged_game_is_refused_with_its_line(tmp_path):
+    (path := tmp_path / "games.jsonl").write_bytes(b"\n{]\n")
+    with pytest.raises(InputError, match="line 2"):
+        replay(path)
+
+
+def test_an_agent_that_breaks_the_rules_is_not_shown_as_if_it_had_not():
+    cheat = type("Cheat", (), {"act": lambda self, view: 0})()
+    with pytest.raises(IllegalAction, match="your turn to bid"):
+        replay_page(Record.of(two_hands()), cheat)
+
+
+@pytest.mark.slow
+class TestInBrowser:
+    def test_the_keys_step_through_the_game_and_stop_at_its_ends(self, show):
+        page = show(play_randomly(two_hands(), 5))
+        assert press(page, "ArrowLeft") == "Hand 1, step 0 of 56"
+        assert press(page, "ArrowRight", "ArrowRight") == "Hand 1, step 2 of 56"
+        assert press(page, "ArrowDown") == "Hand 2, step 0 of 56"
+        assert press(page, "ArrowLeft") == "Hand 1, step 56 of 56"
+        assert press(page, "ArrowUp") == "Hand 1, step 0 of 56"
+        assert press(page, "End", "ArrowRight") == "Hand 3, step 5 of 5"
+        assert press(page, "Home") == "Hand 1, step 0 of 56"
+        page.click("[aria-label='Next hand']")
+        assert press(page) == "Hand 2, step 0 of 56"
+
+    @pytest.mark.parametrize("players", range(2, 9))
+    def test_the_table_shows_what_the_game_held_and_nothing_overlaps(self, show, players):
+        game = two_hands(Rules(players=players))
+        step = 2 * players + 26 * (players == 2)
+        then = Record.of(game).game(hand=1, step=step)
+        page = show(game, hand=1)
+        page.fill("#step", str(step))
+        assert [cards(page, f"#seat-{seat}") for seat in range(players)] == list(map(names, then.hands))
+        assert cards(page, ".trick") == names(card for _, card in then.last_trick)
+        assert page.get_attribute(".trick .card.won", "title") == card_name(dict(then.last_trick)[then.turn])
+        for size in ({"width": 1280, "height": 900}, {"width": 400, "height": 800}):
+            page.set_viewport_size(size)
+            boxes = [each.bounding_box() for each in page.locator(".seat, .trick").all()]
+            assert not any(overlap(one, other) for n, one in enumerate(boxes) for other in boxes[:n])
+            assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+
+    def test_a_seats_view_hides_the_other_hands_and_their_moves(self, show):
+        game = opening()
+        page = show(game, LikesLow(), seat=1)
+        assert cards(page, "#table") == names(game.hands[1])
+        assert page.locator(".card.back").count() == 39
+        assert page.inner_text("#moves") == "Hidden from seat 1."
+        press(page, "0")
+        assert cards(page, "#table") == names(game.hands[0])
+        press(page, "A")
+        assert len(cards(page, "#table")) == 52
+
+    def test_a_seats_view_hides_its_cards_before_blind_nil_and_the_opponents_draw(self, show):
+        page = show(act(opening("blind-nil", scores=(0, 100)), "look"), seat=0)
+        assert cards(page, "#table") == []
+        press(page, "ArrowRight")
+        assert len(cards(page, "#table")) == 13
+        page.goto("about:blank")
+        page = show(act(opening("two-player", deal=range(52)), "keep"), seat=0)
+        assert cards(page, "#table") == ["2♣"]
+        press(page, "ArrowRight")
+        assert (cards(page, ".seat"), cards(page, ".trick")) == (["2♣"], [])
+
+    def test_the_score_sheet_has_each_hand_and_leads_to_it(self, show):
+        game = two_hands()
+        page = show(game)
+        scores = page.locator("#sheet td.score").all_inner_texts()
+        assert scores[:4] == [str(score) for hand in game.history for score in hand.scores]
+        page.click("#sheet tbody tr:nth-child(2)")
+        assert press(page) == "Hand 2, step 0 of 56"
+
+    def test_each_legal_action_has_its_value_and_disagreements_can_be_found(self, show):
+        page = show(act(opening(), "nil nil 5"), LikesLow())
+        assert press(page, "d") == "Hand 1, step 2 of 3"
+        rows = [row.split("\n") for row in page.locator(".move").all_inner_texts()]
+        assert rows == [[action_name(Rules(), 52 + bid), f"{-2 * bid}.0"] for bid in range(14)]
+        assert page.inner_text(".move.best").startswith("nil")
+        assert page.inner_text(".move.taken").startswith("bid 5")
+
+    @pytest.mark.parametrize("values", [None, lambda view: dict.fromkeys(range(66), math.nan)])
+    def test_an_agent_without_usable_values_shows_its_choice(self, show, values):
+        agent = Lowest()
+        vars(agent).update({"values": values} if values else {})
+        assert show(opening(), agent).inner_text(".move.best").split() == ["nil", "choice"]
+
+    def test_the_address_names_the_position(self, show):
+        page = show(two_hands())
+        press(page, "ArrowDown", "ArrowRight", "2")
+        assert page.url.endswith("#hand=2&step=1&seat=2")
+        page.reload()
+        assert (press(page), page.input_value("#viewer")) == ("Hand 2, step 1 of 56", "2")
+        page.goto(page.url.replace("step=1", "step=999"))
+        page.wait_for_url("**step=56*")
+
+    def test_names_stay_text_and_the_page_asks_for_nothing_else(self, show, browser):
+        requests = []
+        browser.on("request", lambda request: requests.append(request.url))
+        page = show(opening(), LikesLow(), [MARKUP] * 4, title=MARKUP, agent_name=MARKUP)
+        assert page.title() == page.inner_text("h1") == page.text_content("#seat-0 .name") == MARKUP
+        assert MARKUP in page.inner_text("#moves")
+        assert (page.locator("img").count(), len(requests)) == (0, 1)
+
+
+def overlap(one, other):
+    return all(
+        one[start] < other[start] + other[length] and other[start] < one[start] + one[length]
+        for start, length in (("x", "width"), ("y", "height"))
+    )
