@@ -54,7 +54,9 @@ def _prospects(table: Table, rules: Rulebook, team: int, hands: float) -> float:
 @inner
 def points_for_a_win(table: Table, rules: Rulebook, team: int) -> float:
     """The rate that turns winning chances into points in this hand, so that values keep one scale."""
-    slope = (win_chance(table, rules, team, _WINDOW) - win_chance(table, rules, team, -_WINDOW)) / (2 * _WINDOW)
+    slope = (win_chance(table, rules, team, _WINDOW) - win_chance(table, rules, team, -_WINDOW)) / (
+        2 * _WINDOW
+    )
     return 1 / max(slope, _FLATTEST)
 
 

@@ -28,6 +28,8 @@ class ValuingAgent(BatchedAgent):
         self._value(rules, tables, rows, actions, values)
         return actions, values
 
-    def _value(self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: NDArray[np.float32]) -> None:
+    def _value(
+        self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: NDArray[np.float32]
+    ) -> None:
         """For each row, list the `distinct_choices` in order, with their values."""
         raise NotImplementedError

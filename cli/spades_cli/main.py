@@ -37,6 +37,9 @@ def _start(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A pipe that has no suit symbols gets question marks, not a crash.
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     # The engine reports a first compilation here.
     notices = logging.getLogger("spades_env")
     notices.addHandler(logging.StreamHandler())
@@ -49,6 +52,8 @@ def main() -> None:
 
         if not isinstance(error, InputError | OSError):
             raise
-        text = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(error))
+        text = "".join(
+            char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(error)
+        )
         print(f"Error: {text}", file=sys.stderr)
         sys.exit(2)

@@ -13,6 +13,8 @@ from typing import Any, TypeVar, cast
 from numba import config, types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic as _numba_intrinsic
 
@@ -30,14 +32,13 @@ def kernel(function: F) -> F:
 
 
 def inner(function: F) -> F:
-    """Compile a function that only kernels call. Leaving out the Python entry shortens the first start."""
-    return cast(F, _Inner(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True}))
+    """Compile a function that only kernels call. It becomes machine code only as a part of them."""
+    return cast(F, _Inner(function, forceinline=False))
 
 
 def inline(function: F) -> F:
     """Like `inner`, for a hot function that LLVM would think too long to copy into its callers."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
-    return cast(F, _Inner(function, targetoptions=options))
+    return cast(F, _Inner(function, forceinline=True))
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -74,7 +75,33 @@ class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
         return super().get_call_template(widened, kws)
 
 
+class _Part(JITCodeLibrary):  # type: ignore[misc]
+    """Code to link into kernels. Numba would optimise and assemble it anew at every level of calls."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PartCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Part(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.flags.no_compile = True
+        return super().compile_extra(function)
+
+
 class _Inner(_Dispatcher):
+    def __init__(self, function: Callable[..., Any], forceinline: bool) -> None:
+        options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": forceinline}
+        super().__init__(function, targetoptions=options, pipeline_class=_PartCompiler)
+
+    def add_overload(self, compiled: Any) -> None:
+        # With no machine code there is no entry point, so callers know it by its description.
+        self.targetctx.insert_user_function(compiled.fndesc, compiled.fndesc, [compiled.library])
+        self.overloads[tuple(compiled.signature.args)] = compiled._replace(entry_point=compiled.fndesc)
+
     def __call__(self, *args: Any) -> Any:
         raise TypeError(f"{self.py_func.__name__} can only be called from a kernel.")
 

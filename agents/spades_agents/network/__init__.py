@@ -54,29 +54,29 @@ def pretrained() -> ValueNetwork:
 def _layers(tensors: Tensors, rules: Rules) -> Layers:
     """The tensors in running order, checked: the kernels would read past a wrong shape."""
 
-    def weight(name: str, inputs: int) -> Floats:
+    def matrix(name: str, inputs: int, transposed: bool) -> Floats:
         found = tensors.get(f"{name}.weight", np.zeros(0))
-        if found.ndim != 2 or found.shape[1] != inputs or not len(found):
+        weights = found.T if transposed else found
+        if found.ndim != 2 or len(weights) != inputs or not found.size:
             raise InputError(f"{name}.weight should have {inputs} inputs, but its shape is {found.shape}.")
-        return found.T.astype(np.float32)
+        if name != "output" and (weights.shape[1] % GROUP or weights.shape[1] > MAX_WIDTH):
+            raise InputError(f"{name}.weight needs a width in {GROUP}s, up to {MAX_WIDTH}.")
+        return weights.astype(np.float32)
 
-    def chain(names: list[str], inputs: int) -> list[tuple[Floats, Floats]]:
-        layers = []
-        for name in names:
-            weights, bias = weight(name, inputs), tensors.get(f"{name}.bias", np.zeros(0))
-            inputs = weights.shape[1]
-            if inputs % GROUP or inputs > MAX_WIDTH or bias.shape != (inputs,):
-                raise InputError(f"{name} needs a width in {GROUP}s, up to {MAX_WIDTH}, and a bias to match.")
-            layers.append((weights, bias.astype(np.float32)))
+    def chain(first: str, inputs: int, rest: str) -> list[tuple[Floats, Floats]]:
+        weights = matrix(first, inputs, False)
+        layers = [(weights, np.zeros(weights.shape[1], np.float32))]
+        while (name := f"{rest}.{len(layers) - 1}") + ".weight" in tensors:
+            weights = matrix(name, weights.shape[1], True)
+            if np.shape(tensors.get(f"{name}.bias")) != weights.shape[1:]:
+                raise InputError(f"{name} needs a bias of length {weights.shape[1]}.")
+            layers.append((weights, tensors[f"{name}.bias"].astype(np.float32)))
         return layers
 
-    def numbered(part: str) -> list[str]:
-        return [f"{part}.{n}" for n in range(sum(k.startswith(part) and k.endswith("weight") for k in tensors))]
-
     position_inputs, action_inputs = fields.input_sizes(rules)
-    trunk = chain([*numbered("trunk"), "join"], position_inputs)
-    action, width = weight("action", action_inputs), len(trunk[-1][1])
-    if action.shape[1] != width:
-        raise InputError(f"action.weight has width {action.shape[1]}, but join.weight has {width}.")
-    head = chain(numbered("head"), width)
-    return Layers(trunk, action, head, weight("output", len((trunk + head)[-1][1]))[:, 0].copy())
+    trunk, head = chain("position", position_inputs, "trunk"), chain("action", action_inputs, "head")
+    if len(trunk[-1][1]) != len(head[0][1]):
+        raise InputError(
+            f"The trunk ends with width {len(trunk[-1][1])}, but the head has {len(head[0][1])}."
+        )
+    return Layers(trunk, head, matrix("output", len(head[-1][1]), True)[:, 0].copy())

@@ -110,7 +110,9 @@ def describe_position(table: Table, rules: Rulebook, notes: Table, marks: Marks)
 
 
 @inner
-def describe_action(table: Table, rules: Rulebook, notes: Table, choices: int, action: int, marks: Marks) -> None:
+def describe_action(
+    table: Table, rules: Rulebook, notes: Table, choices: int, action: int, marks: Marks
+) -> None:
     """One of the `choices`, after `describe_position` has filled the `notes`."""
     marks[0] = 0
     if action < NIL:
@@ -132,7 +134,9 @@ def _order_suits(table: Table, notes: Table) -> None:
         cards = notes.hand & suit_cards(suit)
         led = (table.trick_size > 0) & (table.led == suit)
         strength = 15 - count(notes.out & suit_cards(suit) & -bit(highest(cards) + 1))
-        keys[suit] = (((led * 16 + count(cards)) * 16 + strength) * 16 + count(notes.out & suit_cards(suit))) * 4
+        keys[suit] = (
+            ((led * 16 + count(cards)) * 16 + strength) * 16 + count(notes.out & suit_cards(suit))
+        ) * 4
         keys[suit] += suit
     for suit in range(SPADES):
         notes.place[suit] = (keys[0] > keys[suit]) + (keys[1] > keys[suit]) + (keys[2] > keys[suit])
@@ -252,7 +256,11 @@ def _mark_outlook(
     theirs = _projected(table, rules, rules.team[seat_after(rules, table.turn, 1)], 0)
     for steps in range(2, rules.teams):
         other = _projected(table, rules, rules.team[seat_after(rules, table.turn, steps)], 0)
-        theirs = (other[0], max(other[1], theirs[0])) if other[0] > theirs[0] else (theirs[0], max(other[0], theirs[1]))
+        theirs = (
+            (other[0], max(other[1], theirs[0]))
+            if other[0] > theirs[0]
+            else (theirs[0], max(other[0], theirs[1]))
+        )
     gap = ours[0] + bonus - theirs[0]
     size = (abs(gap) > 0) + (abs(gap) > 3) + (abs(gap) >= 10) + (abs(gap) >= 30) + (abs(gap) >= 60)
     size += (abs(gap) >= 110) + (abs(gap) >= 200)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from spades_agents.choices import MAX_CHOICES, distinct_choices
 from spades_agents.network.features import NOTES, describe_action, describe_position
 from spades_agents.network.fields import MOST_POSITION_MARKS
-from spades_agents.network.simd import GROUP, add_one_group, add_two_groups, pack_weights, positives, shifted
+from spades_agents.network.simd import GROUP, add_rows, pack_weights, positives, shifted
 from spades_env.engine.bits import lowest, without_lowest
 from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.table import Ints, Rulebook, Rulebooks, Table, Tables
@@ -26,7 +26,7 @@ _CACHE_LINE = 64
 Floats = NDArray[np.float32]
 Rows = NDArray[np.int16]
 
-_LAYER = np.dtype([("words", "i8"), ("bias", "i8"), ("width", "i8"), ("to_join", "i8"), ("to_output", "i8")])
+_LAYER = np.dtype([(name, "i8") for name in ("words", "bias", "inputs", "width", "to_join", "to_output")])
 
 
 class Packed(NamedTuple):
@@ -42,8 +42,8 @@ class Layers(NamedTuple):
 
     trunk: list[tuple[Floats, Floats]]
     """The last of these joins the head, so it has no activation of its own."""
-    action: Floats
     head: list[tuple[Floats, Floats]]
+    """The first of these reads an action, and adds it to the trunk's result."""
     output: Floats
 
 
@@ -55,14 +55,17 @@ def pack(networks: Sequence[Layers]) -> tuple[Packed, list[int]]:
     indices = []
     for network in networks:
         indices.append(len(layers))
-        chain = [*network.trunk, (network.action, network.trunk[-1][1]), *network.head]
+        chain = [*network.trunk, *network.head]
         # The output layer is one column, and stays float32, where a bias would be.
         for weights, bias in [*chain, (np.zeros((0, GROUP), np.float32), network.output)]:
-            layers.append((sum(map(len, words)), sum(map(len, floats)), len(bias), len(network.trunk), len(chain)))
+            starts = sum(map(len, words)), sum(map(len, floats))
+            layers.append((*starts, len(weights), len(bias), len(network.trunk), len(chain)))
             words.append(pack_weights(weights))
             floats.append(bias)
     all_words = _aligned(np.concatenate([np.zeros(0, np.uint32), *words]))
-    return Packed(np.array(layers, _LAYER), all_words, np.concatenate([np.zeros(0, np.float32), *floats])), indices
+    return Packed(
+        np.array(layers, _LAYER), all_words, np.concatenate([np.zeros(0, np.float32), *floats])
+    ), indices
 
 
 def _aligned(words: NDArray[np.uint32]) -> NDArray[np.uint32]:
@@ -75,12 +78,9 @@ def _aligned(words: NDArray[np.uint32]) -> NDArray[np.uint32]:
 @inline
 def _apply(nets: Packed, index: int, sums: Floats, start: Floats, rows: Rows, scales: Floats, n: int) -> None:
     layer = nets.layers[index]
-    for column in range(0, layer.width, 2 * GROUP):
-        words = shifted(nets.words, layer.words + column // 2)
-        if column + GROUP < layer.width:
-            add_two_groups(shifted(sums, column), shifted(start, column), words, layer.width // 2, rows, scales, n)
-        else:
-            add_one_group(shifted(sums, column), shifted(start, column), words, layer.width // 2, rows, scales, n)
+    for column in range(0, layer.width, GROUP):
+        words = shifted(nets.words, layer.words + column * layer.inputs // 2)
+        add_rows(shifted(sums, column), shifted(start, column), words, rows, scales, n)
 
 
 @inline
@@ -98,7 +98,9 @@ def _activate(sums: Floats, width: int, rows: Rows, scales: Floats) -> int:
 
 
 @inner
-def value_choices(table: Table, rules: Rulebook, nets: Packed, net: int, actions: Ints, values: Floats) -> int:
+def value_choices(
+    table: Table, rules: Rulebook, nets: Packed, net: int, actions: Ints, values: Floats
+) -> int:
     """List the `distinct_choices` with their values, and say how many there are. A lone one is worth 0."""
     first, choices = distinct_choices(table, rules)
     if not without_lowest(choices):
@@ -126,7 +128,9 @@ def value_choices(table: Table, rules: Rulebook, nets: Packed, net: int, actions
         for layer in range(join + 1, output):
             on = _activate(sums, nets.layers[layer - 1].width, rows, scales)
             _apply(nets, layer, sums, shifted(nets.floats, nets.layers[layer].bias), rows, scales, on)
-        values[n] = POINTS * _output(sums, shifted(nets.floats, nets.layers[output].bias), nets.layers[output].width)
+        values[n] = POINTS * _output(
+            sums, shifted(nets.floats, nets.layers[output].bias), nets.layers[output].width
+        )
         n, waiting = n + 1, without_lowest(waiting)
     return n
 
@@ -162,7 +166,9 @@ def network_action(table: Table, rules: Rulebook, nets: Packed, net: int) -> int
 
 
 @kernel
-def value_tables(tables: Tables, rules: Rulebooks, nets: Packed, rows: Ints, actions: Ints, values: Floats) -> None:
+def value_tables(
+    tables: Tables, rules: Rulebooks, nets: Packed, rows: Ints, actions: Ints, values: Floats
+) -> None:
     """Fill (N, MAX_CHOICES) `actions` and `values` as `value_choices` does, by the first network."""
     for index in range(len(rows)):
         value_choices(tables[rows[index]], rules[0], nets, 0, actions[index], values[index])

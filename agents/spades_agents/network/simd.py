@@ -23,53 +23,52 @@ _WORDS = ir.VectorType(ir.IntType(32), _LANES)
 
 
 def pack_weights(weights: NDArray[Any]) -> NDArray[np.uint32]:
-    """(inputs, width) weights, rounded to bfloat16. Word `j` of a group has its columns `j` and `j + 32`."""
-    bits = np.ascontiguousarray(weights, np.float32).view(np.uint32)
-    halves = ((bits + 0x8000) >> 16).reshape(-1, 2, _LANES)
-    return (halves[:, 0] | halves[:, 1] << 16).ravel()
+    """(inputs, width) weights at 16 bits each, one group of columns after another.
+
+    Word `j` of a row has its column `j` in the low half. Read whole, it is the nearest that it can be to
+    column `j + 32`, which saves masking.
+    """
+    bits = np.ascontiguousarray(weights, np.float32).view(np.uint32).astype(np.int64)
+    low, high = bits.reshape(len(bits), weights.shape[1] // GROUP, 2, _LANES).transpose(2, 1, 0, 3)
+    low = low + 0x8000 >> 16
+    size = np.maximum((high & 0x7FFFFFFF) - low + 0x8000, 0) & ~0xFFFF
+    return (high & 0x80000000 | size | low).astype(np.uint32).ravel()
 
 
 def _vector_at(builder: Any, data: Any, index: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(data, [index]), kind.as_pointer())
 
 
-def _adder(groups: int) -> Any:
-    """`add(sums, start, words, stride, rows, scales, n)`, for the first `groups` groups of columns.
-
-    It sets `sums = start + sum(scales[k] * words[rows[k] * stride :] for k in range(n))`.
-    """
+@intrinsic
+def add_rows(_: Any, sums: Any, start: Any, words: Any, rows: Any, scales: Any, n: Any) -> Any:
+    """For one group of columns, `sums = start + sum(scales[k] * weights[rows[k]] for k in range(n))`."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums, start, words, stride, rows, scales, n = (
+        sums, start, words, rows, scales, n = (
             context.make_array(kind)(context, builder, arg).data if isinstance(kind, types.Array) else arg
             for kind, arg in zip(signature.args, args, strict=True)
         )
-        offsets = [n.type(part * _LANES) for part in range(2 * groups)]
+        offsets = n.type(0), n.type(_LANES)
         totals = [
             cgutils.alloca_once_value(builder, builder.load(_vector_at(builder, start, at, _FLOATS), align=4))
             for at in offsets
         ]
         with cgutils.for_range(builder, n) as loop:
-            row = builder.mul(builder.zext(builder.load(builder.gep(rows, [loop.index])), n.type), stride)
-            scale = builder.insert_element(_FLOATS(None), builder.load(builder.gep(scales, [loop.index])), n.type(0))
+            row = builder.zext(builder.load(builder.gep(rows, [loop.index])), n.type)
+            pairs = builder.load(
+                _vector_at(builder, words, builder.mul(row, n.type(_LANES)), _WORDS), align=4
+            )
+            scale = builder.load(builder.gep(scales, [loop.index]))
+            scale = builder.insert_element(_FLOATS(None), scale, n.type(0))
             scale = builder.shuffle_vector(scale, scale, _WORDS(None))
-            for group in range(groups):
-                pairs = builder.load(_vector_at(builder, words, builder.add(row, offsets[group]), _WORDS), align=4)
-                low, high = builder.shl(pairs, _WORDS([16] * _LANES)), builder.and_(pairs, _WORDS([-65536] * _LANES))
-                for total, half in zip(totals[2 * group :], (low, high), strict=False):
-                    product = builder.fmul(scale, builder.bitcast(half, _FLOATS), flags=["contract"])
-                    builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+            for total, half in zip(totals, (builder.shl(pairs, _WORDS([16] * _LANES)), pairs), strict=True):
+                product = builder.fmul(scale, builder.bitcast(half, _FLOATS), flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         for at, total in zip(offsets, totals, strict=True):
             builder.store(builder.load(total), _vector_at(builder, sums, at, _FLOATS), align=4)
         return context.get_dummy_value()
 
-    def add(_: Any, sums: Any, start: Any, words: Any, stride: Any, rows: Any, scales: Any, n: Any) -> Any:
-        return types.void(sums, start, words, types.int64, rows, scales, types.int64), build
-
-    return intrinsic(add)
-
-
-add_one_group, add_two_groups = _adder(1), _adder(2)
+    return types.void(sums, start, words, rows, scales, types.int64), build
 
 
 @intrinsic

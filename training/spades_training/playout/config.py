@@ -21,7 +21,7 @@ class PlayoutConfig(Settings):
     }
     DEFAULT_PARTNERS: ClassVar[dict[str, float]] = {"self": 0.85, "past": 0.05, "heuristic": 0.1}
 
-    trunk: tuple[_Width, ...] = Field(default=(256, 256), min_length=1, max_length=8)
+    trunk: tuple[_Width, ...] = Field(default=(256, 128), min_length=1, max_length=8)
     """Widths of the layers that read the position, in multiples of 64. With `init`, its own are used."""
     head: tuple[_Width, ...] = Field(default=(128, 64), min_length=1, max_length=8)
     """Widths of the layers that value each action, which all actions share."""
@@ -43,11 +43,11 @@ class PlayoutConfig(Settings):
     """How many recent decisions are kept to learn from, on each rank."""
     reuse: float = Field(default=4.0, gt=0, le=100)
     """How often a decision is learned from, on average."""
-    batch_size: int = Field(default=2048, ge=16, le=65_536)
+    batch_size: int = Field(default=1024, ge=16, le=65_536)
     """Decisions in one gradient step, on each rank."""
     optimizer: Literal["muon", "adam"] = "muon"
     """Muon for the hidden layers with Adam for the rest, or Adam throughout."""
-    learning_rate: float = Field(default=1e-3, gt=0, le=1)
+    learning_rate: float = Field(default=4e-3, gt=0, le=1)
     """At the start. It falls in a straight line to `final_learning_rate` times that."""
     final_learning_rate: _Share = 0.05
     """The share of the learning rate that is left at the end."""

@@ -140,7 +140,9 @@ def _choose_candidates(
 
 
 @inner
-def _describe(table: Table, rules: Rulebook, actions: Ints, n: int, position: Marks, candidates: Marks) -> None:
+def _describe(
+    table: Table, rules: Rulebook, actions: Ints, n: int, position: Marks, candidates: Marks
+) -> None:
     notes, choices = stack(1, NOTES)[0], distinct_choices(table, rules)[1]
     describe_position(table, rules, notes, position)
     for place in range(n):

@@ -37,7 +37,7 @@ class PlayoutLearner:
         muon = self._config.optimizer == "muon"
         self._optimizer = Optimizer(self._model, muon, self._config.weight_decay, self._dtype)
         self._average = self._optimizer.weights.clone()
-        self._replay = Replay(recipe.rules, self._config, self._dtype)
+        self._replay = Replay(recipe.rules, self._config)
         self._rounds, self._snapshots = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
         # Freeing one large block makes glibc keep freed memory, rather than fault it in again at each step.
         np.empty(30 << 20, np.uint8)
@@ -54,7 +54,9 @@ class PlayoutLearner:
             self._snapshots.fill_(int(progress * _SNAPSHOTS_A_RUN) + 1)
             self._pool.remember(current)
         nets, lineups = draw_lineups(self._pool, current, rules, rng)
-        plan = Plan(scripted, config.target == "imitation", config.winning, config.temperature, config.explore)
+        plan = Plan(
+            scripted, config.target == "imitation", config.winning, config.temperature, config.explore
+        )
         new = empty_decisions(rules, config.round_size, config.candidates)
         starts = range(0, config.round_size, _CHUNK)
         chunks = [Decisions(*(array[start : start + _CHUNK] for array in new)) for start in starts]
@@ -76,11 +78,11 @@ class PlayoutLearner:
         steps = max(1, round(reuse * config.round_size / config.batch_size)) if len(self._replay) else 0
         total = 0.0
         for _ in range(steps):
-            batch = self._replay.batch(rng)
-            positions, actions, results, present = (tensor.to(device) for tensor in batch)
+            batch = self._replay.batch(config.batch_size, rng)
+            positions, actions, results = (tensor.to(device) for tensor in batch)
             with autocast(self._dtype, device):
                 predicted = self._model(positions, actions)
-            loss = playout_loss(predicted, results, present, config.noise_weighting)
+            loss = playout_loss(predicted, results, actions[..., 0] > 0, config.noise_weighting)
             gradient = optimizer.gradient(loss)
             self._ranks.average(gradient)
             optimizer.step(gradient, rate * min(1, (int(optimizer.steps) + 1) / _WARM_UP_STEPS))
@@ -119,6 +121,6 @@ def _first_model(recipe: Recipe) -> ValueModel:
         raise InputError(f"init: {recipe.init} is not a network of the playout learner, such as pretrained.")
     start.check_rules(recipe.rules)
     trunk, head = ([len(bias) for _, bias in part] for part in (start._layers.trunk, start._layers.head))
-    model = ValueModel(recipe.rules, trunk[:-1], trunk[-1:] + head)
+    model = ValueModel(recipe.rules, trunk[:-1], head)
     model.load_state_dict({name: torch.tensor(start.tensors[name]) for name in model.state_dict()})
     return model

@@ -27,10 +27,14 @@ def check_pool(pool: Pool) -> None:
             )
 
 
-def draw_lineups(pool: Pool, current: ValueNetwork, rules: Rules, rng: np.random.Generator) -> tuple[Packed, Ints]:
+def draw_lineups(
+    pool: Pool, current: ValueNetwork, rules: Rules, rng: np.random.Generator
+) -> tuple[Packed, Ints]:
     """One round's networks, and (L, seats) players. One seat of each lineup is the learner's for certain."""
     # A single past self for a round keeps the networks in play few enough to stay in the cache.
-    members: dict[str, Agent] = {name: pool.agent(name, rng, current) for name in pool.opponents | pool.partners}
+    members: dict[str, Agent] = {
+        name: pool.agent(name, rng, current) for name in pool.opponents | pool.partners
+    }
     networks = list(dict.fromkeys([current, *(a for a in members.values() if isinstance(a, ValueNetwork))]))
     packed, indices = pack([network._layers for network in networks])
     players = {

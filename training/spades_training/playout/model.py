@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
 from spades_agents.network.fields import input_sizes
 from spades_agents.network.forward import POINTS
 from spades_env.rules import Rules
+from spades_training.playout.sparse import SparseLayer
 
 _SPREAD_LOSS = 0.05
 _LEAST_VARIANCE = 0.02
@@ -18,24 +18,24 @@ class ValueModel(nn.Module):
     def __init__(self, rules: Rules, trunk: Sequence[int], head: Sequence[int]) -> None:
         super().__init__()
         position_inputs, action_inputs = input_sizes(rules)
-        self.trunk = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise((position_inputs, *trunk)))
-        self.join = nn.Linear(trunk[-1], head[0])
-        self.action = nn.Linear(action_inputs, head[0], bias=False)
+        self.position = SparseLayer(position_inputs, trunk[0], 0.06)
+        self.trunk = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise((*trunk, head[0])))
+        self.action = SparseLayer(action_inputs, head[0], 0.12)
         self.head = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise(head))
         self.output = nn.Linear(head[-1], 2, bias=False)
-        # Few inputs are on at a time, so the usual scale, by the count of all inputs, would be too small.
-        nn.init.normal_(self.get_parameter("trunk.0.weight"), std=0.06)
-        nn.init.normal_(self.action.weight, std=0.12)
 
     def forward(self, positions: Tensor, actions: Tensor) -> Tensor:
-        """(K, B, 2): each action's value in units of POINTS, and the log variance of its result."""
-        hidden = positions
+        """For (B, marks) positions and (K, B, marks) actions, (K, B, 2) results.
+
+        They are each action's value in units of POINTS, and the log variance of its result.
+        """
+        hidden = self.position(positions)
         for layer in self.trunk:
-            hidden = layer(hidden).relu_()
-        hidden = self.action(actions).add_(self.join(hidden)).relu_()
-        for layer in self.head:
-            hidden = layer(hidden).relu_()
-        return self.output(hidden).float()
+            hidden = layer(hidden.relu_())
+        hidden = self.action(actions.flatten(0, 1)).unflatten(0, actions.shape[:2]) + hidden
+        for layer in (*self.head, self.output):
+            hidden = layer(hidden.relu())
+        return hidden.float()
 
 
 def playout_loss(predicted: Tensor, results: Tensor, present: Tensor, noise_weighting: float) -> Tensor:

@@ -15,7 +15,11 @@ class Optimizer:
 
     def __init__(self, model: nn.Module, muon: bool, weight_decay: float, dtype: torch.dtype) -> None:
         self._parameters = list(model.parameters())
-        self._muon, self._weight_decay, self._dtype = muon, weight_decay, dtype
+        self._weight_decay, self._dtype = weight_decay, dtype
+        self._by_muon = [
+            muon and name.startswith(("trunk", "head")) and parameter.ndim == 2
+            for name, parameter in model.named_parameters()
+        ]
         self.weights = nn.utils.parameters_to_vector(self._parameters).detach()
         nn.utils.vector_to_parameters(self.weights, self._parameters)
         self.mean, self.squares = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
@@ -36,11 +40,11 @@ class Optimizer:
         self.squares.lerp_(gradient.square(), 1 - _SQUARES_MOMENTUM)
         scale = (self.squares / (1 - _SQUARES_MOMENTUM**steps)).sqrt_().add_(1e-8)
         update = self.mean / (1 - _MOMENTUM**steps) / scale
-        if self._muon:
-            ahead = gradient.lerp(self.mean, _MOMENTUM)
-            for part, direction in zip(self.by_parameter(update), self.by_parameter(ahead), strict=True):
-                if part.ndim == 2 and min(part.shape) > 2:
-                    part.copy_(self._orthogonal(direction)).mul_(_MATCH_ADAM * max(part.shape) ** 0.5)
+        parts = (self.by_parameter(flat) for flat in (update, gradient, self.mean))
+        for by_muon, part, latest, mean in zip(self._by_muon, *parts, strict=True):
+            if by_muon:
+                direction = self._orthogonal(latest.lerp(mean, _MOMENTUM))
+                part.copy_(direction).mul_(_MATCH_ADAM * max(part.shape) ** 0.5)
         self.weights.mul_(1 - rate * self._weight_decay).sub_(update, alpha=rate)
 
     def _orthogonal(self, matrix: Tensor) -> Tensor:
