@@ -126,7 +126,9 @@ def sizes(timer: Timer) -> Iterator[Row]:
 def threads(timer: Timer) -> Iterator[Row]:
     """Threads, 16,384 tables, int8 into the caller's buffers"""
     loops = {f"threads={n}": batch_loop(16384, True, dtype="int8", threads=n) for n in (1, 2)}
-    yield from compare(Timer(timer.seconds, time.perf_counter).rates(loops), "threads=1", {"threads=2": "≥ 1.7×"})
+    yield from compare(
+        Timer(timer.seconds, time.perf_counter).rates(loops), "threads=1", {"threads=2": "≥ 1.7×"}
+    )
     yield "identical games", "yes" if checksum(threads=2) == checksum() else "NO", "", "yes"
 
 
@@ -169,7 +171,9 @@ def starting(_: Timer) -> Iterator[Row]:
             ("spades --help", [str(Path(sys.executable).with_name("spades")), "--help"], "< 0.5 s"),
         ):
             start = time.perf_counter()
-            subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(
+                command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True, stdout=subprocess.DEVNULL
+            )
             yield name, f"{time.perf_counter() - start:.2f} s", "", aim
 
 
@@ -177,16 +181,22 @@ SECTIONS = {each.__name__: each for each in (batches, playouts, turns, sizes, th
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
     parser.add_argument("--seconds", type=float, default=2.0, help="for each loop")
-    parser.add_argument("--cpu-time", action="store_true", help="time one-thread loops by CPU, on a busy machine")
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="time one-thread loops by CPU, on a busy machine"
+    )
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section {name!r}: choose from {', '.join(SECTIONS)}")
     timer = Timer(arguments.seconds, time.process_time if arguments.cpu_time else time.perf_counter)
     console = Console()
-    console.print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}", highlight=False)
+    console.print(
+        f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}", highlight=False
+    )
     for name in arguments.sections or SECTIONS:
         table = Table("", "measured", "ratio", "aim", title=SECTIONS[name].__doc__, box=box.SIMPLE, width=80)
         for row in SECTIONS[name](timer):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, SUITS
-from spades_env.encodings._machine import canvas, fetch_ahead, short_loop
+from spades_env.encodings._machine import canvas, fetch_ahead, short_loop, spread
 from spades_env.encodings._write import (
     MAX_SIZE,
     Bytes,
@@ -17,13 +17,14 @@ from spades_env.encodings._write import (
     place_of,
     put_cards,
     put_mask,
+    seat_at,
     write_common,
 )
-from spades_env.encodings.layout import Field, Starts
+from spades_env.encodings.layout import Field, Layout, Starts
 from spades_env.engine.bits import has
 from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import offered_card, own_cards, own_discards, passed_by
-from spades_env.engine.table import Ints, Rulebook, Rulebooks, Table, Tables, partner_of, seat_after
+from spades_env.engine.table import Ints, Rulebook, Rulebooks, Table, Tables, partner_of, rulebook, seat_after
 from spades_env.rules import Rules
 
 
@@ -53,6 +54,10 @@ def fields(rules: Rules, hidden: bool = False) -> list[Field]:
     ]
 
 
+_USUAL = rulebook(Rules())
+_USUAL_STARTS = Layout(fields(Rules()))._starts
+
+
 @kernel
 def observe(
     tables: Tables,
@@ -64,37 +69,42 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
-    spare = stack(MAX_SIZE, np.int8)
+    spare, book = stack(MAX_SIZE, np.int8), rules[0]
+    usual = book.players == 4 and book.teams == 2 and not book.blind_nil
     for index in range(len(rows)):
         fetch_ahead(tables, rows, index)
-        table = tables[rows[index]]
-        row = canvas(observations[index], spare)
+        table, seat, row = tables[rows[index]], seats[index], canvas(observations[index], spare)
         clear(row, len(scale))
-        write(row, starts[0], table, rules[0], seats[index])
-        put_mask(masks[index], table, rules[0], seats[index])
+        if usual:
+            # The same code, with the sizes and places as constants: that halves its instructions.
+            write(row, _USUAL_STARTS[0], table, _USUAL[0], book, seat)
+        else:
+            write(row, starts[0], table, book, book, seat)
+        put_mask(masks[index], table, book, seat)
         emit(row, scale, observations[index])
 
 
 @inline
-def write(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
-    write_common(row, at, table, rules, seat)
+def write(row: Bytes, at: Starts, table: Table, rules: Rulebook, goal: Rulebook, seat: int) -> None:
+    """`goal` gives the target and the hand limit, and `rules` all else."""
+    write_common(row, at, table, rules, goal, seat)
     hand, twins = own_cards(table, rules, seat)
     put_cards(row, at.hand, hand, twins)
     row[at.dealer + place_of(rules, seat, table.dealer)] = 1
     for place in range(rules.players):
         short_loop()
-        other = seat_after(rules, seat, place)
-        twice = _played_twice(table, rules, other) if table.gone_twice else 0
+        other = seat_at(rules, seat, place)
+        twice = _played_twice(table, rules, other) if rules.decks == 2 else 0
         put_cards(row, at.played + CARDS * place, table.played[other], twice)
-        bid, voids = table.bids[other], table.voids[other]
+        bid = table.bids[other]
         row[at.bids + (rules.hand_size + 1) * place + max(bid, 0)] = bid >= 0
         row[at.tricks + place] = table.tricks[other]
-        for suit in range(SUITS):
-            row[at.voids + SUITS * place + suit] = has(voids, suit)
+        spread(row, at.voids + SUITS * place, table.voids[other], SUITS)
     if table.trick_size:
         row[at.led + table.led] = 1
         row[at.winning + place_of(rules, seat, table.best_seat)] = 1
         for play in range(table.plays - table.trick_size, table.plays):
+            short_loop()
             row[at.trick + CARDS * place_of(rules, seat, table.play_seats[play]) + table.play_cards[play]] = 1
     if rules.players == 2:
         put_cards(row, at.offered, offered_card(table, seat), 0)

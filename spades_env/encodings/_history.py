@@ -67,7 +67,7 @@ def observe(
 
 @inner
 def _write(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
-    write_common(row, at, table, rules, seat)
+    write_common(row, at, table, rules, rules, seat)
     hand, twins = own_cards(table, rules, seat)
     put_cards(row, at.hand, hand, twins)
     row[at.dealer + place_of(rules, seat, table.dealer)] = 1

@@ -3,51 +3,82 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 
-from spades_env.cards import CARDS
 from spades_env.engine.jit import inline, intrinsic
 from spades_env.engine.table import TABLE, Ints, Tables
 
-_BYTE, _INT = ir.IntType(8), ir.IntType(32)
+LANES = 32
+_BYTE, _INT, _FLOAT = ir.IntType(8), ir.IntType(32), ir.FloatType()
 _CACHE_LINE = 64
-_LANES = 32
 _TABLES_AHEAD = 6
 _OFFSETS = {name: field[1] for name, field in (TABLE.fields or {}).items()}
 _BUSY_BYTES, _PLAY_CARDS, _PLAY_SEATS = _OFFSETS["points"], _OFFSETS["play_cards"], _OFFSETS["play_seats"]
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, byte: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
+    data = (
+        array if isinstance(kind, types.CPointer) else context.make_array(kind)(context, builder, array).data
+    )
     return builder.gep(builder.bitcast(data, _BYTE.as_pointer()), [byte])
 
 
 @intrinsic
-def spread(_: Any, row: Any, start: Any, cards: Any) -> Any:
-    """Write the low 52 bits of `cards` as 52 bytes from `row[start]` on, in a few vector instructions."""
+def spread(_: Any, row: Any, start: Any, flags: Any, length: Any) -> Any:
+    """Write a constant number of the low bits of `flags` as bytes from `row[start]` on, with vectors."""
+    if not isinstance(length, types.IntegerLiteral):
+        return None
+    width = min(length.literal_value, LANES)
+    lanes = ir.VectorType(_BYTE, width)
 
     def build(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        lanes = ir.VectorType(_BYTE, _LANES)
         eight_bytes = builder.bitcast(args[2], ir.VectorType(_BYTE, 8))
-        for first in (0, CARDS - _LANES):
-            # Each lane takes the byte that holds its card, and tests that card's bit.
-            held = range(first, first + _LANES)
-            sources = ir.VectorType(_INT, _LANES)([card // 8 for card in held])
+        for first in sorted({0, length.literal_value - width}):
+            # Each lane takes the byte that holds its bit, and tests that bit.
+            places = range(first, first + width)
+            sources = ir.VectorType(_INT, width)([place // 8 for place in places])
             picked = builder.shuffle_vector(eight_bytes, eight_bytes, sources)
-            bits = builder.and_(picked, lanes([1 << card % 8 for card in held]))
-            flags = builder.zext(builder.icmp_unsigned("!=", bits, lanes(None)), lanes)
+            bits = builder.and_(picked, lanes([1 << place % 8 for place in places]))
+            ones = builder.zext(builder.icmp_unsigned("!=", bits, lanes(None)), lanes)
             address = _address(context, builder, row, args[0], builder.add(args[1], args[1].type(first)))
-            builder.store(flags, builder.bitcast(address, lanes.as_pointer()), align=1)
+            builder.store(ones, builder.bitcast(address, lanes.as_pointer()), align=1)
 
-    return types.void(row, types.int64, types.int64), build
+    return types.void(row, types.int64, types.int64, length), build
 
 
 @intrinsic
 def canvas(_: Any, observation: Any, spare: Any) -> Any:
-    """The bytes to write in: an int8 observation itself, and `spare` for any other."""
+    """The bytes to write in: an int8 observation itself, and `spare` for any other.
+
+    They come as a bare pointer, which spares each write a test for a negative index, unless bounds are checked.
+    """
     chosen = 0 if observation.dtype == types.int8 else 1
-    return spare(observation, spare), lambda _context, _builder, _signature, args: args[chosen]
+
+    def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return (
+            args[chosen] if config.BOUNDSCHECK else _address(context, builder, spare, args[chosen], _INT(0))
+        )
+
+    return (spare if config.BOUNDSCHECK else types.CPointer(types.int8))(observation, spare), build
+
+
+@intrinsic
+def to_floats(_: Any, row: Any, scale: Any, observation: Any, start: Any) -> Any:
+    """Scale LANES bytes from `row[start]` on into a float32 observation. An int8 one is the row already."""
+
+    def build(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        def lanes(index: int, kind: Any, item: Any, size: int) -> Any:
+            address = _address(context, builder, kind, args[index], builder.mul(args[3], args[3].type(size)))
+            return builder.bitcast(address, ir.VectorType(item, LANES).as_pointer())
+
+        if observation.dtype == types.float32:
+            numbers = builder.load(lanes(0, row, _BYTE, 1), align=1)
+            factors = builder.load(lanes(1, scale, _FLOAT, 4), align=4)
+            floats = builder.fmul(builder.sitofp(numbers, factors.type), factors)
+            builder.store(floats, lanes(2, observation, _FLOAT, 4), align=4)
+
+    return types.void(row, scale, observation, types.int64), build
 
 
 @intrinsic
@@ -79,6 +110,6 @@ def fetch_ahead(tables: Tables, rows: Ints, index: int) -> None:
     start = tables.itemsize * rows[min(index + _TABLES_AHEAD, len(rows) - 1)]
     for line in range(_BUSY_BYTES // _CACHE_LINE + 1):
         _prefetch(tables, start + _CACHE_LINE * line)
-    # Tables of a batch tend to be equally far into a hand.
-    _prefetch(tables, start + _PLAY_CARDS + tables[rows[index]].plays)
-    _prefetch(tables, start + _PLAY_SEATS + tables[rows[index]].plays)
+    plays = tables[rows[index]].plays  # tables of a batch tend to be equally far into a hand
+    _prefetch(tables, start + _PLAY_CARDS + plays)
+    _prefetch(tables, start + _PLAY_SEATS + plays)

@@ -109,7 +109,7 @@ def observe(
         row = canvas(observations[index], spare)
         clear(row, len(scale))
         clear(mask, len(mask))
-        write_common(row, at, table, book, seat)
+        write_common(row, at, table, book, book, seat)
         order = suit_order(table, book, seat)
         for position in range(SUITS):
             _write_suit(row, at, table, book, seat, position, order[position])

@@ -30,7 +30,7 @@ def observe(
         table, seat = tables[rows[index]], seats[index]
         row = canvas(observations[index], spare)
         clear(row, len(scale))
-        _flat.write(row, at, table, book, seat)
+        _flat.write(row, at, table, book, book, seat)
         for place in range(book.players):
             other = seat_after(book, seat, place)
             put_cards(row, at.hands + CARDS * place, table.hand[other], table.twins[other])

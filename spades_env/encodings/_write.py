@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS
-from spades_env.encodings._machine import short_loop, spread
+from spades_env.encodings._machine import LANES, short_loop, spread, to_floats
 from spades_env.encodings.layout import Field, Starts
 from spades_env.engine.bits import lowest, without_lowest
 from spades_env.engine.jit import inline, inner
 from spades_env.engine.legal import legal
-from spades_env.engine.table import PLAY, Rulebook, Table, seat_after
+from spades_env.engine.table import MAX_SEATS, PLAY, Rulebook, Table, seat_after
 from spades_env.rules import Rules
 
 Bytes: TypeAlias = NDArray[np.int8]
@@ -41,18 +41,20 @@ def common_fields(rules: Rules) -> list[Field]:
 
 
 @inline
-def write_common(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
+def write_common(row: Bytes, at: Starts, table: Table, rules: Rulebook, goal: Rulebook, seat: int) -> None:
     row[at.phase + _PHASE_PLACES[table.phase]] = 1
     row[at.turn + place_of(rules, seat, table.turn)] = table.phase <= PLAY
     row[at.broken] = table.broken
-    row[at.last_hands] = max(0, _COUNTDOWN + 1 - max(0, rules.max_hands - table.hands))
+    row[at.last_hands] = max(0, _COUNTDOWN + 1 - max(0, goal.max_hands - table.hands))
     for place in range(rules.teams):
         short_loop()
-        team = rules.team[seat_after(rules, seat, place)]
+        team = rules.team[seat_at(rules, seat, place)]
         score = table.scores[team]
+        # Shifted above zero, where dividing is cheap.
         tens, ones = divmod(np.uint32(clip(score + 10 * MAX_BYTE, 0, 20 * MAX_BYTE)), np.uint32(10))
+        short = np.uint32(clip(goal.target - score + 9, 0, 10 * MAX_BYTE))
         row[at.score_tens + place], row[at.score_ones + place] = np.int64(tens) - MAX_BYTE, ones
-        row[at.to_target + place] = np.uint32(clip(rules.target - score + 9, 0, 10 * MAX_BYTE)) // np.uint32(10)
+        row[at.to_target + place] = short // np.uint32(10)
         row[at.bags + place] = min(table.bags[team], MAX_BYTE)
 
 
@@ -64,14 +66,20 @@ def clip(value: int, low: int, high: int) -> int:
 @inner
 def place_of(rules: Rulebook, observer: int, seat: int) -> int:
     """How many seats to the observer's left a seat is."""
-    return seat_after(rules, seat, rules.players - observer)
+    return seat - observer + (rules.players if seat < observer else 0)
+
+
+@inner
+def seat_at(rules: Rulebook, observer: int, place: int) -> int:
+    """`seat_after`, in a form that the compiler can see is no negative index."""
+    return seat_after(rules, observer, place) & MAX_SEATS - 1
 
 
 @inline
 def put_cards(row: Bytes, start: int, cards: int, twice: int) -> None:
     """Write how many copies there are of each of the 52 cards."""
-    row[start + CARDS - 1] = 0  # gives NUMBA_BOUNDSCHECK something to check
-    spread(row, start, cards)
+    row[start + CARDS - 1] = 0  # gives NUMBA_BOUNDSCHECK something to check; otherwise optimised away
+    spread(row, start, cards, CARDS)
     while twice:
         row[start + lowest(twice)] = 2
         twice = without_lowest(twice)
@@ -95,6 +103,8 @@ def clear(row: Bytes, size: int) -> None:
 
 @inline
 def emit(row: Bytes, scale: Floats, observation: NDArray[Any]) -> None:
-    """Scale a row into a float32 observation. An int8 one is the row already: see `canvas`."""
-    for place in range(len(observation) if observation.itemsize > 1 else 0):
-        observation[place] = np.float32(row[place]) * scale[place]
+    """Hand a row over. The last step overlaps the one before, so that none runs past the end."""
+    last = len(scale) - LANES
+    for start in range(0, last, LANES):
+        to_floats(row, scale, observation, start)
+    to_floats(row, scale, observation, last)

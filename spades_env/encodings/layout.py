@@ -1,5 +1,6 @@
 """Where each fact sits in an observation."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -28,6 +29,12 @@ class Field:
         return math.prod(self.shape)
 
 
+@functools.cache
+def _record(names: tuple[str, ...]) -> np.dtype[Any]:
+    """Always the same object: at each call, numba would compare an equal one field by field."""
+    return np.dtype([(name, "u4") for name in names])
+
+
 class Layout(Mapping[str, slice]):
     """Each field's place in an observation, by name. Fields that the rules don't need are left out."""
 
@@ -42,7 +49,7 @@ class Layout(Mapping[str, slice]):
             if field.size
         }
         # Empty fields stay in this record, so that one compiled kernel serves all rules.
-        self._starts = np.array([tuple(starts)], [(field.name, "u4") for field in every])
+        self._starts = np.array([tuple(starts)], _record(tuple(field.name for field in every)))
 
     def __getitem__(self, name: str) -> slice:
         return self._places[name]

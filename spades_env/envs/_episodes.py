@@ -100,11 +100,8 @@ class Episodes:
         """A copy in which every table has begun its next episode, so that a bad reset changes nothing."""
         chosen = self._checked(options)
         fresh = copy.copy(self)
-        fresh.tables, fresh.statuses, fresh.plans = (
-            new_tables(len(self.rows)),
-            self.statuses.copy(),
-            self.plans.copy(),
-        )
+        fresh.tables, fresh.game = new_tables(len(self.rows)), None
+        fresh.statuses, fresh.plans = self.statuses.copy(), self.plans.copy()
         if seed is not None:
             fresh.plans["seed"], fresh.statuses["episode"] = as_seed(seed), -1
         fresh.start(self.rows)
@@ -145,6 +142,8 @@ class Episodes:
 
     def start(self, rows: Ints) -> None:
         _kernels.start(self.tables, self.book, self.statuses, self.plans, rows)
+        if self.game is not None:
+            self.game._history = ()
 
     def play(self, rows: Ints, actions: Ints, rewards: NDArray[Any]) -> bool:
         """Take legal actions of the game, adding to (N, seats) `rewards`. True if any hand ended."""

@@ -109,10 +109,11 @@ def next_illegal(statuses: Statuses, rows: Ints, actions: Ints, begin: int) -> i
 
 
 @kernel
-def random_actions(statuses: Statuses, plans: Plans, draw: int, actions: Ints) -> None:
-    key = derive(derive(plans[0].seed, _RANDOM_ACTIONS), draw)
-    for row in range(len(statuses)):
-        choices, bits = statuses[row].choices, derive(key, plans[0].first_table + row)
+def random_actions(statuses: Statuses, plans: Plans, draw: int, rows: Ints, actions: Ints) -> None:
+    """Write to (N,) `actions`, at `rows`."""
+    key, first_table = derive(derive(plans[0].seed, _RANDOM_ACTIONS), draw), plans[0].first_table
+    for row in rows:
+        choices, bits = statuses[row].choices, derive(key, first_table + row)
         actions[row] = statuses[row].first + nth(choices, pick(bits, count(choices))) if choices else 0
 
 

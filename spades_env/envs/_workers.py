@@ -1,39 +1,47 @@
 """Sharing a batch among threads."""
 
+import itertools
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from spades_env.errors import whole_number
 
 MAX_THREADS = 256
+_BLOCK = 4096  # few enough tables to stay in the cache between playing and observing
 T = TypeVar("T")
 
 
 class Workers:
-    """Threads that each take a slice of the tables. A copy, or a forked process, starts its own."""
+    """Threads that each take a share of the tables. A copy, or a forked process, starts its own."""
 
     def __init__(self, threads: int, size: int) -> None:
         self._arguments = threads, size
         count = min(whole_number("threads", threads, 1, MAX_THREADS), size)
-        self._parts = [slice(size * part // count, size * (part + 1) // count) for part in range(count)]
+        edges = [size * share // count for share in range(count + 1)]
+        self._shares = [
+            [slice(start, min(start + _BLOCK, stop)) for start in range(first, stop, _BLOCK)]
+            for first, stop in itertools.pairwise(edges)
+        ]
         self._pool: ThreadPoolExecutor | None = None
         self._process = 0
         self.one_at_a_time = threading.Lock()
         """Held around agents, which needn't be thread-safe."""
 
     def run(self, job: Callable[[slice], T]) -> list[T]:
-        if len(self._parts) == 1:
-            return [job(self._parts[0])]
+        """The job's result for each block of tables, in order."""
+        if len(self._shares) == 1:
+            return list(map(job, self._shares[0]))
         if self._pool is None or self._process != os.getpid():
-            self._pool, self._process = ThreadPoolExecutor(len(self._parts) - 1), os.getpid()
-        others = [self._pool.submit(job, part) for part in self._parts[1:]]
+            self._pool, self._process = ThreadPoolExecutor(len(self._shares) - 1), os.getpid()
+        own, *others = (map(job, blocks) for blocks in self._shares)
+        running: list[Future[list[T]]] = [self._pool.submit(list, share) for share in others]
         try:
-            return [job(self._parts[0]), *(other.result() for other in others)]
+            return [*own, *(result for share in running for result in share.result())]
         except BaseException:
-            wait(others)
+            wait(running)
             raise
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from pettingzoo import AECEnv
 from spades_env.engine import single
 from spades_env.envs._episodes import Episodes, Options
 from spades_env.envs._kernels import TERMINATED, TRUNCATED
-from spades_env.envs._rendering import RENDER_FPS, RENDER_MODES, Screen
+from spades_env.envs._rendering import RENDERING, Screen
 from spades_env.errors import IllegalAction, InputError, unknown
 from spades_env.game import Game
 from spades_env.rules import RulesLike
@@ -23,12 +23,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
     truncate_after, scores and bags.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {
-        "name": "spades_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": RENDER_FPS,
-        "is_parallelizable": False,
-    }
+    metadata: ClassVar[dict[str, Any]] = {"name": "spades_v0", "is_parallelizable": False, **RENDERING}
 
     def __init__(
         self, rules: RulesLike = "standard", *, render_mode: str | None = None, **settings: Any
@@ -130,7 +125,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         return self._screen.render(self.game)
 
     def close(self) -> None:
-        self._screen.close()
+        """No render mode opens a window, so there is nothing to release."""
 
 
 def masked_space(observation: spaces.Box, actions: int) -> spaces.Dict:

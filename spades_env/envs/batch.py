@@ -77,6 +77,7 @@ class BatchEnv:
             ((n, self.rules.players), np.dtype(np.float32)),
             *[((n,), np.dtype(bool))] * 3,
         ]
+        self._checked: Timestep | None = None
         self._finished: list[Tables] = []
         self._draws = 0
         self._ready = False
@@ -94,8 +95,7 @@ class BatchEnv:
         fresh._let_agents_play(fresh._episodes.rows, out.rewards)
         if fresh._episodes.statuses["outcome"].any():
             raise InputError("From this position the episode ends before the caller has a decision to make.")
-        for array in out[3:]:
-            array.fill(0)
+        _clear_results(out)
         fresh._show(slice(None), out)
         self._episodes, self._seating, self._finished = fresh._episodes, fresh._seating, []
         self._draws = self._draws if seed is None else 0
@@ -107,6 +107,7 @@ class BatchEnv:
         episodes = self._running()
         out = self._buffers(out)
         moves, replaced = self._accept(episodes, actions)
+        _clear_results(out)
         self._ready = False  # stays so if an agent or a user's function raises midway
         self._finished = self._workers.run(lambda part: self._step_part(part, moves, out))
         self._ready = True
@@ -117,7 +118,8 @@ class BatchEnv:
     def random_actions(self) -> Ints:
         """(N,) legal actions at random, which depend only on the seed, the table and the calls so far."""
         episodes, actions = self._running(), np.empty(self.num_envs, np.int64)
-        _kernels.random_actions(episodes.statuses, episodes.plans, self._draws, actions)
+        arguments = episodes.statuses, episodes.plans, self._draws
+        self._workers.run(lambda part: _kernels.random_actions(*arguments, episodes.rows[part], actions))
         self._draws += 1
         if self.encoding.merges_runs:
             return self.encoding.from_game_batch(episodes.tables, episodes.rows, actions).clip(0)
@@ -175,12 +177,15 @@ class BatchEnv:
     def _buffers(self, out: Timestep | None) -> Timestep:
         if out is None:
             return Timestep(*[np.empty(shape, dtype) for shape, dtype in self._arrays])
+        if out is self._checked:
+            return out
         if not isinstance(out, Timestep):
             raise InputError(f"out must be a Timestep, such as reset() returns, not {type(out).__name__}.")
         for name, array, (shape, dtype) in zip(out._fields, out, self._arrays, strict=True):
             fits = isinstance(array, np.ndarray) and array.shape == shape and array.flags.carray
             if not (fits and (array.dtype == dtype or (name == "action_mask" and array.dtype == bool))):
                 raise InputError(f"out.{name} must be a writable, contiguous {dtype} array of shape {shape}.")
+        self._checked = out
         return out
 
     def _accept(self, episodes: Episodes, actions: ArrayLike) -> tuple[Ints, list[int]]:
@@ -207,8 +212,6 @@ class BatchEnv:
         """Step a slice of the tables. Returns copies of those whose episode ended."""
         episodes = self._episodes
         rows, moves, resting = episodes.rows[part], moves[part], _NO_ROWS
-        for array in out[3:]:
-            array[part] = 0
         if not self._same_step:
             running = episodes.statuses["outcome"][part] == _kernels.RUNNING
             rows, moves, resting = rows[running], moves[running], rows[~running]
@@ -265,3 +268,10 @@ class BatchEnv:
         seats[:] = episodes.statuses["seat"][part]
         masks = out.action_mask[part].view(np.int8)
         self.encoding._write(episodes.tables, episodes.rows[part], seats, out.observation[part], masks)
+
+
+def _clear_results(out: Timestep) -> None:
+    out.rewards.view(np.uint8).fill(0)  # numpy fills bytes several times faster than floats
+    out.terminated.fill(False)
+    out.truncated.fill(False)
+    out.illegal_action.fill(False)

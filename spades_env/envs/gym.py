@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.envs._rendering import RENDER_FPS, RENDER_MODES, Screen
+from spades_env.envs._rendering import RENDERING, Screen
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 from spades_env.errors import InputError
 from spades_env.game import Game
@@ -15,7 +15,7 @@ from spades_env.game import Game
 class SpadesEnv(gymnasium.Env[NDArray[Any], Any]):
     """Takes the settings of `OneSeatBatch`. The mask is `info["action_mask"]`, and `action_masks()`."""
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+    metadata = RENDERING
 
     def __init__(
         self, *, render_mode: str | None = None, illegal_action: str = "random", **settings: Any
@@ -64,6 +64,3 @@ class SpadesEnv(gymnasium.Env[NDArray[Any], Any]):
 
     def render(self) -> Any:
         return self._screen.render(self.game)
-
-    def close(self) -> None:
-        self._screen.close()

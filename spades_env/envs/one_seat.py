@@ -81,8 +81,8 @@ class OneSeatBatch:
         return self._masks.copy()
 
     def final_observations(self) -> NDArray[Any]:
-        """(K, D): what `seat` saw last, in the K episodes that the latest step ended, in order."""
-        return self.batch.final_observations(self.seat)
+        """(K, D): what the learner's first seat saw last, in the K episodes that the latest step ended."""
+        return self.batch.final_observations(self.batch._seating.free[0])
 
     def close(self) -> None:
         self.batch.close()

@@ -80,8 +80,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         return tuple(self._screen.render(self._core.batch.game(row)) for row in range(shown))
 
     def close_extras(self, **kwargs: Any) -> None:
-        if hasattr(self, "_screen"):  # Gymnasium also closes an environment whose settings were refused
-            self._screen.close()
+        if hasattr(self, "_core"):  # Gymnasium also closes an environment whose settings were refused
             self._core.close()
 
 
