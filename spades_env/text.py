@@ -38,7 +38,7 @@ _MOVES = {
     "pass": _CARD,
     "play": _CARD,
 }
-_LABEL = re.compile(r"\b(?:move|answer|action)\"? ?(?::|is\b:?)\s*", re.IGNORECASE)
+_LABEL = re.compile(r"\b(?:move|answer|action)\"? ?(:|is\b:?)\s*", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[;:!?()\n]|,(?! or\b)|\.(?![0-9])|\b(?:so|but)\b", re.IGNORECASE)
 _INTENT = re.compile(
     r"\b(?:I|let|my)(?:'\w+)? (?:\w+ ){0,3}(?:play|lead|bid|pass|choose|pick|go|keep|discard|look)",
@@ -47,7 +47,8 @@ _INTENT = re.compile(
 # What follows one of these in a clause is a move ruled out, a card held back, or someone else's move.
 _ASIDE = re.compile(
     r"n't\b|\b(?:not|no|cannot|never|avoid|instead|rather|if|unless|could|might|maybe|because|since|after"
-    r"|partner|seat|opponents?|they|beats?|covers?|over|under|against|have(?! to)|hold|holding|save|saving)\b",
+    r"|partner|seat|opponents?|they|beats?|covers?|over|under|against"
+    r"|have(?! to)|hold|holding|save|saving)\b",
     re.IGNORECASE,
 )
 _KEEPING = re.compile(r"\bkeep", re.IGNORECASE)
@@ -72,7 +73,7 @@ def parse_reply(view: View, reply: str) -> int:
     if not isinstance(reply, str) or len(reply) > MAX_REPLY_LENGTH:
         raise InputError(f"A reply must be text of at most {MAX_REPLY_LENGTH:,} characters.")
     try:
-        action = _chosen(view, _answer(reply))
+        action = _chosen(view, _answer(view, reply))
     except InputError as error:
         raise InputError(f"{error} {legal_moves(view)}") from None
     if action not in view.legal_actions:
@@ -81,12 +82,18 @@ def parse_reply(view: View, reply: str) -> int:
     return action
 
 
-def _answer(reply: str) -> str:
+def _answer(view: View, reply: str) -> str:
     """Without reasoning blocks or markup: the line after the last `Move:`, or else all of it."""
-    text = re.sub(r"[*_`$\ufe0e\ufe0f]", "", reply.rpartition("</think>")[2]).replace("’", "'")
+    text = reply.rpartition("</think>")[2].partition("<think>")[0]
+    text = re.sub(r"[*_`$\ufe0e\ufe0f]", "", text).replace("’", "'")
     text = _LONG_FORM.sub(lambda word: _SHORT_FORMS[word[0].lower()], text)
-    *before, answer = _LABEL.split(text)
-    return answer.partition("\n")[0] if before else answer
+    _, *parts = _LABEL.split(text)
+    for joint, rest in zip(parts[-2::-2], parts[::-2], strict=True):
+        line = rest.partition("\n")[0]
+        # "My move is Q♠" is a label, and "this move is safe" is not.
+        if joint.endswith(":") or _named(view, _CLAUSE_END.split(line)):
+            return line
+    return text
 
 
 def _chosen(view: View, answer: str) -> int:

@@ -29,6 +29,14 @@ def test_what_is_not_a_card_is_refused_briefly_with_examples(text):
         parse_card(text)
 
 
+@pytest.mark.parametrize("number", [-1, 66, 1.0, None])
+def test_a_number_that_is_no_card_or_action_has_no_name(number):
+    with pytest.raises(InputError, match="0 to 51"):
+        card_name(number)
+    with pytest.raises(InputError, match="0 to 65"):
+        action_name(Rules(), number)
+
+
 def test_a_list_of_cards_is_separated_by_spaces_or_commas():
     assert parse_cards(" 2c,A♠, th\n") == [0, 51, 34]
 

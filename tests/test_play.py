@@ -19,7 +19,7 @@ from spades_env.rules import PRESETS
 
 BOTS = ["--opponents", "greedy", "--partner", "greedy", "--adviser", "greedy"]
 SEED = ["--seed", "5"]
-"""Seat 3 bids first and leads a diamond. Seat 0 holds Q♦ 7♦ 5♦ and 2♥."""
+"""Seat 3 bids first and leads a club. Seat 0 holds 6♣ 2♣, Q♦ and 2♥."""
 
 
 class Highest:
@@ -103,11 +103,11 @@ def test_the_screen_never_shows_a_card_that_the_seat_has_not_seen(play):
     assert set(re.findall(r"\w+[♣♦♥♠]", shown)) <= set(map(card_name, seen))
 
 
-@pytest.mark.parametrize("typed", ["qd", "QD", "Q♦", " ♦q ", "q d"])
+@pytest.mark.parametrize("typed", ["6c", "6C", "6♣", " ♣6 ", "6 c"])
 def test_a_card_is_typed_as_people_type_it(play, typed):
     play([*BOTS, *SEED, "--save", "game.jsonl"], "nil", typed)
     game = saved().game()
-    assert (game.bids[0], game.plays[1]) == (0, (0, 23))
+    assert (game.bids[0], game.plays[1]) == (0, (0, 4))
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_a_card_is_typed_as_people_type_it(play, typed):
         (["[red]\x1b[2J"], r"'[red]\x1b[2J' is not a bid"),
         ([UnicodeDecodeError("utf-8", b"\xe2", 0, 1, "cut")], "not readable"),
         (["save nowhere/x"], "Can't save the game in nowhere/x"),
-        (["3", "2h"], "you must follow suit, and diamonds were led. Choose from: Q♦ 7♦ 5♦"),
+        (["3", "2h"], "you must follow suit, and clubs were led. Choose from: 6♣ 2♣"),
         (["3", "2d"], "you don't hold the 2♦"),
         (["3", "1x"], "'1x' is not a card (as in qs"),
         (["help"], "Enter makes a forced move"),
@@ -141,7 +141,7 @@ def test_enter_makes_a_forced_move(play):
 
 def test_a_hint_gives_the_advisers_choice_and_the_runners_up(play):
     shown = play([*BOTS, *SEED, "--adviser", "test_play:Highest"], "3", "hint")
-    assert "test_play:Highest would choose Q♦.\nNext best: 7♦ (-7.5), 5♦ (-10.5)\n" in shown
+    assert "test_play:Highest would choose 6♣.\nNext best: 2♣ (-6.0)\n" in shown
 
 
 def test_the_last_trick_and_the_score_sheet_outlast_their_hand(play):

@@ -78,7 +78,7 @@ def test_presets_agree_with_the_referee(preset):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(400), pytest.param(range(400, 6000), marks=pytest.mark.slow)], ids=["brief", "long"]
+    "seeds", [range(150), pytest.param(range(150, 6000), marks=pytest.mark.slow)], ids=["brief", "long"]
 )
 def test_random_rules_agree_with_the_referee(seeds):
     for seed in seeds:

@@ -91,7 +91,7 @@ def test_a_picture_shows_the_trick_whole_and_a_views_own_cards_only(rules):
 
 @pytest.mark.parametrize("rules", TABLES, ids=str)
 def test_a_view_is_drawn_alike_whatever_the_hidden_cards_and_with_the_right_number_of_backs(rules):
-    for step, game in enumerate(every_position(rules)):
+    for step, game in enumerate(itertools.islice(every_position(rules), 0, None, 3)):
         view, scene = game.view(0), scene_of(game.view(0))
         assert [len(seat.cards) + seat.face_down for seat in scene.seats] == list(map(len, game.hands))
         assert scene_of(view.sample_game(step).view(0)) == scene

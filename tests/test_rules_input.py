@@ -38,6 +38,17 @@ def test_rules_are_frozen_values():
         rules.target = 1
 
 
+def test_a_changed_copy_is_checked_like_any_rules():
+    assert Rules().model_copy(update={"target": 300}) == Rules(target=300)
+    with pytest.raises(InputError, match="teams=2 doesn't divide players=5"):
+        Rules().model_copy(update={"players": 5})
+
+
+def test_none_in_a_file_undoes_a_presets_value(tmp_path):
+    (path := tmp_path / "house.toml").write_text('preset = "casual"\ndouble_nil_bonus = "None"')
+    assert Rules.load(path) == Rules.preset("casual", double_nil_bonus=None)
+
+
 def test_rules_are_named_by_preset_or_by_what_differs():
     assert str(Rules(bidding="whiz")) == "whiz"
     assert str(Rules(players=6, teams=2, floor=-200)) == "players=6, teams=2, floor=-200"

@@ -38,7 +38,7 @@ def holdings(view, seat, samples=200):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(60), pytest.param(range(60, 1500), marks=pytest.mark.slow)], ids=["brief", "long"]
+    "seeds", [range(30), pytest.param(range(30, 1500), marks=pytest.mark.slow)], ids=["brief", "long"]
 )
 def test_a_sample_replays_legally_from_its_invented_deal_under_random_rules(seeds):
     for seed in seeds:

@@ -131,7 +131,7 @@ def line_up(
     for other, name in enumerate(saved):
         if other not in names and ":" in name and not trust:
             raise InputError(
-                f"The saved game seats {name!r}, and loading that runs its code. If you trust it, add --trust."
+                f"The saved game seats {name!r:.80}, which runs code. If you trust it, add --trust."
             )
         names.setdefault(other, name)
     default = default_agent(rules) if len(names) < rules.players else ""

@@ -36,7 +36,7 @@ def _table(rules: Rules) -> Iterator[str]:
     yield count(rules.decks, "deck") + (f", with no {listed(left_out, 'or')}." if left_out else ".")
     yield "Turns go by rising seat number; the seat after the dealer bids and leads first."
     if rules.players == 2:
-        yield "Hands are drawn in turn: keep the top card and discard the next, or discard it and take the next."
+        yield "Seats draw in turn: keep the top card and discard the next, or discard it and take the next."
 
 
 def _bidding(rules: Rules) -> Iterator[str]:
@@ -63,7 +63,8 @@ def _scoring(rules: Rules) -> Iterator[str]:
         yield f"A contract of {BIG_CONTRACT} or more is worth {BIG_CONTRACT_POINTS} instead."
     if rules.bag_penalty:
         payer = "the team" if rules.bag_penalty_to == "own" else "every other team"
-        yield f"Overtricks are bags: {payer} loses {rules.bag_penalty} for every {count(rules.bag_limit, 'bag')}."
+        limit = count(rules.bag_limit, "bag")
+        yield f"Overtricks are bags: {payer} loses {rules.bag_penalty} for every {limit}."
 
 
 def _nil(rules: Rules) -> Iterator[str]:
@@ -79,7 +80,8 @@ def _nil(rules: Rules) -> Iterator[str]:
             "before seeing its cards, for double points."
         )
         if rules.blind_nil_pass:
-            yield f"It then passes {count(rules.blind_nil_pass, 'card')} to its partner, and gets as many back."
+            cards = count(rules.blind_nil_pass, "card")
+            yield f"It then passes {cards} to its partner, and gets as many back."
 
 
 def _end(rules: Rules) -> Iterator[str]:

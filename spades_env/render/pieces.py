@@ -1,4 +1,4 @@
-"""The pieces of a picture: cards, boxes and words. The suits are drawn as shapes, so no font has to hold them."""
+"""The pieces of a picture: cards, boxes and words. Suits are shapes, so no font has to hold them."""
 
 import functools
 import math
