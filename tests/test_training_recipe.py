@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent.parent
 
 def test_a_learner_name_is_a_recipe_with_its_own_budget_and_pool():
     ppo, playout = Recipe.load().resolved(), Recipe.load("Playout").resolved()
-    assert (ppo.learner, ppo.minutes, playout.learner, playout.minutes) == ("ppo", 4, "playout", 10)
+    assert (ppo.learner, ppo.minutes, playout.learner, playout.minutes) == ("ppo", 3, "playout", 10)
     assert "past" in playout.pool.opponents and "past" not in ppo.pool.opponents
 
 

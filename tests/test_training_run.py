@@ -156,7 +156,11 @@ def test_a_damaged_or_newer_checkpoint_is_refused(rig):
     path = rig.out / folder.CHECKPOINT
     whole = path.read_bytes()
     newer = {"run": torch.tensor(list(json.dumps({"format": 2}).encode()), dtype=torch.uint8)}
-    for content, message in (whole[:-3], "cut short"), (b"", "cut short"), (safetensors.torch.save(newer), "newer"):
+    for content, message in (
+        (whole[:-3], "cut short"),
+        (b"", "cut short"),
+        (safetensors.torch.save(newer), "newer"),
+    ):
         path.write_bytes(content)
         with pytest.raises(InputError, match=f"checkpoint.safetensors: .*{message}"):
             train(Recipe(), rig.out, resume=True)
@@ -172,11 +176,21 @@ def test_a_run_that_cannot_start_leaves_its_folder_free(rig, change, message):
     assert train(Recipe(steps=10), rig.out).finished
 
 
-def test_the_pool_draws_by_weight():
-    pool = Pool(Recipe(pool={"opponents": {"greedy": 6, "past": 2, "random": 0}}))
-    rng, current = np.random.default_rng(0), Weights({"w": np.ones(1)}, None)
-    assert pool.agent("past", rng, current) is current
-    pool.remember(current)
-    drawn = [pool.draw(pool.opponents, rng, current) for _ in range(1000)]
-    assert drawn.count(pool.agents["greedy"]) + drawn.count(pool.past[0]) == 1000
-    assert 200 < drawn.count(pool.past[0]) < 300
+def test_the_pool_shares_by_weight_and_keeps_copies_of_the_latest_selves():
+    pool = Pool(Recipe(pool={"opponents": {"greedy": 6, "past": 2, "random": 0}, "snapshots": 2}))
+    assert pool.opponents == {"greedy": 0.75, "past": 0.25}
+    rng, current = np.random.default_rng(0), Weights({"w": np.zeros(1)}, None)
+    assert pool.agent("past", rng, current) is current is pool.agent("self", rng, current)
+    for _ in range(3):
+        pool.remember(current)
+        current.tensors["w"] += 1
+    assert {pool.agent("past", rng, current).tensors["w"].item() for _ in range(50)} == {1, 2}
+
+
+def test_the_wait_for_the_compiler_is_not_charged_to_the_budget(rig, monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    for number, seconds in enumerate([500, 30, 30], 1):
+        rig.events[number] = lambda learner, seconds=seconds: setattr(clock, "now", clock.now + seconds)
+    assert train(Recipe(minutes=1), rig.out).seconds == 60
+    assert rig.learner.progress == [0, 0, 0.5]

@@ -29,10 +29,12 @@ class Scalars:
         self._events.append(Event(wall_time=time.time(), step=step, summary=Summary(value=scalars)))
 
     def flush(self) -> None:
+        records = io.BytesIO()
+        for event in self._events:
+            RecordWriter(records).write(event.SerializeToString())
         self._path.parent.mkdir(exist_ok=True)
         with self._path.open("ab") as file:
-            for event in self._events:
-                RecordWriter(file).write(event.SerializeToString())
+            file.write(records.getvalue())
         self._events.clear()
 
 

@@ -24,7 +24,8 @@ def progress_display(quiet: bool) -> Iterator[Callable[[Tally, float, float], No
 
     def show(tally: Tally, progress: float, speed: float) -> None:
         nonlocal next_line
-        text = f"{timedelta(seconds=round(tally.seconds))}  {tally.steps:,} steps  {speed:,.0f}/s"
+        text = f"{timedelta(seconds=round(tally.seconds))}  {tally.steps:,} steps"
+        text += f"  {speed:,.0f}/s" if speed else ""
         if console.is_interactive:
             strength = f"  wins {tally.curve[-1].win_rate:.0%} v {YARDSTICK}" if tally.curve else ""
             bar.update(task, completed=progress, description=text + strength, refresh=True)

@@ -14,7 +14,7 @@ from spades_training.recipe import PAST, SELF, Recipe
 
 
 class Pool:
-    """`opponents` and `partners` map names to shares that add up to 1; `agent` and `draw` seat them."""
+    """`opponents` and `partners` map names to shares that add up to 1; `agent` seats them."""
 
     def __init__(self, recipe: Recipe, trust: bool = False) -> None:
         self.trust = trust
@@ -44,10 +44,6 @@ class Pool:
         if name == PAST and self.past:
             return self.past[rng.integers(len(self.past))]
         return current if name in (SELF, PAST) else self.agents[name]
-
-    def draw(self, shares: Mapping[str, float], rng: np.random.Generator, current: Agent) -> Agent:
-        """A random member of `opponents` or `partners`."""
-        return self.agent(list(shares)[rng.choice(len(shares), p=list(shares.values()))], rng, current)
 
     def state(self) -> State:
         return {

@@ -16,7 +16,7 @@ from spades_training.playout.config import PlayoutConfig
 from spades_training.ppo.config import PPOConfig
 
 _FORMAT = 1
-_DEFAULT_MINUTES = {"ppo": 4.0, "playout": 10.0}
+_DEFAULT_MINUTES = {"ppo": 3.0, "playout": 10.0}
 SELF, PAST = "self", "past"
 
 Mix = dict[str, Annotated[float, Field(ge=0, le=1e9)]]
@@ -60,7 +60,7 @@ class Recipe(Settings):
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Decides the deals, the first weights and all sampling."""
     minutes: float | None = Field(default=None, gt=0, le=1e6)
-    """The time to train for. With no budget given, 4 for `ppo` and 10 for `playout`."""
+    """The time to train for. With no budget given, 3 for `ppo` and 10 for `playout`."""
     steps: int | None = Field(default=None, ge=1, le=10**15)
     """A budget of decisions. Schedules then follow it and not the clock, so the run can be repeated."""
     threads: int = Field(default=2, ge=1, le=256)

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class RunResult:
     """False if a signal stopped the run before its budget was spent."""
     strength: Strength | None
     """The latest match against `heuristic`. Only the first rank has it."""
+    checksum: str
+    """Of the final weights, as this rank holds them."""
 
 
 def train(
@@ -111,20 +114,22 @@ class _Run:
             raise InputError(f"Can't resume from {out / folder.CHECKPOINT}: {error}") from None
         self._scalars = Scalars(out / folder.LOGS)
         self._next_match = 0.0
+        self._origin: float | None = None
+        """When the clock stood at 0. It starts after the first round and match, which may compile."""
 
     def go(self, quiet: bool) -> RunResult:
         tally, leads = self._tally, self._ranks.rank == 0
         first_step, first_second = tally.steps, tally.seconds
-        last_save = time.monotonic()
-        origin = last_save - tally.seconds
-        stopped = False
+        last_save, stopped = time.monotonic(), False
         with _stop_requests() as stop, progress_display(quiet or not leads) as show:
             while not (stopped or self._finished):
-                stopped = self._round(origin, stop)
+                stopped = self._round(stop)
                 if not leads:
                     continue
                 if self._finished or (not stopped and time.monotonic() >= self._next_match):
                     self._measure()
+                if self._origin is None:
+                    self._origin, first_step = time.monotonic() - tally.seconds, tally.steps
                 speed = (tally.steps - first_step) / max(tally.seconds - first_second, 1e-3)
                 self._scalars.add("time", {"steps_per_second": speed}, tally.steps)
                 show(tally, 1.0 if self._finished else self._progress, speed)
@@ -134,7 +139,10 @@ class _Run:
             if leads:
                 self._save()
         strength = tally.curve[-1] if tally.curve and leads else None
-        return RunResult(self._out, self._recipe.rules, tally.steps, tally.seconds, self._finished, strength)
+        weights = b"".join(tensor.tobytes() for tensor in self._learner.agent().tensors.values())
+        checksum = f"{zlib.crc32(weights):08x}"
+        rules = self._recipe.rules
+        return RunResult(self._out, rules, tally.steps, tally.seconds, self._finished, strength, checksum)
 
     @property
     def _progress(self) -> float:
@@ -149,10 +157,11 @@ class _Run:
     def _finished(self) -> bool:
         return self._progress >= 1 or self._tally.seconds >= self._time_allowed
 
-    def _round(self, origin: float, stop: threading.Event) -> bool:
+    def _round(self, stop: threading.Event) -> bool:
         """Learn, then agree with the other ranks on the counters and on whether to stop."""
         steps, metrics = self._learner.advance(self._progress)
-        seconds = 0.0 if self._ranks.rank else time.monotonic() - origin
+        seconds = self._tally.seconds if self._origin is None else time.monotonic() - self._origin
+        seconds = 0.0 if self._ranks.rank else seconds
         shared = torch.tensor([steps, seconds, metrics["loss"], stop.is_set()], dtype=torch.float64)
         self._ranks.add_up(shared)
         all_steps, seconds, loss, stops = shared.tolist()
@@ -186,9 +195,9 @@ class _Run:
             Strength(tally.steps, tally.seconds, match.games, rate, *match.win_rate_ci, margin)
         )
         self._scalars.add("strength", {"win_rate": rate, "margin_per_hand": margin}, tally.steps)
-        took = time.monotonic() - began
+        took = (ended := time.monotonic()) - began
         # A sitting's first match may have waited for the compiler, which says nothing of the next.
-        self._next_match = began + (took if self._next_match else min(took, 0.3)) / _MATCH_TIME_SHARE
+        self._next_match = ended + (took if self._next_match else min(took, 0.3)) / _MATCH_TIME_SHARE
 
     def _save(self) -> None:
         agent, out = self._sound_agent(), self._out

@@ -87,7 +87,6 @@ class SpadesVecEnv(VecEnv):
         return self._screen.render(self._core.batch.game(0))
 
     def close(self) -> None:
-        self._screen.close()
         self._core.close()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:

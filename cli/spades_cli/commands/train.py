@@ -46,6 +46,8 @@ def command(
     asked = spades_training.Recipe.load(recipe, [*given, *(changes or [])])
     out = out or Path("runs", Path(recipe or asked.learner).stem)
     result = spades_training.train(asked, out, resume=resume, trust=trust)
+    if "RANK" in os.environ:
+        print(f"Rank {os.environ['RANK']} ends with weights {result.checksum}.\n", end="", flush=True)
     if os.environ.get("RANK", "0") == "0":
         folder = shlex.quote(str(out))
         print(f"Saved {result.steps:,} steps ({result.seconds / 60:.1f} minutes) of training in {folder}.")

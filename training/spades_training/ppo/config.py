@@ -24,19 +24,19 @@ class PPOConfig(Settings):
     """One deal, from random scores and bags, or a whole game."""
     reward: Literal["margin", "win", "points"] = "margin"
     """As in the environments."""
-    actor: tuple[_Width, ...] = Field(default=(256, 128), min_length=1, max_length=8)
+    actor: tuple[_Width, ...] = Field(default=(128, 128, 128), min_length=1, max_length=8)
     """Widths of the policy's hidden layers. With `init`, that network's own are used."""
-    critic: tuple[_Width, ...] = Field(default=(64,), min_length=1, max_length=8)
+    critic: tuple[_Width, ...] = Field(default=(32,), min_length=1, max_length=8)
     """Widths of the critic's hidden layers. It also sees how `heuristic` would finish the hand."""
     warm_start: bool = True
     """Whether to imitate `teacher`, and then train the critic alone, before PPO begins."""
     teacher: str = "heuristic"
     """The agent to imitate. With `init`, imitation is skipped."""
-    imitation: _Share = 0.12
+    imitation: _Share = 0.15
     """The share of the run spent imitating."""
     critic_first: _Share = 0.01
     """The share spent, after that, on the critic alone."""
-    imitation_learning_rate: float = Field(default=4e-3, gt=0, le=1)
+    imitation_learning_rate: float = Field(default=2e-2, gt=0, le=1)
     """At the start of imitation. It falls in a straight line to a tenth of that."""
     envs: int = Field(default=4096, ge=1, le=65_536)
     """Tables played at once."""
@@ -46,13 +46,15 @@ class PPOConfig(Settings):
     """Decisions in one gradient step."""
     epochs: int = Field(default=1, ge=1, le=100)
     """Passes over each rollout."""
-    learning_rate: float = Field(default=1e-3, gt=0, le=1)
+    learning_rate: float = Field(default=4e-3, gt=0, le=1)
     """At the start. It falls in a straight line to 0."""
-    entropy: _Share = 0.03
+    entropy: _Share = 0.06
     """The entropy bonus at the start. It falls in a straight line to 0."""
+    guidance: _Share = 0.03
+    """The weight of imitating on during PPO, which keeps what rewards are too noisy to show. It falls too."""
     gamma: _Share = 1.0
     """The discount, from one decision of the learner to its next."""
-    gae_lambda: _Share = 0.4
+    gae_lambda: _Share = 0.3
     """How far advantages rest on what happened (1), rather than on the critic (0)."""
     clip_range: float = Field(default=0.2, gt=0, le=1)
     """How far one update may move an action's probability, as a ratio."""

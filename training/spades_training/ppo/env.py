@@ -9,17 +9,19 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from spades_agents.scripted.style import style_for
+from spades_env.agent import Agent
 from spades_env.engine.table import new_tables, rulebook
 from spades_training.ppo.forecast import FORECAST_SCALE, write_forecasts
 from spades_training.vec_env import SpadesVecEnv
 
 
 class TrainingEnv(SpadesVecEnv):
-    """Skips forced moves, and shows int8 observations with the critic's forecast after them."""
+    """Skips forced moves, and shows int8 observations followed by `guide`'s action and the forecast."""
 
-    def __init__(self, num_envs: int, **settings: Any) -> None:
+    def __init__(self, num_envs: int, guide: Agent | None, **settings: Any) -> None:
         super().__init__(num_envs, dtype="int8", skip_forced=True, **settings)
-        self._width = self.encoding.size + len(FORECAST_SCALE)
+        self._guide = guide
+        self._width = self.encoding.size + 1 + len(FORECAST_SCALE)
         self.observation_space = spaces.Box(-128, 127, (self._width,), np.int8)
         self.batch = self._core.batch
         self.seconds = 0.0
@@ -30,19 +32,20 @@ class TrainingEnv(SpadesVecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, dones = self.play(self._actions)
-        return self.with_forecasts(observations), rewards, dones, self._infos
+        return self.annotated(observations), rewards, dones, self._infos
 
     def play(self, actions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        """A step without forecasts: observations as `reset` gives them, rewards and dones."""
+        """A step without those columns: observations as `reset` gives them, rewards and dones."""
         began = time.perf_counter()
         step = self._core.step(actions)
         self.seconds += time.perf_counter() - began
         return step.observation, step.reward, step.terminated | step.truncated
 
-    def with_forecasts(self, latest: NDArray[Any]) -> NDArray[Any]:
-        """The latest observations, as the critic takes them."""
+    def annotated(self, latest: NDArray[Any]) -> NDArray[Any]:
+        """The latest observations, with the columns that only training reads."""
         observations = np.empty((self.num_envs, self._width), np.int8)
         observations[:, : self.encoding.size] = latest
+        observations[:, self.encoding.size] = 0 if self._guide is None else self.batch.actions_of(self._guide)
         tables = self.batch._running().tables
         write_forecasts(tables, rulebook(self.rules), style_for(self.rules), self._ends, observations)
         return observations

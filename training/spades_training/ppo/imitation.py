@@ -18,7 +18,7 @@ _BATCH_SIZE = 1024
 def imitate(
     policy: Policy, teacher: Agent, env: TrainingEnv, observations: NDArray[Any], steps: int
 ) -> tuple[NDArray[Any], float]:
-    """Watch `steps` decisions at each table, and learn from them. Gives the next observations and the loss."""
+    """Watch `steps` decisions at each table, and learn from them. Gives the observations and the loss."""
     lessons, losses = [], []
     for _ in range(steps):
         taught = env.batch.actions_of(teacher)

@@ -21,6 +21,7 @@ from spades_env.rules import Rules
 from spades_training.checkpoint import part
 from spades_training.folder import MODEL, WARM_START
 from spades_training.learner import State
+from spades_training.muon import Muon
 from spades_training.pool import Pool
 from spades_training.ppo.env import TrainingEnv
 from spades_training.ppo.imitation import imitate
@@ -30,7 +31,7 @@ from spades_training.precision import compute_dtype
 from spades_training.recipe import PAST, SELF, Recipe
 
 _IMITATION, _CRITIC, _PPO = range(3)
-_SOFTEN = 0.5
+_SOFTEN = 0.4
 """Scales the logits after imitation: the best action stays, and its plausible rivals get explored."""
 
 
@@ -53,10 +54,13 @@ class PPOLearner:
         self._recipe, self._config, self._pool = recipe, recipe.ppo, pool
         config, start = recipe.ppo, _initial_network(recipe, pool.trust)
         self._teacher = _teacher(recipe, pool.trust)
+        imitates = config.warm_start and not start
+        self._guidance = config.guidance if imitates else 0.0
         self._plays_whole_team = set(pool.partners) == {SELF}
         standing = {"scores": "random", "bags": "random"} if config.episode == "hand" else {}
         self._env = TrainingEnv(
             config.envs,
+            self._teacher if self._guidance else None,
             rules=recipe.rules,
             partner=SELF if self._plays_whole_team else "heuristic",
             encoding=start.header.encoding if start else config.encoding,
@@ -70,15 +74,18 @@ class PPOLearner:
         self._actor = actor_of(self._policy)
         if start:
             copy_weights(start, self._actor)
-        self._stage = _PPO if not config.warm_start else _CRITIC if start else _IMITATION
-        self._imitation_ends = 0.0 if start else config.imitation
+        self._stage = _IMITATION if imitates else _CRITIC if config.warm_start else _PPO
+        self._imitation_ends = config.imitation if imitates else 0.0
         self._rounds = 0
         self._warm_start: State = {}
         self._self = _Self()
+        # Compiles what the later stages need, before the run's clock starts.
+        self._env.annotated(self._env.reset())
         self._observations: Any = None
 
     def _new_model(self, actor: tuple[int, ...]) -> MaskablePPO:
         config, device = self._config, self._recipe.device
+        dtype = compute_dtype(config.precision, device)
         model = _Model(
             Policy,
             self._env,
@@ -89,12 +96,14 @@ class PPOLearner:
             gamma=config.gamma,
             gae_lambda=config.gae_lambda,
             clip_range=config.clip_range,
+            ent_coef=1,
             policy_kwargs={
                 "net_arch": {"pi": list(actor), "vf": list(config.critic)},
                 "scale": self._env.encoding.scale,
-                "dtype": compute_dtype(config.precision, device),
+                "dtype": dtype,
                 "anchored": config.reward == "margin",
-                "optimizer_kwargs": {"eps": 1e-7, "betas": (0.9, 0.99), "fused": True},
+                "optimizer_class": Muon,
+                "optimizer_kwargs": {"dtype": dtype},
             },
             device=device,
         )
@@ -149,13 +158,18 @@ class PPOLearner:
         return {"loss": loss, "learning_rate": rate}
 
     def _improve(self, progress: float) -> dict[str, float]:
-        model, config = self._model, self._config
-        self._rate, model.ent_coef = config.learning_rate * (1 - progress), config.entropy * (1 - progress)
+        model, config, left = self._model, self._config, 1 - progress
+        self._rate = config.learning_rate * left
+        self._policy.entropy, self._policy.guidance = config.entropy * left, self._guidance * left
         if model._last_obs is None:
-            model._last_obs = self._env.with_forecasts(self._observations)
+            model._last_obs = self._env.annotated(self._observations)
             model._last_episode_starts = np.ones(config.envs, bool)
         model.learn(config.envs * config.horizon, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-        return {name.removeprefix("train/"): float(each) for name, each in model.logger.name_to_value.items()}
+        metrics = {
+            name.removeprefix("train/"): float(each) for name, each in model.logger.name_to_value.items()
+        }
+        metrics["bonus_loss"] = metrics.pop("entropy_loss")
+        return metrics
 
     def agent(self) -> PolicyNetwork:
         return self._network(dict(self._actor.named_parameters("layers")))
@@ -176,7 +190,7 @@ class PPOLearner:
         """The hands in progress are left out: a resumed run deals new ones."""
         moments = self._policy.optimizer.state_dict()["state"]
         parts = {"policy": self._policy.state_dict(), "warm_start": self._warm_start}
-        parts |= {f"adam/{index}": tensors for index, tensors in moments.items()}
+        parts |= {f"optimizer/{index}": tensors for index, tensors in moments.items()}
         state = {f"{owner}/{name}": each for owner in parts for name, each in parts[owner].items()}
         return state | {"counters": torch.tensor([self._rounds, self._stage, self._model._n_updates])}
 
@@ -184,10 +198,10 @@ class PPOLearner:
         self._rounds, self._stage, self._model._n_updates = state["counters"].tolist()
         self._policy.load_state_dict(part("policy/", state))
         self._warm_start = part("warm_start/", state)
-        adam = self._policy.optimizer.state_dict()
-        moments = {index: part(f"adam/{index}/", state) for index in adam["param_groups"][0]["params"]}
-        adam["state"] = {index: tensors for index, tensors in moments.items() if tensors}
-        self._policy.optimizer.load_state_dict(adam)
+        saved = self._policy.optimizer.state_dict()
+        moments = {index: part(f"optimizer/{index}/", state) for index in saved["param_groups"][0]["params"]}
+        saved["state"] = {index: tensors for index, tensors in moments.items() if tensors}
+        self._policy.optimizer.load_state_dict(saved)
 
 
 def _teacher(recipe: Recipe, trust: bool) -> Agent:

@@ -22,12 +22,15 @@ class Policy(MaskableActorCriticPolicy):
     If `anchored`, the critic's network gives only a correction to the forecast.
     """
 
+    entropy = guidance = 0.0
+    """Weights of the bonus that SB3 is given in place of the entropy."""
+
     def __init__(self, *args: Any, scale: Any, dtype: torch.dtype, anchored: bool, **kwargs: Any) -> None:
         self._seen, self._dtype, self._anchored = len(scale), dtype, anchored
         super().__init__(*args, activation_fn=nn.ReLU, **kwargs)
         nn.init.zeros_(self.value_net.weight)
         self._scale: Tensor
-        self.register_buffer("_scale", torch.tensor([*scale.tolist(), *FORECAST_SCALE]), persistent=False)
+        self.register_buffer("_scale", torch.tensor([*scale.tolist(), 0, *FORECAST_SCALE]), persistent=False)
 
     def _build_mlp_extractor(self) -> None:
         super()._build_mlp_extractor()
@@ -69,8 +72,6 @@ class Policy(MaskableActorCriticPolicy):
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         logs = self.log_probabilities(obs, action_masks)
-        return (
-            self.predict_values(obs),
-            logs.gather(1, actions[:, None])[:, 0],
-            -(logs.softmax(1) * logs).sum(1),
-        )
+        taken, guided = (logs.gather(1, each.long()[:, None])[:, 0] for each in (actions, obs[:, self._seen]))
+        bonus = self.guidance * guided - self.entropy * (logs.softmax(1) * logs).sum(1)
+        return self.predict_values(obs), taken, bonus
