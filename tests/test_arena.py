@@ -8,8 +8,10 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean
+from unittest.mock import Mock
 
 import pytest
+from numba.core.errors import TypingError
 
 from arena_bots import Plain, Raises, RaisesInBatch, Revokes, Seeded
 from spades_agents import load
@@ -87,6 +89,7 @@ def test_a_plain_agent_gets_the_result_of_its_batched_self():
     assert (plain.win_rate_ci, plain.margin_per_hand_ci) == (batched.win_rate_ci, batched.margin_per_hand_ci)
 
 
+@pytest.mark.slow
 def test_processes_and_executors_change_nothing(tmp_path):
     def run(name, **options):
         result = tournament(["heuristic", Seeded(), "random"], 6, 3, SHORT, record=tmp_path / name, **options)
@@ -133,6 +136,11 @@ def test_a_tournament_is_its_evaluations_and_ranks_by_strength(preset, matches):
     assert all(math.isfinite(bound) for rated in result.ratings for bound in rated.rating_ci)
     assert sum(rated.rating for rated in result.ratings) == pytest.approx(0, abs=1e-4)
     assert result.ratings[0].lead_ci[0] > 0 and result.ratings[-1].lead_ci is None
+    best, middle, worst = result.ratings
+    assert (
+        best.leads_ci["greedy"] == best.lead_ci == tuple(-end for end in middle.leads_ci["heuristic"][::-1])
+    )
+    assert mean(best.leads_ci["random"]) == pytest.approx(best.rating - worst.rating)
     alone = evaluate("greedy", "heuristic", 120, 1, preset, truncate_after=12)
     assert result.cross_table["greedy"]["heuristic"] == alone.cross_table["greedy"]["heuristic"]
 
@@ -192,6 +200,15 @@ def test_a_failing_agent_is_named_with_the_seed_and_position(agent, words):
     assert fresh.hands == Record.of(game).hands[0].deal
     if isinstance(agent, RaisesInBatch):
         assert {12, 25, 38, 51} <= set(game.hands[game.turn])
+
+
+@pytest.mark.parametrize(("error", "failures"), [(KeyError("plan"), 2), (TypingError("no such field"), 1)])
+def test_a_broken_batch_agent_is_not_asked_again_and_again(error, failures):
+    agent = Seeded()
+    agent.act_batch = Mock(side_effect=error, spec=[])
+    with pytest.raises(AgentError, match=type(error).__name__):
+        evaluate(agent, "greedy", 500)
+    assert agent.act_batch.call_count == failures
 
 
 @pytest.mark.parametrize(

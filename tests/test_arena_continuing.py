@@ -1,11 +1,9 @@
 """A run that is stopped keeps its games, continues to the same result, and mixes with no other."""
 
-import errno
+import multiprocessing
 import os
 import random
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -13,10 +11,10 @@ import psutil
 import pytest
 
 from arena_bots import Dies, Seeded
+from arena_processes import start, wait_to_grow
 from spades_agents.arena import evaluate, tournament
 from spades_agents.arena._checkpoint import Checkpoint
 from spades_env import InputError, Rules
-from spades_env.records import read_records
 
 TESTS = Path(__file__).parent
 
@@ -46,6 +44,20 @@ def test_an_interrupted_run_continues(tmp_path, name):
     assert run(checkpoint=tmp_path / name, progress=seen.__setitem__) == run()
     assert list(seen) == [4, 6, 8, 10]
     assert os.listdir(tmp_path) == ([] if name == "." else [name])
+
+
+def test_a_run_that_finished_no_game_leaves_nothing_in_the_folder(tmp_path):
+    interrupt(0, checkpoint=tmp_path)
+    assert not os.listdir(tmp_path)
+
+
+def test_one_name_for_two_agents_is_refused(games):
+    def run(spec):
+        tournament({"mine": spec, "theirs": "greedy"}, 2, truncate_after=1, checkpoint=games)
+
+    run("arena_bots:Seeded")
+    with pytest.raises(InputError, match="code or weights"):
+        run("arena_bots:Unhurried")
 
 
 def test_files_cut_at_any_place_are_mended(games):
@@ -115,20 +127,6 @@ def test_two_runs_cant_share_a_file_but_can_a_folder(games, tmp_path):
     assert inner == [outer]
 
 
-def test_a_full_disk_leaves_whole_games(games, monkeypatch):
-    write = os.write
-
-    def fills_up(descriptor, content):
-        if games.stat().st_size > 3000:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return write(descriptor, content[:500])
-
-    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space left.*games\.jsonl"):
-        run(record=games, progress=lambda *_: patch.setattr(os, "write", fills_up))
-    assert len(list(read_records(games))) in (2, 4)
-    assert run(record=games) == run()
-
-
 def test_a_version_1_checkpoint_opens():
     with (TESTS / "samples" / "checkpoint-v1.txt").open("rb") as file:
         assert b'"version": 1' in file.readline()
@@ -142,38 +140,53 @@ def test_a_dead_worker_is_reported():
         evaluate(Dies(), "greedy", 4, jobs=2)
 
 
-def start(folder, *arguments):
-    command = [sys.executable, "-c", "from spades_cli.main import main; main()", *map(str, arguments)]
-    environment = os.environ | {"PYTHONPATH": str(TESTS)}
-    pipe = subprocess.PIPE
-    return subprocess.Popen(
-        command, cwd=folder, env=environment, stdout=pipe, stderr=pipe, text=True, start_new_session=True
-    )
+@pytest.mark.slow
+@pytest.mark.parametrize("keep", ["checkpoint", "record"])
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_twenty_kills_change_nothing(games, tmp_path, keep):
+    def play(path, progress=None):
+        agents = ["arena_bots:Unhurried", "heuristic", "greedy"]
+        return tournament(agents, 200, truncate_after=2, progress=progress, **{keep: path})
 
+    def play_and_never_finish(begun):
+        play(games, lambda done, total: time.sleep(600) if done == total else begun.send(done))
 
-def wait_to_grow(path, process):
-    def size():
-        return path.stat().st_size if path.exists() else 0
-
-    before = size()
-    while size() <= before:
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.005)
+    expected, whole = play(tmp_path / "whole"), (tmp_path / "whole").read_bytes()
+    forking, rng, kept = multiprocessing.get_context("fork"), random.Random(keep), 0
+    for kill in range(20):
+        reports, begun = forking.Pipe(duplex=False)
+        process = forking.Process(target=play_and_never_finish, args=(begun,))
+        process.start()
+        begun.close()
+        # Every third kill falls while the run is opening and mending its files.
+        if kill % 3:
+            assert reports.recv() >= kept
+            kept = reports.recv()
+        time.sleep(rng.uniform(0, 0.05))
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+        assert not games.exists() or whole.startswith(games.read_bytes())
+    assert play(games) == expected
+    assert games.read_bytes() == whole
 
 
 @pytest.mark.slow
-def test_twenty_kills_change_nothing(games, tmp_path):
-    agents, rng = ["arena_bots:Unhurried", "heuristic", "greedy"], random.Random(0)
-    arguments = ("tournament", *agents, "--games", 300, "--truncate-after", 2, "--record", games, "--json")
-    for _ in range(20):
-        with start(tmp_path, *arguments) as process:
-            wait_to_grow(games, process)
-            time.sleep(rng.uniform(0, 0.15))
-            process.kill()
-    output, notices = start(tmp_path, *arguments).communicate()
-    assert "Continuing from" in notices
-    assert output.strip() == tournament(agents, 300, truncate_after=2, record=tmp_path / "whole").to_json()
-    assert games.read_bytes() == (tmp_path / "whole").read_bytes()
+@pytest.mark.parametrize("option", ["--record", "--checkpoint", "--report"])
+def test_a_disk_that_fills_gives_one_message_and_loses_nothing(games, tmp_path, option):
+    arguments = ("eval", "arena_bots:Seeded", "greedy", "--games", 8, "--json", option, games)
+    expected = evaluate("arena_bots:Seeded", "greedy", 8).to_json()
+    limit = 20_000 if option == "--report" else 9000 if option == "--checkpoint" else 30_000
+    full = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
+    with start(tmp_path, *arguments, first=full) as process:
+        output, notices = process.communicate()
+    assert process.returncode == 2 and games.name in notices and len(notices.splitlines()) == 1
+    if option == "--report":
+        assert output.strip() == expected and not games.exists()
+    else:
+        assert games.read_bytes().endswith(b"\n")
+        output, notices = start(tmp_path, *arguments).communicate()
+        assert output.strip() == expected and "Continuing from" in notices
 
 
 @pytest.mark.slow

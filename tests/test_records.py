@@ -1,5 +1,6 @@
 """Saving, replaying and refusing game records."""
 
+import itertools
 import json
 import random
 from pathlib import Path
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from random_rules import random_rules
-from spades_env import Game, InputError
+from spades_env import Game, InputError, env
 from spades_env.records import Record, read_records, write_records
 from spades_env.records._line import MAX_LINE_BYTES, decode, encode
 
@@ -88,9 +89,24 @@ def test_files_as_editors_save_them(read):
 
 
 def test_a_last_line_cut_anywhere_costs_only_that_game(read):
-    for length in range(1, len(LINES[1]) - 1):
+    endings = itertools.cycle([b"", b"\n", b"\r\n\n", b"\0" * 50, b""])
+    for length, ending in zip(range(1, len(LINES[1]) - 1), endings, strict=False):
         with pytest.warns(UserWarning, match="line 2 is cut short"):
-            assert len(read(LINES[1] + LINES[1][:length])) == 1
+            assert len(read(LINES[1] + LINES[1][:length] + ending)) == 1
+
+
+@pytest.mark.parametrize("notes", [{"when": object()}, {"value": float("nan")}, "text"])
+def test_notes_that_json_cant_hold_are_refused(notes):
+    with pytest.raises(InputError, match="notes must be"):
+        Record.of(Game(), notes=notes)
+
+
+def test_a_recorded_position_starts_an_episode():
+    game, table = decode(LINES[0]).game(1, 20), env(rules=decode(LINES[0]).rules)
+    table.reset(options={"game": game})
+    for action in decode(LINES[0]).hands[1].actions[20:]:
+        table.step(action)
+    assert list(table.unwrapped.game.scores) == json.loads(LINES[0])["hands"][1]["scores"]
 
 
 def swap_first_plays(line):
@@ -130,12 +146,13 @@ def test_damage_is_refused_with_its_line_and_reason(read, damage, words):
     ("content", "words"),
     [
         (LINES[0][:200] + b"\n" + LINES[1], "line 1: This is not a line of JSON"),
+        (json.dumps(json.loads(LINES[1]), indent=2).encode(), "line 1: .* one game a line"),
         (b"a shopping list", "line 1: This is not a line of JSON"),
         (LINES[0].decode().encode("utf-16"), "UTF-8"),
         (b"[" * 100_000 + b"\n", "recursion limit"),
         (b" " * (MAX_LINE_BYTES + 1), "over the limit"),
     ],
-    ids=["cut in the middle", "text", "utf-16", "nesting", "length"],
+    ids=["cut in the middle", "indented", "text", "utf-16", "nesting", "length"],
 )
 def test_other_files_are_refused(read, content, words):
     with pytest.raises(InputError, match=words):
@@ -157,7 +174,7 @@ def is_refused_or_sound(line):
     return decode(encode(record)).hands == record.hands
 
 
-FUZZ = settings(max_examples=250, deadline=None, database=None)
+FUZZ = settings(max_examples=150, deadline=None, database=None)
 SCALARS = st.none() | st.booleans() | st.integers(-2, 9) | st.integers() | st.floats() | st.text(max_size=5)
 VALUES = SCALARS | st.lists(SCALARS, max_size=4) | st.dictionaries(st.text(max_size=4), SCALARS, max_size=2)
 

@@ -1,5 +1,6 @@
 """Running an evaluation or a tournament from the terminal: progress, interruption and output."""
 
+import logging
 import sys
 import time
 import warnings
@@ -34,6 +35,8 @@ def run_and_show(
         raise InputError(f"The report would overwrite {report}. Give it a name of its own.")
     if checkpoint is None and record is None:
         checkpoint = _folder_for_unfinished_runs()
+    # Dask logs tracebacks for faults that it recovers from, or that end in a message of ours.
+    logging.getLogger("distributed.client").addFilter(lambda _: False)
     try:
         # What an agent prints must not get into the results.
         with redirect_stdout(sys.stderr), _progress() as advance:
@@ -43,9 +46,9 @@ def run_and_show(
         print(f"Interrupted.{kept}", file=sys.stderr)
         raise typer.Exit(130) from None
     if json:
-        print(results.to_json())
+        print(results.to_json(), flush=True)
     elif csv:
-        print(results.to_csv(), end="")
+        print(results.to_csv(), end="", flush=True)
     else:
         show(results)
     if report:

@@ -104,10 +104,14 @@ def open_checkpoint(path: Path | None, record: Path | None, settings: dict[str, 
         _check_header(lines, json.loads(first_line), record if beside_record and record else path)
         if record:
             record.touch()
-        yield Checkpoint(lines, stack.enter_context(record.open("r+b")) if record else None)
-        if temporary:
-            lines.close()
-            path.unlink()
+        complete = False
+        try:
+            yield Checkpoint(lines, stack.enter_context(record.open("r+b")) if record else None)
+            complete = True
+        finally:
+            if temporary and (complete or lines.seek(0, os.SEEK_END) == len(first_line)):
+                lines.close()
+                path.unlink()
 
 
 def _lock(path: Path, stack: ExitStack) -> bool:

@@ -1,6 +1,6 @@
 """The figures that results are made of."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -134,5 +134,7 @@ class Rating:
     rating_ci: Interval
     lead_ci: Interval | None
     """For its lead over the next agent. Unlike `rating_ci`, it isn't widened by doubt about the mean."""
+    leads_ci: Mapping[str, Interval] = field(repr=False)
+    """The same for its lead over each other agent, by name."""
     score: Score
     """Against all the others."""

@@ -4,6 +4,7 @@ import traceback
 from typing import Any
 
 import numpy as np
+from numba.core.errors import NumbaError
 
 from spades_agents.arena import _kernels
 from spades_agents.arena._plan import Conditions, Match
@@ -93,8 +94,10 @@ class _Batch:
         try:
             return ask(agent, self.rules, self.tables, rows)
         except (Exception, SystemExit) as error:
-            for index in range(len(rows) if len(rows) > 1 else 0):  # find the table at fault
-                self._ask(agent, rows[index : index + 1])
+            # Find the table at fault, unless the agent didn't compile: that is slow, and no table's doing.
+            if len(rows) > 1 and not isinstance(error, NumbaError):
+                for row in rows[:, None]:
+                    self._ask(agent, row)
             raise self._blame(rows[0], _fault(error)) from error
 
     def _blame(self, row: int, fault: str) -> AgentError:

@@ -107,13 +107,15 @@ def _plain(value: Any) -> Any:
 def _cells(figures: Score | Rating) -> dict[str, Any]:
     cells = {}
     for name, value in _plain(figures).items():
+        if name in ("a", "b", "score", "leads_ci"):
+            continue
         if name.endswith("_ci"):
             cells[f"{name[:-3]}_low"], cells[f"{name[:-3]}_high"] = value or (None, None)
         elif name == "styles":
             for side, style in zip(("agent", "opponent"), value, strict=True):
                 numbers = {key: cell for key, cell in style.items() if not isinstance(cell, str | list)}
                 cells |= {f"{side}_{key}": cell for key, cell in numbers.items()}
-        elif name not in ("a", "b", "score"):
+        else:
             cells[name] = value
     return cells
 

@@ -15,7 +15,7 @@ from spades_agents.arena._entrants import Entrant
 from spades_agents.arena._games import play_batch
 from spades_agents.arena._plan import MAX_GAMES, Conditions, Match
 from spades_agents.arena._sheets import Sheet
-from spades_agents.arena._workers import MAX_JOBS, dask_cluster, in_order, process_pool
+from spades_agents.arena._workers import MAX_JOBS, in_order, process_pool
 from spades_env.errors import InputError, whole_number
 
 _AHEAD_PER_WORKER = 4
@@ -68,6 +68,8 @@ def run(
     with ExitStack() as stack:
         workers = max(jobs, _USUAL_WORKERS)
         if scheduler is not None:
+            from spades_agents.arena._cluster import dask_cluster
+
             executor, threads = stack.enter_context(dask_cluster(scheduler))
             workers = max(workers, threads)
         elif executor is None and jobs > 1:

@@ -74,20 +74,18 @@ def _ratings(
     pairs = [(names.index(each.match.names[0]), names.index(each.match.b.name)) for each in played]
     shares = np.array([each.sheet.deals[:, WINS] for each in played]) / (WHOLE_WIN * teams)
     points, covariance = bradley_terry(pairs, shares, teams)
-    order, each_alone = (
-        sorted(range(len(names)), key=lambda agent: -settled(points[agent])),
-        np.eye(len(names)),
-    )
-    ratings = []
+    order = sorted(range(len(names)), key=lambda agent: -settled(points[agent]))
+    alone, ratings = np.eye(len(names)), []
     for agent, below in itertools.zip_longest(order, order[1:]):
-        interval = rating_interval(each_alone[agent], points, covariance)
-        lead = (
-            None
-            if below is None
-            else rating_interval(each_alone[agent] - each_alone[below], points, covariance)
-        )
-        score = _against_all(faced[names[agent]], teams)
-        ratings.append(Rating(names[agent], settled(points[agent]), interval, lead, score))
+        name, interval = names[agent], rating_interval(alone[agent], points, covariance)
+        leads = {
+            names[other]: rating_interval(alone[agent] - alone[other], points, covariance)
+            for other in order
+            if other != agent
+        }
+        lead = None if below is None else leads[names[below]]
+        score = _against_all(faced[name], teams)
+        ratings.append(Rating(name, settled(points[agent]), interval, lead, leads, score))
     return tuple(ratings)
 
 

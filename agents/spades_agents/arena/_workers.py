@@ -1,6 +1,5 @@
-"""Where batches are played: here, in a pool of processes, on a Dask cluster or on the caller's executor."""
+"""Where batches are played: here, in a pool of processes, or on any other executor."""
 
-import logging
 import multiprocessing
 import os
 import pickle
@@ -9,7 +8,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 from typing import TypeVar
@@ -18,7 +17,6 @@ from spades_agents.arena._entrants import Entrant
 from spades_env import InputError
 
 MAX_JOBS = 1024
-CONNECT_SECONDS = 8
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -43,10 +41,6 @@ def in_order(
         raise ChildProcessError(
             "A worker process ended abruptly: it was killed, it crashed, or the script that started it "
             'lacks `if __name__ == "__main__":`.'
-        ) from error
-    except CancelledError as error:
-        raise ConnectionError(
-            "The games were cancelled, or the connection to the cluster was lost."
         ) from error
     finally:
         for future in waiting:
@@ -90,31 +84,3 @@ def _end_with(lifeline: Connection) -> None:
     """Leave as soon as the run gives up or is killed, even in the middle of a game."""
     wait([lifeline])
     os._exit(1)
-
-
-@contextmanager
-def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
-    """An executor on the cluster, and how many threads its workers have."""
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise InputError(
-            "A scheduler needs Dask. Install the `cluster` extra: pip install '.[cluster]' in the project."
-        ) from None
-    try:
-        if not address.strip():
-            raise ValueError("the address is empty")
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, direct_to_workers=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"Can't reach a Dask scheduler at {address!r}: {error}. Give the address that `dask scheduler` "
-            "prints, such as tcp://127.0.0.1:8786."
-        ) from None
-    with client:
-        threads = sum(client.nthreads().values())
-        if not threads:
-            logging.getLogger(__name__).warning("The cluster has no workers yet. Waiting for one.")
-        try:
-            yield client.get_executor(pure=False), threads
-        except KilledWorker as error:
-            raise ChildProcessError("Several workers died while playing the same games.") from error
