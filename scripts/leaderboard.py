@@ -1,0 +1,118 @@
+"""Write docs/leaderboard.md: python scripts/leaderboard.py [--times N] [--jobs J]
+
+It takes about ten CPU-minutes, nearly all of them for the two agents that search.
+"""
+
+import argparse
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from spades_agents.arena import Results, Score, evaluate, tournament
+from spades_agents.arena._wording import STYLE_COLUMNS, footnotes, percent, percents, signed, signed_span
+
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "leaderboard.md"
+SEED = 9_400_001
+YARDSTICK = "pretrained"
+QUICK = ("random", "greedy", "heuristic", YARDSTICK)
+GAMES = 2000
+SLOW = {"search": 100, "expert": 30}
+"""Games, all against the yardstick: those against weak agents would cost as much, and tell nothing."""
+
+
+def page(field: Results, duels: Mapping[str, Results], yardstick: str, command: str) -> str:
+    ratings = _leads_over(yardstick, field)
+    for duel in duels.values():
+        ratings |= _leads_over(yardstick, duel)
+    order = sorted(ratings, key=lambda name: -ratings[name][0])
+    scores = {name: row.get(yardstick) for name, row in field.cross_table.items()} | dict(duels)
+    styles = {style.agent: style for style in (*field.styles, *(duel.styles[0] for duel in duels.values()))}
+    quick = [name for name in order if name not in duels]
+
+    standings = _table(
+        ("agent", "Elo", f"games against `{yardstick}`", "win rate", "margin a hand"),
+        ((name, ratings[name][1], *_cells(scores[name])) for name in order),
+    )
+    cross = _table(
+        ("", *(f"`{name}`" for name in quick)),
+        ((a, *(_cells(field.cross_table[a].get(b))[1] for b in quick)) for a in quick),
+    )
+    habits = _table(
+        ("agent", *STYLE_COLUMNS),
+        ((name, *(cell(styles[name]) for cell in STYLE_COLUMNS.values())) for name in order),
+    )
+    return f"""# Leaderboard
+
+The built-in [agents](agents.md) with their default options, in the standard game, on duplicate deals.
+Brackets hold 95% intervals. `{command}` writes this page.
+
+{standings}
+
+Elo ratings count from `{yardstick}`, and 400 points are ten times the odds of winning a game.
+Those of the quick agents come from a [tournament](evaluation.md#tournaments) among them.
+An agent that searches plays `{yardstick}` alone, in far fewer games, so its place is open where
+its interval overlaps another's. The rating of an agent that never wins is only a ceiling.
+
+## The tournament
+
+The row's win rate against the column, in {field.matches[0].games:,} games each.
+
+{cross}
+
+## Bidding and play
+
+Each agent over all its games above, so against different opponents.
+
+{habits}
+
+{footnotes(field)[-1]} The searching agents play seed {SEED + 1}.
+"""
+
+
+def _leads_over(yardstick: str, results: Results) -> dict[str, tuple[float, str]]:
+    """By agent: its rating less the yardstick's, and that as text with its interval."""
+    base = next(rated.rating for rated in results.ratings if rated.agent == yardstick)
+    leads = {yardstick: (0.0, "0")}
+    for rated in results.ratings:
+        if rated.agent != yardstick:
+            lead = rated.rating - base
+            leads[rated.agent] = lead, f"{signed(lead, 0)} ({signed_span(rated.leads_ci[yardstick], 0)})"
+    return leads
+
+
+def _cells(score: Score | None) -> tuple[str, str, str]:
+    if score is None:
+        return "", "", ""
+    wins = f"{percent(score.win_rate)} ({percents(score.win_rate_ci)})"
+    return (
+        f"{score.games:,}",
+        wins,
+        f"{signed(score.margin_per_hand)} ({signed_span(score.margin_per_hand_ci)})",
+    )
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [
+        headings,
+        ["---", *["--:"] * (len(headings) - 1)],
+        *([f"`{name}`", *rest] for name, *rest in rows),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--times", type=float, default=1, help="multiplies the searching agents' games")
+    parser.add_argument("--jobs", type=int, default=1, help="processes to play in")
+    options = parser.parse_args()
+    field, duels = tournament(QUICK, GAMES, SEED, jobs=options.jobs), {}
+    for name, usual in SLOW.items():
+        games = math.ceil(usual * options.times)
+        print(f"{name}: {games} games", flush=True)
+        duels[name] = evaluate(name, YARDSTICK, games, SEED + 1, jobs=options.jobs)
+    command = "python scripts/leaderboard.py" + (f" --times {options.times:g}" if options.times != 1 else "")
+    PAGE.write_text(page(field, duels, YARDSTICK, command), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
