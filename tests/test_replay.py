@@ -15,6 +15,7 @@ from spades_env.records import Record, write_records
 from spades_env.render.replay import replay_page
 
 SAMPLE = Path(__file__).parent / "samples" / "record-v1.jsonl"
+BOXES = "all => all.map(each => each.getBoundingClientRect().toJSON())"
 MARKUP = '</script><img src=x onerror="document.title=1"><b>{{ 7*7 }}&amp;'
 
 
@@ -50,9 +51,8 @@ def press(page, *keys):
 
 
 def cards(page, where):
-    return sorted(
-        page.locator(f"{where} .card:not(.back)").evaluate_all("all => all.map(card => card.title)")
-    )
+    titles = "cards => [...document.querySelectorAll(cards)].map(card => card.title)"
+    return sorted(page.evaluate(titles, f"{where} .card:not(.back)"))
 
 
 def names(numbers):
@@ -129,7 +129,7 @@ class TestInBrowser:
         assert page.get_attribute(".trick .card.won", "title") == card_name(dict(then.last_trick)[then.turn])
         for size in ({"width": 1280, "height": 900}, {"width": 400, "height": 800}):
             page.set_viewport_size(size)
-            boxes = [each.bounding_box() for each in page.locator(".seat, .trick").all()]
+            boxes = page.locator(".seat, .trick").evaluate_all(BOXES)
             assert not any(overlap(one, other) for n, one in enumerate(boxes) for other in boxes[:n])
             assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
 

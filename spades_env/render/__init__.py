@@ -36,14 +36,3 @@ def render(game: "Game | View", mode: str = "ansi") -> str | NDArray[np.uint8] |
         return terminal.plain(terminal.table(shown))
     Console().print(terminal.table(shown))
     return None
-
-
-class Renderer:
-    def __init__(self, mode: str) -> None:
-        self.mode = mode
-
-    def render(self, game: "Game") -> str | NDArray[np.uint8] | None:
-        return render(game, self.mode)
-
-    def close(self) -> None:
-        pass
