@@ -10,10 +10,10 @@ _BID_SHARE = 0.8
 """Of the tricks, about this share are scored as contracts made."""
 _BAGS_A_HAND = 0.9
 _LEAD_SCALE = 68.0
-"""With one hand to go, a lead of this many points makes the odds e to 1. It grows as the root of the hands."""
+"""With one hand to go, a lead of this many points gives odds of e to 1. It grows as the root of the hands."""
 _MOST_HANDS = 25.0
 _WINDOW = 100
-_FLATTEST = 1 / 4000
+_FLATTEST = 1 / 1000
 
 
 @inner

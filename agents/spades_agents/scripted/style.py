@@ -65,16 +65,16 @@ CONSTANTS = {
 _BY_TABLE = ("bid_scale", "bid_shift", "nil_threshold")
 TABLES = {
     # (players, alone): estimated tricks become a bid by a scale and a shift; nil needs this chance.
-    (2, True): (1.0, 0.4, 0.6),
-    (3, True): (1.0, 0.4, 0.6),
-    (4, True): (1.0, 0.2, 0.65),
+    (2, True): (0.87, 0.07, 0.62),
+    (3, True): (1.08, 0.44, 0.74),
+    (4, True): (1.02, 0.25, 0.84),
     (4, False): (0.9, 0.75, 0.3),
-    (5, True): (1.0, 0.3, 0.6),
-    (6, True): (1.0, 0.3, 0.6),
-    (6, False): (1.0, 0.4, 0.55),
-    (7, True): (1.0, 0.3, 0.6),
-    (8, True): (1.0, 0.3, 0.6),
-    (8, False): (1.0, 0.4, 0.55),
+    (5, True): (0.91, 0.26, 0.61),
+    (6, True): (0.98, 0.41, 0.87),
+    (6, False): (1.03, 0.27, 0.36),
+    (7, True): (0.87, 0.35, 0.72),
+    (8, True): (0.82, 0.3, 0.63),
+    (8, False): (0.85, 0.23, 0.17),
 }
 
 STYLE = np.dtype([(name, "f8") for name in (*CONSTANTS, *_BY_TABLE)])

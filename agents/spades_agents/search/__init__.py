@@ -39,7 +39,7 @@ class Search(_Searcher):
 
     def __init__(self, samples: int = 400) -> None:
         samples = whole_number("samples", samples, 1, MAX_SAMPLES)
-        super().__init__(pack([])[0], Plan(HEURISTIC, samples, 20.0, np.inf))
+        super().__init__(pack([])[0], Plan(HEURISTIC, samples, 2.0, np.inf))
 
 
 class Expert(_Searcher):

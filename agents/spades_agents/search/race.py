@@ -18,7 +18,7 @@ from spades_env.engine.sample import PLACE
 from spades_env.engine.table import MAX_CARDS, MAX_SEATS, TABLE, Ints, Rulebook, Rulebooks, Table, Tables
 
 _WINNING = 0.75
-_HABIT = 2.0
+_HABIT = 20.0
 """In points: the head start of the heuristic's own choice."""
 _CLEAR = 2.5
 """Standard errors."""

@@ -1,10 +1,11 @@
 """The `[playout]` section of a recipe."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from spades_env._settings import Settings
+from spades_env.errors import InputError
 
 _Width = Annotated[int, Field(ge=64, le=1024, multiple_of=64)]
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -21,17 +22,21 @@ class PlayoutConfig(Settings):
     }
     DEFAULT_PARTNERS: ClassVar[dict[str, float]] = {"self": 0.85, "past": 0.05, "heuristic": 0.1}
 
-    trunk: tuple[_Width, ...] = Field(default=(256, 128), min_length=1, max_length=8)
+    trunk: tuple[_Width, ...] = Field(default=(128, 128), min_length=1, max_length=8)
     """Widths of the layers that read the position, in multiples of 64. With `init`, its own are used."""
-    head: tuple[_Width, ...] = Field(default=(128, 64), min_length=1, max_length=8)
+    head: tuple[_Width, ...] = Field(default=(64, 64), min_length=1, max_length=8)
     """Widths of the layers that value each action, which all actions share."""
-    scripted: _Share = 0.1
+    scripted: _Share = 0.5
     """The share of the run in which `heuristic` plays out every seat. It is skipped with `init`."""
     target: Literal["playouts", "imitation"] = "playouts"
     """What the network learns: each action's result, or only which action `heuristic` takes."""
+    guidance: float = Field(default=12.0, ge=0, le=1000)
+    """In points: a bonus for `heuristic`'s own action, which fades out over the scripted share of the run."""
+    smoothing: float = Field(default=0.3, ge=0, le=1 / 3)
+    """At the first trick, the weight in a result of the endings with one trick more, and with one fewer."""
     winning: _Share = 0.75
     """How far results are measured in chances to win the game, rather than in points."""
-    candidates: int = Field(default=3, ge=2, le=8)
+    candidates: int = Field(default=4, ge=2, le=8)
     """Actions played out at a decision: the network's best, and others drawn by their values."""
     temperature: float = Field(default=8.0, gt=0)
     """In points: how far below the best an action can be and still be a likely candidate."""
@@ -41,21 +46,27 @@ class PlayoutConfig(Settings):
     """Decisions gathered between two spells of learning, on each rank."""
     buffer: int = Field(default=1_000_000, ge=64, le=50_000_000)
     """How many recent decisions are kept to learn from, on each rank."""
-    reuse: float = Field(default=4.0, gt=0, le=100)
-    """How often a decision is learned from, on average."""
-    batch_size: int = Field(default=1024, ge=16, le=65_536)
+    reuse: int = Field(default=3, ge=1, le=100)
+    """How often a decision is learned from, on average. It is 1 in the scripted share, where they are cheap."""
+    batch_size: int = Field(default=2048, ge=16, le=65_536)
     """Decisions in one gradient step, on each rank."""
     optimizer: Literal["muon", "adam"] = "muon"
     """Muon for the hidden layers with Adam for the rest, or Adam throughout."""
-    learning_rate: float = Field(default=4e-3, gt=0, le=1)
+    learning_rate: float = Field(default=0.01, gt=0, le=1)
     """At the start. It falls in a straight line to `final_learning_rate` times that."""
     final_learning_rate: _Share = 0.05
     """The share of the learning rate that is left at the end."""
     weight_decay: _Share = 0.05
     """Decoupled, as in AdamW."""
-    averaging: _Share = 0.02
+    averaging: _Share = 0.05
     """The weights that play are an average over about this share of the run so far."""
-    noise_weighting: _Share = 1.0
+    noise_weighting: _Share = 0.5
     """Errors are divided by the predicted spread of the results, to this power."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """For the gradient steps. `auto` is bfloat16 where the processor has it natively."""
+
+    @model_validator(mode="after")
+    def _check_buffer(self) -> Self:
+        if self.buffer < self.round_size:
+            raise InputError(f"buffer={self.buffer} can't hold one round of round_size={self.round_size}.")
+        return self

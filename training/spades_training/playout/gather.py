@@ -9,27 +9,30 @@ from spades_agents.choices import MAX_CHOICES, distinct_choices, representative
 from spades_agents.network.features import NOTES, describe_action, describe_position
 from spades_agents.network.fields import Marks
 from spades_agents.network.forward import Floats, Packed, best_of, value_choices
-from spades_agents.odds import points_for_a_win, worth
-from spades_agents.playouts import HEURISTIC, action_of, play_out
+from spades_agents.odds import points_for_a_win
+from spades_agents.playouts import action_of, play_out
 from spades_agents.scripted.sense import Style, Styles
 from spades_env.engine.deal import new_game, next_hand
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.rng import Stream, derive, draw, uniform
 from spades_env.engine.step import step
 from spades_env.engine.table import MAX_SEATS, OVER, TABLE, Ints, Rulebook, Rulebooks, Table
+from spades_training.playout.results import result_of
 
 LEARNER = 0
 """The player whose decisions are measured: the first packed network."""
 _MOST_HANDS = 20
-_IMITATION_POINTS = 25.0
 # Far beyond any episode that an evaluation reaches, so that no test deal is ever trained on.
 _TRAINING_EPISODES = 1 << 60
 
 
 class Plan(NamedTuple):
     scripted: bool
+    """Every decision is measured, whoever makes it."""
     imitate: bool
+    guidance: float
     winning: float
+    smoothing: float
     temperature: float
     explore: float
 
@@ -74,60 +77,56 @@ def _play_hand(
     filled: int,
 ) -> int:
     actions, values = stack(MAX_CHOICES, np.int64), stack(MAX_CHOICES, np.float32)
-    finishers, rates = stack(MAX_SEATS, np.int64), stack(MAX_SEATS, np.float64)
+    rates = stack(MAX_SEATS, np.float64)
     for seat in range(rules.players):
-        finishers[seat] = HEURISTIC if plan.scripted else players[seat]
         rates[seat] = points_for_a_win(table, rules, rules.team[seat])
-    # The players are deterministic, so the playout of the action taken already shows how the best
-    # action at the next decision ends. That saves one playout at each.
+    # The players are deterministic, so the playout of the action taken already shows how the first
+    # candidate at the next decision ends. That saves one playout at each.
     ends = stack(2, TABLE)
     foreseen, trial, is_foreseen = 0, 1, False
     while True:
-        seat = table.turn
-        if players[seat] != LEARNER or filled == len(out.results):
-            action = action_of(players[seat], table, rules, style, nets)
+        seat, player = table.turn, players[table.turn]
+        is_measured = filled < len(out.results) and (plan.scripted or player == LEARNER)
+        n = value_choices(table, rules, nets, LEARNER, actions, values) if is_measured else 0
+        if n and player == LEARNER:
+            action = actions[best_of(values, n)]
         else:
-            n = value_choices(table, rules, nets, LEARNER, actions, values)
-            taken = 0
-            if n > 1:
-                teacher = -1
-                if plan.imitate:
-                    teacher = representative(table, rules, action_of(HEURISTIC, table, rules, style, nets))
-                n = _choose_candidates(actions, values, n, out.results.shape[1], teacher, plan, stream)
-                _describe(table, rules, actions, n, out.positions[filled], out.actions[filled])
-                taken = 1 if uniform(stream) < plan.explore else 0
-                for place in range(n):
-                    if plan.imitate:
-                        out.results[filled, place] = _IMITATION_POINTS * (place == 0)
-                        continue
-                    if place == 0 and is_foreseen:
-                        ends[trial] = ends[foreseen]
-                    else:
-                        ends[trial] = table
-                        play_out(ends[trial], rules, actions[place], finishers, style, nets)
-                    result = worth(ends[trial], rules, rules.team[seat], rates[seat], plan.winning)
-                    out.results[filled, place] = result
-                    if place == taken:
-                        ends[foreseen] = ends[trial]
-                is_foreseen = not plan.scripted
-                filled += 1
-            action = actions[taken]
+            action = action_of(player, table, rules, style, nets)
+        if n > 1:
+            own = representative(table, rules, action)
+            n = _choose_candidates(actions, values, n, out.results.shape[1], own, plan, stream)
+            describe(table, rules, actions, n, out.positions[filled], out.actions[filled])
+            taken = 1 if uniform(stream) < plan.explore else 0
+            actions[0], results = action, out.results[filled]
+            for place in range(0 if plan.imitate else n):
+                if place == 0 and is_foreseen:
+                    ends[trial] = ends[foreseen]
+                else:
+                    ends[trial] = table
+                    play_out(ends[trial], rules, actions[place], players, style, nets)
+                results[place] = result_of(
+                    table, ends[trial], rules, rates[seat], plan.winning, plan.smoothing
+                )
+                if place == taken:
+                    ends[foreseen] = ends[trial]
+            results[0] += plan.guidance
+            action, is_foreseen, filled = actions[taken], True, filled + 1
         if step(table, rules, action):
             return filled
 
 
 @inner
 def _choose_candidates(
-    actions: Ints, values: Floats, n: int, most: int, teacher: int, plan: Plan, stream: Stream
+    actions: Ints, values: Floats, n: int, most: int, first: int, plan: Plan, stream: Stream
 ) -> int:
-    """Move the best action (or the teacher's) to the front, and after it others drawn by their values.
+    """Move the `first` action to the front, and after it others drawn by their values.
 
     The chances fall off slowly, so that an action that is wrongly thought bad still gets tried.
     """
     chosen = best_of(values, n)
     top = values[chosen]
     for index in range(n):
-        chosen = index if actions[index] == teacher else chosen
+        chosen = index if actions[index] == first else chosen
     for place in range(min(n, most)):
         total = 0.0
         for index in range(place if place else n, n):
@@ -140,7 +139,7 @@ def _choose_candidates(
 
 
 @inner
-def _describe(
+def describe(
     table: Table, rules: Rulebook, actions: Ints, n: int, position: Marks, candidates: Marks
 ) -> None:
     notes, choices = stack(1, NOTES)[0], distinct_choices(table, rules)[1]

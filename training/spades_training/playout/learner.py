@@ -7,6 +7,7 @@ import torch
 
 import spades_agents
 from spades_agents.network import ValueNetwork, fields
+from spades_agents.playouts import HEURISTIC
 from spades_agents.scripted.style import style_for
 from spades_agents.weights import Header
 from spades_env.engine.table import rulebook
@@ -25,7 +26,8 @@ from spades_training.recipe import Recipe
 _CHUNK = 1024
 """Decisions in one thread's task. Fixed, so that the result doesn't depend on the number of threads."""
 _SNAPSHOTS_A_RUN = 25
-_WARM_UP_STEPS = 100
+_WARM_UP_STEPS = 50
+_IMITATION_POINTS = 25.0
 
 
 class PlayoutLearner:
@@ -49,21 +51,21 @@ class PlayoutLearner:
         rng = np.random.default_rng([self._recipe.seed, self._ranks.rank, int(self._rounds)])
         self._rounds += 1
         current = self.agent()
-        scripted = self._recipe.init is None and progress < config.scripted
-        if not scripted and progress * _SNAPSHOTS_A_RUN >= self._snapshots:
-            self._snapshots.fill_(int(progress * _SNAPSHOTS_A_RUN) + 1)
-            self._pool.remember(current)
-        nets, lineups = draw_lineups(self._pool, current, rules, rng)
-        plan = Plan(
-            scripted, config.target == "imitation", config.winning, config.temperature, config.explore
-        )
+        plan = self._plan(progress)
+        if plan.scripted:
+            nets, lineups = current._packed, np.full((1, rules.players), HEURISTIC)
+        else:
+            if progress * _SNAPSHOTS_A_RUN >= self._snapshots:
+                self._snapshots.fill_(int(progress * _SNAPSHOTS_A_RUN) + 1)
+                self._pool.remember(current)
+            nets, lineups = draw_lineups(self._pool, current, rules, rng)
         new = empty_decisions(rules, config.round_size, config.candidates)
         starts = range(0, config.round_size, _CHUNK)
         chunks = [Decisions(*(array[start : start + _CHUNK] for array in new)) for start in starts]
         seeds = rng.integers(2**63, size=len(chunks)).tolist()
         rate = config.learning_rate * (1 - min(progress, 1) * (1 - config.final_learning_rate))
         with ThreadPoolExecutor(self._recipe.threads) as threads:
-            learning = threads.submit(self._learn, rate, 1.0 if scripted else config.reuse, rng)
+            learning = threads.submit(self._learn, rate, 1 if plan.scripted else config.reuse, rng)
             tasks = [
                 threads.submit(gather, rulebook(rules), style_for(rules), nets, lineups, plan, seed, chunk)
                 for seed, chunk in zip(seeds, chunks, strict=True)
@@ -73,12 +75,21 @@ class PlayoutLearner:
         self._replay.add(new)
         return config.round_size, {"loss": learning.result(), "learning_rate": rate}
 
-    def _learn(self, rate: float, reuse: float, rng: np.random.Generator) -> float:
+    def _plan(self, progress: float) -> Plan:
+        config = self._config
+        shared = config.smoothing, config.temperature, config.explore
+        if config.target == "imitation":
+            return Plan(True, True, _IMITATION_POINTS, 0.0, *shared)
+        if self._recipe.init is not None or progress >= config.scripted:
+            return Plan(False, False, 0.0, config.winning, *shared)
+        # Points are less noisy than winning chances, so they come first.
+        done = progress / config.scripted
+        return Plan(True, False, config.guidance * (1 - done) ** 2, config.winning * done, *shared)
+
+    def _learn(self, rate: float, reuse: int, rng: np.random.Generator) -> float:
         config, optimizer, device = self._config, self._optimizer, self._recipe.device
-        steps = max(1, round(reuse * config.round_size / config.batch_size)) if len(self._replay) else 0
-        total = 0.0
-        for _ in range(steps):
-            batch = self._replay.batch(config.batch_size, rng)
+        losses = []
+        for batch in self._replay.batches(config.batch_size, reuse, rng):
             positions, actions, results = (tensor.to(device) for tensor in batch)
             with autocast(self._dtype, device):
                 predicted = self._model(positions, actions)
@@ -87,8 +98,8 @@ class PlayoutLearner:
             self._ranks.average(gradient)
             optimizer.step(gradient, rate * min(1, (int(optimizer.steps) + 1) / _WARM_UP_STEPS))
             self._average.lerp_(optimizer.weights, 1 / (1 + config.averaging * int(optimizer.steps)))
-            total += loss.item()
-        return total / max(steps, 1)
+            losses.append(loss.item())
+        return sum(losses) / max(len(losses), 1)
 
     def agent(self) -> ValueNetwork:
         parts = self._optimizer.by_parameter(self._average.to("cpu", copy=True))

@@ -3,11 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from spades_training.muon import orthogonal_update
+
 _MOMENTUM = 0.9
 _SQUARES_MOMENTUM = 0.99
-_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
-_MATCH_ADAM = 0.2
-"""Scales an orthogonal update to about the size of Adam's, so that one learning rate serves both."""
 
 
 class Optimizer:
@@ -43,16 +42,5 @@ class Optimizer:
         parts = (self.by_parameter(flat) for flat in (update, gradient, self.mean))
         for by_muon, part, latest, mean in zip(self._by_muon, *parts, strict=True):
             if by_muon:
-                direction = self._orthogonal(latest.lerp(mean, _MOMENTUM))
-                part.copy_(direction).mul_(_MATCH_ADAM * max(part.shape) ** 0.5)
+                part.copy_(orthogonal_update(latest.lerp(mean, _MOMENTUM), self._dtype))
         self.weights.mul_(1 - rate * self._weight_decay).sub_(update, alpha=rate)
-
-    def _orthogonal(self, matrix: Tensor) -> Tensor:
-        """The matrix with its singular values all moved to about 1."""
-        tall = matrix.shape[0] > matrix.shape[1]
-        x = ((matrix.T if tall else matrix) / (matrix.norm() + 1e-12)).to(self._dtype)
-        a, b, c = _NEWTON_SCHULZ
-        for _ in range(5):
-            gram = x @ x.T
-            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-        return x.T if tall else x

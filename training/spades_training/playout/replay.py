@@ -1,5 +1,7 @@
 """The recent decisions that the learner draws its batches from."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 
@@ -9,7 +11,7 @@ from spades_training.playout.config import PlayoutConfig
 from spades_training.playout.gather import Decisions
 
 _WINDOW_SHARE = 0.3
-"""Of all decisions so far, the latest share to draw from. With all, the first would be drawn far too often."""
+"""Of all decisions so far, the latest share to draw from. With all, the first would be drawn too often."""
 
 
 def empty_decisions(rules: Rules, n: int, candidates: int) -> Decisions:
@@ -36,8 +38,15 @@ class Replay:
             kept[rows] = new
         self._added += self._latest
 
-    def batch(self, size: int, rng: np.random.Generator) -> list[torch.Tensor]:
-        """(B, marks) positions, (K, B, marks) actions and (K, B) results."""
-        rows = (self._added - 1 - rng.integers(len(self), size=size)) % self._capacity
-        positions, actions, results = (torch.from_numpy(kept.take(rows, axis=0)) for kept in self._kept)
-        return [positions, actions.transpose(0, 1).contiguous(), results.T.contiguous()]
+    def batches(self, size: int, reuse: int, rng: np.random.Generator) -> Iterator[list[torch.Tensor]]:
+        """The latest round's decisions once each, mixed with `reuse - 1` times as many recent ones.
+
+        A batch is (B, marks) positions, (K, B, marks) actions and (K, B) results.
+        """
+        if not self._latest:
+            return
+        ages = np.append(np.arange(self._latest), rng.integers(len(self), size=(reuse - 1) * self._latest))
+        for some in np.array_split(rng.permutation(ages), max(1, len(ages) // size)):
+            rows = (self._added - 1 - some) % self._capacity
+            positions, actions, results = (torch.from_numpy(kept.take(rows, axis=0)) for kept in self._kept)
+            yield [positions, actions.transpose(0, 1).contiguous(), results.T.contiguous()]

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-slow examples lint bench docs
+
+demo: $(VENV)/.train  ## Train an agent with Stable-Baselines3, and see how it does
+	run=runs/demo-$$(date +%Y%m%d-%H%M%S) && $(BIN)/spades train --out $$run && \
+	$(BIN)/spades eval $$run greedy && $(BIN)/spades eval $$run heuristic
+
+test: $(VENV)/.dev
+	$(BIN)/pytest
+
+test-slow: $(VENV)/.dev  ## Real processes, kills, full disks and clusters
+	$(BIN)/pytest -m slow
+
+examples: $(VENV)/.dev  ## The third-party examples, briefly
+	. $(BIN)/activate && bash scripts/run_examples.sh
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/speed.py
+
+docs: $(VENV)/.dev  ## Refresh the generated tables
+	$(BIN)/python scripts/update_docs.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# A stamp for each extra that is installed.
+$(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[$*]"
+	touch $@

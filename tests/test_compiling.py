@@ -1,0 +1,47 @@
+"""The kernel cache, in fresh processes."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+CALLER = """
+from little.callee import number
+from spades_env.engine.jit import kernel
+
+@kernel
+def answer():
+    return number()
+"""
+CALLEE = "from spades_env.engine.jit import inner\n@inner\ndef number():\n    return {}\n"
+ASK = "from little.caller import answer; print(answer(), len(answer.stats.cache_hits))"
+
+
+@pytest.fixture
+def package(tmp_path):
+    folder = tmp_path / "little"
+    folder.mkdir()
+    for name, source in {"__init__": "", "caller": CALLER, "callee": CALLEE.format(1)}.items():
+        (folder / f"{name}.py").write_text(source)
+    return folder
+
+
+def ask(package):
+    """The kernel's answer, and whether it came from the cache."""
+    environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+    environment["XDG_CACHE_HOME"] = str(package.parent / "cache")
+    command = [sys.executable, "-B", "-c", ASK]
+    return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).split()
+
+
+def test_a_change_to_a_callee_in_another_file_is_noticed(package):
+    assert [ask(package), ask(package)] == [["1", "0"], ["1", "1"]]
+    (package / "callee.py").write_text(CALLEE.format(2))
+    assert ask(package) == ["2", "0"]
+
+
+def test_an_install_that_cannot_be_written_to_is_cached_elsewhere(package):
+    # Permissions don't stop root, but a file in the folder's place stops everyone.
+    (package / "__pycache__").touch()
+    assert [ask(package), ask(package)] == [["1", "0"], ["1", "1"]]

@@ -1,0 +1,85 @@
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import spades_agents
+from spades_env import Game, InputError
+from spades_env.agent import Team
+
+
+@pytest.mark.parametrize("spec", ["heuristic", " Heuristic ", "SEARCH, Samples = 3", "greedy + random"])
+def test_names_are_read_as_people_type_them(spec):
+    game = Game(seed=1)
+    assert spades_agents.load(spec).act(game.view(game.turn)) in game.legal_actions
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("heurstic", "heuristic"),
+        ("search,sample=3", "samples"),
+        ("search,samples", "with a value"),
+        ("greedy,samples=3", "samples"),
+        ("runs/missing", "no run folder"),
+        ("no_such_module:Bot", "Can't import no_such_module"),
+        ("json:nothing", "nothing"),
+        ("math:pi", "not an agent"),
+        ("x" * 5000, "longer than"),
+    ],
+)
+def test_a_wrong_name_is_explained(spec, message):
+    with pytest.raises(InputError, match=message):
+        spades_agents.load(spec)
+
+
+def test_a_module_in_the_working_directory_gives_an_agent_a_class_or_a_function(tmp_path, monkeypatch):
+    source = (
+        "class Bot:\n  def act(self, view): return view.legal_actions[-1]\nbot = Bot()\nmake = lambda: bot"
+    )
+    (tmp_path / "own_bots.py").write_text(source)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    game = Game(seed=1)
+    for name in ("Bot", "bot", "make"):
+        assert spades_agents.load(f"own_bots:{name}").act(game.view(game.turn)) == 65
+
+
+def test_a_team_seats_its_members_in_order():
+    class Bids:
+        def __init__(self, bid):
+            self.act = lambda view: 52 + bid
+
+    game, team = Game(seed=1), Team([Bids(1), Bids(2)])
+    for _ in range(4):
+        game.step(team.act(game.view(game.turn)))
+    assert game.bids == (1, 1, 2, 2)
+
+
+PIECES = [
+    "search",
+    "greedy",
+    "samples",
+    "network",
+    "expert",
+    ",",
+    "=",
+    "+",
+    " ",
+    "-1",
+    "7",
+    "/",
+    "~",
+    "\0",
+    "é",
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=400)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=7).map("".join))
+def test_any_text_gives_an_agent_or_a_message(spec):
+    try:
+        assert callable(spades_agents.load(spec).act)
+    except InputError as error:
+        assert str(error)

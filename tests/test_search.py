@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+import spades_agents
+from positions import act, every_position, opening
+from spades_agents.arena import evaluate
+from spades_agents.scripted.style import style_for
+from spades_agents.search.worlds import CHAIN, KNOWN, TABLES, WORLD, draw_world
+from spades_env import Game, InputError, Rules
+from spades_env.engine.jit import kernel
+from spades_env.engine.sample import PLACE
+from spades_env.engine.table import MAX_CARDS, copy_tables, new_tables, rulebook
+
+
+@kernel
+def _draw(tables, books, styles, chain, places, stream):
+    draw_world(tables, books[0], styles[0], chain[0], places, stream)
+
+
+def worlds(view, n):
+    tables, chain, stream = new_tables(TABLES), np.zeros(1, CHAIN), np.ones(1, np.int64)
+    tables[KNOWN], places = view._tables[0], np.zeros(MAX_CARDS, PLACE)
+    for _ in range(n):
+        _draw(tables, rulebook(view.rules), style_for(view.rules), chain, places, stream)
+        yield Game._at(view.rules, copy_tables(tables[WORLD : WORLD + 1]))
+
+
+def test_sampled_deals_explain_the_bids():
+    game = act(opening(), "nil 7 2")
+    spades = np.mean(
+        [[sum(card >= 39 for card in hand) for hand in g.hands] for g in worlds(game.view(3), 600)], 0
+    )
+    assert spades[1] > spades[2] + 1
+    top = max(set(range(39, 52)) - set(game.hands[3]))
+    assert np.mean([top in world.hands[0] for world in worlds(game.view(3), 600)]) < 0.1
+
+
+@pytest.mark.parametrize("preset", ["standard", "two-player", "six-player", "blind-nil", "mirrors"])
+def test_sampled_deals_agree_with_the_view(preset):
+    for game in every_position(preset, 3):
+        view = game.view(game.turn)
+        for world in worlds(view, 3):
+            assert world.view(view.seat) == view
+            assert list(map(len, world.hands)) == list(map(len, game.hands))
+            for hand, voids in zip(world.hands, game.voids, strict=True):
+                assert not {card // 13 for card in hand} & set(voids)
+
+
+def test_values_are_the_points_at_stake():
+    """With all thirteen spades, each trick that is bid scores ten points in place of one."""
+    game = opening(Rules(bag_penalty=0), deal=[range(39, 52), range(13), range(13, 26), range(26, 39)])
+    values = spades_agents.load("search").values(game.view(0))
+    assert max(values, key=values.get) >= 52 + 12
+    assert values[52 + 5] - values[52 + 4] == pytest.approx(9, rel=0.3)
+    assert values[52] == min(values.values())
+
+
+def test_search_beats_the_heuristic_that_guides_it():
+    result = evaluate("search,samples=60", "heuristic", games=240, seed=1, rules=Rules(max_hands=1))
+    assert result.win_rate_ci[0] > 0.5
+
+
+@pytest.mark.parametrize("spec", ["search,samples=0", "search,samples=100001", "expert,samples=many"])
+def test_a_bad_budget_is_refused(spec):
+    with pytest.raises(InputError, match="samples"):
+        spades_agents.load(spec)
+
+
+def test_expert_refuses_a_guide_that_is_no_network():
+    with pytest.raises(InputError, match="network of the playout learner"):
+        spades_agents.load("expert,network=heuristic")
