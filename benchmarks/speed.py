@@ -1,6 +1,6 @@
 """Measure the environments beside their peers, in one run: python benchmarks/speed.py [SECTION ...]
 
-The peers need `pip install open-spiel shimmy rlcard pygame-ce`, and `training` needs the train extra.
+The peers need the bench extra, and the section `training` needs the train extra.
 Loops take turns in short rounds, so that a busy moment hits them all, and each reports its median round.
 """
 
@@ -26,6 +26,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from spades_agents import load
 from spades_env import BatchEnv, Rules, env
 from spades_env.encodings import as_encoding
 from spades_env.engine.table import TABLE, new_tables, rulebook
@@ -48,11 +49,23 @@ class Timer:
         rounds = [{name: self._round(loop) for name, loop in loops.items()} for _ in range(self.rounds)]
         return {name: statistics.median(each[name] for each in rounds) for name in loops}
 
+    def command(self, arguments: list[str], **variables: str) -> float:
+        """The seconds that a process takes."""
+        start = self.clock()
+        subprocess.run(arguments, env=os.environ | variables, check=True, stdout=subprocess.DEVNULL)
+        return self.clock() - start
+
     def _round(self, loop: Loop) -> float:
         start, steps = self.clock(), 0
         while (spent := self.clock() - start) < self.seconds / self.rounds:
             steps += loop()
         return steps / spent
+
+
+def cpu_time() -> float:
+    """Of this process and its finished children."""
+    spent = os.times()
+    return time.process_time() + spent.children_user + spent.children_system
 
 
 def batch_loop(tables: int = TABLES, own_buffers: bool = False, **settings: Any) -> Loop:
@@ -84,6 +97,7 @@ def batches(timer: Timer) -> Iterator[Row]:
             small: batch_loop(own_buffers=True, dtype="int8"),
             "relative, float32": batch_loop(encoding="relative"),
             "history, float32": batch_loop(encoding="history"),
+            "one seat against heuristic": batch_loop(agents={(1, 2, 3): load("heuristic")}),
             filling: peers.filling(TABLES, flat.size + flat.num_actions),
         }
     )
@@ -132,7 +146,7 @@ def threads(timer: Timer) -> Iterator[Row]:
     yield "identical games", "yes" if checksum(threads=2) == checksum() else "NO", "", "yes"
 
 
-def training(_: Timer) -> Iterator[Row]:
+def training(timer: Timer) -> Iterator[Row]:
     """MaskablePPO with a 2×256 network, against heuristic"""
     import torch
     from sb3_contrib import MaskablePPO
@@ -145,8 +159,8 @@ def training(_: Timer) -> Iterator[Row]:
 
     def timed(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            start, result = time.perf_counter(), method(*args, **kwargs)
-            spent.append(time.perf_counter() - start)
+            start, result = timer.clock(), method(*args, **kwargs)
+            spent.append(timer.clock() - start)
             return result
 
         return call
@@ -156,25 +170,25 @@ def training(_: Timer) -> Iterator[Row]:
     model = MaskablePPO("MlpPolicy", vec, n_steps=64, batch_size=2048, n_epochs=1, policy_kwargs=network)
     model.learn(1)
     spent.clear()
-    start = time.perf_counter()
+    start = timer.clock()
     model.learn(4 * 512 * 64)
-    yield "time in the environment", f"{sum(spent) / (time.perf_counter() - start):.1%}", "", "< 15%"
+    yield "time in the environment", f"{sum(spent) / (timer.clock() - start):.1%}", "", "< 15%"
 
 
-def starting(_: Timer) -> Iterator[Row]:
+def starting(timer: Timer) -> Iterator[Row]:
     """Starting up"""
-    first_step = "import spades_env as s; b = s.BatchEnv(1); b.reset(); b.step(b.random_actions())"
-    with tempfile.TemporaryDirectory() as cache:
-        for name, command, aim in (
-            ("first step, compiling", [sys.executable, "-c", first_step], "≤ 20 s"),
-            ("first step, later", [sys.executable, "-c", first_step], "≤ 2.5 s"),
-            ("spades --help", [str(Path(sys.executable).with_name("spades")), "--help"], "< 0.5 s"),
-        ):
-            start = time.perf_counter()
-            subprocess.run(
-                command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True, stdout=subprocess.DEVNULL
-            )
-            yield name, f"{time.perf_counter() - start:.2f} s", "", aim
+    batch = "import spades_env as s; b = s.BatchEnv(1); b.reset(); b.step(b.random_actions())"
+    one_seat = (
+        "import gymnasium as g; e = g.make('spades_env:Spades-v0'); "
+        "e.step(e.reset()[1]['action_mask'].argmax())"
+    )
+    for name, program in (("BatchEnv", batch), ("Gymnasium", one_seat)):
+        with tempfile.TemporaryDirectory() as cache:
+            for use, aim in (("first ever", "≤ 20 s"), ("later", "≤ 2.5 s")):
+                seconds = timer.command([sys.executable, "-c", program], NUMBA_CACHE_DIR=cache)
+                yield f"{name} to a first step, {use}", f"{seconds:.1f} s", "", aim
+    seconds = timer.command([str(Path(sys.executable).with_name("spades")), "--help"])
+    yield "spades --help", f"{seconds:.2f} s", "", "< 0.5 s"
 
 
 SECTIONS = {each.__name__: each for each in (batches, playouts, turns, sizes, threads, training, starting)}
@@ -192,7 +206,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section {name!r}: choose from {', '.join(SECTIONS)}")
-    timer = Timer(arguments.seconds, time.process_time if arguments.cpu_time else time.perf_counter)
+    timer = Timer(arguments.seconds, cpu_time if arguments.cpu_time else time.perf_counter)
     console = Console()
     console.print(
         f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}", highlight=False

@@ -20,8 +20,6 @@ def as_encoding(encoding: Any, rules: RulesLike = "standard") -> Encoding:
     """The encoding for these rules, from a name, a function of a view, or an object with `encode(view)`."""
     rules = as_rules(rules)
     if isinstance(encoding, Encoding):
-        if encoding.rules == rules and encoding.name in NAMES:
-            return encoding
         encoding = encoding.source if isinstance(encoding, Custom) else encoding.name
     if isinstance(encoding, str):
         if encoding.strip().lower() not in _BUILT_IN:

@@ -17,6 +17,15 @@ from spades_env.view import View
 _WIDEST = 1e30  # API checkers want finite bounds
 
 
+def as_numbers(answer: Any) -> NDArray[Any]:
+    """What a user's function gave, as a flat array of numbers. Empty if it is anything else."""
+    try:
+        values = np.asarray(answer)
+    except ValueError:
+        return np.zeros(0)
+    return values if values.ndim == 1 and values.dtype.kind in "biuf" else np.zeros(0)
+
+
 class Custom(Encoding):
     """`source` is a function of a view, or has `encode(view)`. It may have name, version, low and high."""
 
@@ -30,8 +39,8 @@ class Custom(Encoding):
 
     def _values(self, view: View) -> NDArray[Any]:
         answer = getattr(self.source, "encode", self.source)(view)
-        values = np.asarray(answer)
-        if values.ndim != 1 or not values.size or values.dtype.kind not in "biuf":
+        values = as_numbers(answer)
+        if not len(values):
             raise InputError(
                 f"The encoding {self.name} must give a flat array of numbers, not {answer!r:.80}."
             )

@@ -51,7 +51,7 @@ def spread(_: Any, row: Any, start: Any, flags: Any, length: Any) -> Any:
 def canvas(_: Any, observation: Any, spare: Any) -> Any:
     """The bytes to write in: an int8 observation itself, and `spare` for any other.
 
-    They come as a bare pointer, which spares each write a test for a negative index, unless bounds are checked.
+    Unless bounds are checked they come as a bare pointer, so that no write tests for a negative index.
     """
     chosen = 0 if observation.dtype == types.int8 else 1
 
@@ -106,7 +106,7 @@ def _prefetch(_: Any, array: Any, byte: Any) -> Any:
 
 @inline
 def fetch_ahead(tables: Tables, rows: Ints, index: int) -> None:
-    """Start loading the busy part of a table that a loop is about to reach. Large batches outgrow the cache."""
+    """Start loading the busy part of a table that a loop will soon reach: batches outgrow the cache."""
     start = tables.itemsize * rows[min(index + _TABLES_AHEAD, len(rows) - 1)]
     for line in range(_BUSY_BYTES // _CACHE_LINE + 1):
         _prefetch(tables, start + _CACHE_LINE * line)

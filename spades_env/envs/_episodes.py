@@ -1,18 +1,19 @@
 """How episodes start, end and pay. Every environment keeps its tables in one of these."""
 
 import copy
+import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from spades_env._setup import set_up
 from spades_env.actions import action_number
 from spades_env.encodings import as_encoding
 from spades_env.encodings._builtin import State
+from spades_env.encodings._custom import as_numbers
 from spades_env.encodings.base import as_dtype
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import NEVER, Ints, Tables, copy_tables, new_tables, rulebook
@@ -39,12 +40,25 @@ def choose(kind: str, value: Any, choices: Sequence[str]) -> str:
     return name
 
 
+def check_settings(given: Mapping[str, Any], *takers: type, but: Sequence[str] = ()) -> None:
+    """Refuse a setting that neither `Episodes` nor any of the classes that pass it on would take."""
+    known = {
+        name: None
+        for taker in (Episodes, *takers)
+        for name, parameter in inspect.signature(taker).parameters.items()
+        if parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.VAR_KEYWORD) and name not in but
+    }
+    for name in given.keys() - known:
+        raise unknown("environment setting", name, known)
+
+
 class Episodes:
     """N tables, and the settings that all environments share. See docs/environments.md for those."""
 
     def __init__(
         self,
         size: int,
+        /,
         rules: RulesLike,
         seed: int | None = None,
         first_table: int = 0,
@@ -57,13 +71,11 @@ class Episodes:
         truncate_after: int | None = 100,
         scores: Standing = None,
         bags: Standing = None,
-        **others: Any,
     ) -> None:
-        for name in others:
-            raise unknown("environment setting", name, Episodes.__init__.__kwdefaults__ or ())
         self.rules = as_rules(rules)
         self.book = rulebook(self.rules)
         self.encoding = as_encoding(encoding, self.rules)
+        self.state_encoding = State(self.rules)
         self.dtype = as_dtype(dtype)
         self.rows = np.arange(whole_number("num_envs", size, 1, MAX_TABLES))
         self.tables = new_tables(0)
@@ -163,12 +175,8 @@ class Episodes:
     def _own_reward(self, table: Tables) -> NDArray[Any]:
         assert self._reward_function is not None
         answer = self._reward_function(FinishedHand(self.rules, copy_tables(table)))
-        values = np.asarray(answer)
-        if (
-            values.shape != (self.rules.teams,)
-            or values.dtype.kind not in "biuf"
-            or not np.isfinite(values).all()
-        ):
+        values = as_numbers(answer)
+        if len(values) != self.rules.teams or not np.isfinite(values).all():
             raise InputError(
                 f"A reward function must give {self.rules.teams} finite numbers, one for each team, "
                 f"not {answer!r:.80}."
@@ -193,6 +201,24 @@ class Episodes:
             raise self.refusal(row, action)
         return number
 
+    def numbers(self, actions: ArrayLike) -> NDArray[np.integer[Any]]:
+        """(N,) actions as integers, if they all are."""
+        try:
+            given = np.asarray(actions)
+        except ValueError:
+            given = np.asarray(actions, object)
+        if given.shape != self.rows.shape:
+            raise IllegalAction(
+                f"Give one action for each table: shape {self.rows.shape}, not {given.shape}."
+            )
+        if given.dtype.kind in "iu":
+            return given
+        # One bad action turns a whole array into floats, or text: blame that one.
+        if given.dtype.kind == "f":
+            fraction = int(np.argmax(given != np.floor(given)))
+            self.number(fraction, given.item(fraction))
+        return np.array([self.number(*each) for each in enumerate(np.asarray(actions, object))])
+
     def stand_in(self, row: int, action: Any) -> int:
         """The game's action to play for an illegal one, if the settings allow that."""
         self.number(row, action)
@@ -206,10 +232,6 @@ class Episodes:
                 stacklevel=2,
             )
         return _kernels.stand_in(self.tables, self.book, row)
-
-    @cached_property
-    def state_encoding(self) -> State:
-        return State(self.rules)
 
     def state(self, seats: Any = None) -> NDArray[Any]:
         seats = np.zeros_like(self.rows) if seats is None else seats

@@ -167,8 +167,9 @@ def _reward(table: Table, rules: Rulebook, plan: Any, team: int) -> float:
     for other in range(rules.teams):
         points = _points(table, rules, plan, other)
         total += points
-        if points >= best:
-            best, hand_winner = points, other if points > best else NOBODY
+        exact = np.rint(points * rules.bag_limit)  # a whole number, so that rounding breaks no tie
+        if exact >= best:
+            best, hand_winner = exact, other if exact > best else NOBODY
     if plan.reward == WIN:
         winner = hand_winner if plan.one_hand else table.winner
         return 0.0 if winner == NOBODY else 1.0 if winner == team else -1 / (rules.teams - 1)

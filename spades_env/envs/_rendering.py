@@ -20,6 +20,3 @@ class Screen:
             logger.warn(f"Nothing is drawn without a render_mode: one of {', '.join(MODES)}.")
             return None
         return render(game, self.mode)
-
-    def close(self) -> None:
-        pass

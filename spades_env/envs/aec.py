@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
 from spades_env.engine import single
-from spades_env.envs._episodes import Episodes, Options
+from spades_env.envs._episodes import Episodes, Options, check_settings
 from spades_env.envs._kernels import TERMINATED, TRUNCATED
 from spades_env.envs._rendering import RENDERING, Screen
 from spades_env.errors import IllegalAction, InputError, unknown
@@ -28,6 +28,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
     def __init__(
         self, rules: RulesLike = "standard", *, render_mode: str | None = None, **settings: Any
     ) -> None:
+        check_settings(settings, SpadesAECEnv)
         self._episodes = episodes = Episodes(1, rules, **settings)
         self._screen = Screen(render_mode)
         self.rules, self.encoding, self.render_mode = episodes.rules, episodes.encoding, self._screen.mode
@@ -40,6 +41,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         }
         self.action_spaces: dict[str, Any] = {agent: spaces.Discrete(actions) for agent in self._seats}
         self.state_space = episodes.state_encoding.space(episodes.dtype)
+        self.state_layout = episodes.state_encoding.layout
         self._over = self._paid = False
 
     def observation_space(self, agent: str) -> spaces.Dict:
@@ -108,7 +110,9 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
 
     def _end_hand(self) -> None:
         episodes, rewards = self._episodes, np.zeros((1, self.rules.players), np.float32)
+        agents, self.agents = self.agents, []  # stays so if a user's reward function raises
         episodes.end_hands(episodes.rows, rewards)
+        self.agents = agents
         self.rewards, self._paid = dict(zip(self.agents, rewards[0].tolist(), strict=True)), True
         self._accumulate_rewards()
         outcome = episodes.statuses["outcome"].item()

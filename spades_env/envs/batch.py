@@ -10,7 +10,7 @@ from spades_env.actions import refusal
 from spades_env.agent import Agent, ask, check_agent
 from spades_env.engine.table import TABLE, Ints, Tables, copy_tables, new_tables
 from spades_env.envs import _kernels
-from spades_env.envs._episodes import Episodes, Options, choose
+from spades_env.envs._episodes import Episodes, Options, check_settings, choose
 from spades_env.envs._seating import Seating, Seats
 from spades_env.envs._workers import Workers
 from spades_env.errors import IllegalAction, InputError, whole_number
@@ -62,8 +62,12 @@ class BatchEnv:
         autoreset: str = "same_step",
         **settings: Any,
     ) -> None:
+        check_settings(settings, BatchEnv)
+        if not isinstance(skip_forced, bool):
+            raise InputError(f"skip_forced must be True or False, not {skip_forced!r:.80}.")
         self._episodes = episodes = Episodes(num_envs, rules, seed, first_table, **settings)
         self.num_envs, self.rules, self.encoding = len(episodes.rows), episodes.rules, episodes.encoding
+        self.state_layout = episodes.state_encoding.layout
         self._seating = Seating(self.rules, self.num_envs, agents)
         self._workers = Workers(threads, self.num_envs)
         self._same_step = choose("autoreset", autoreset, ("same_step", "next_step")) == "same_step"
@@ -190,16 +194,7 @@ class BatchEnv:
 
     def _accept(self, episodes: Episodes, actions: ArrayLike) -> tuple[Ints, list[int]]:
         """(N,) legal actions of the game, and the rows at which they stand in for illegal ones."""
-        given = np.asarray(actions)
-        if given.shape != (self.num_envs,):
-            raise IllegalAction(
-                f"Give one action for each table: shape ({self.num_envs},), not {given.shape}."
-            )
-        if given.dtype.kind not in "iu":
-            # One fraction in a list turns all of it into floats: blame that one.
-            fraction = int(np.argmax(given != np.floor(given))) if given.dtype.kind == "f" else 0
-            episodes.number(fraction, given.item(fraction))
-            given = np.array([episodes.number(row, action) for row, action in enumerate(given.tolist())])
+        given = episodes.numbers(actions)
         moves = self.encoding.to_game_batch(episodes.tables, episodes.rows, given.astype(np.int64))
         replaced, row = [], -1
         while (row := _kernels.next_illegal(episodes.statuses, episodes.rows, moves, row + 1)) >= 0:
@@ -256,11 +251,13 @@ class BatchEnv:
 
     def _ask(self, agent: Agent, rows: Ints) -> Ints:
         episodes = self._episodes
-        with self._workers.one_at_a_time:
-            actions = ask(agent, self.rules, episodes.tables, rows)
-        if (index := _kernels.next_illegal(episodes.statuses, rows, actions, 0)) >= 0:
-            error = refusal(episodes.view(rows.item(index)), actions.item(index))
-            raise IllegalAction(f"The agent {agent!r:.80} at table {rows[index]} broke the rules. {error}")
+        try:
+            with self._workers.one_at_a_time:
+                actions = ask(agent, self.rules, episodes.tables, rows)
+            if (index := _kernels.next_illegal(episodes.statuses, rows, actions, 0)) >= 0:
+                raise refusal(episodes.view(rows.item(index)), actions.item(index))
+        except IllegalAction as error:
+            raise IllegalAction(f"The agent {agent!r:.80} broke the rules. {error}") from error
         return actions
 
     def _show(self, part: slice, out: Timestep) -> None:

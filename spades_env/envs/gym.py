@@ -6,7 +6,9 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_env.envs._episodes import check_settings
 from spades_env.envs._rendering import RENDERING, Screen
+from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 from spades_env.errors import InputError
 from spades_env.game import Game
@@ -20,6 +22,7 @@ class SpadesEnv(gymnasium.Env[NDArray[Any], Any]):
     def __init__(
         self, *, render_mode: str | None = None, illegal_action: str = "random", **settings: Any
     ) -> None:
+        check_settings(settings, BatchEnv, OneSeatBatch, SpadesEnv, but=["agents", "autoreset", "num_envs"])
         self._core = core = OneSeatBatch(1, illegal_action=illegal_action, autoreset="next_step", **settings)
         self._screen = Screen(render_mode)
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
@@ -60,7 +63,7 @@ class SpadesEnv(gymnasium.Env[NDArray[Any], Any]):
 
     def state(self) -> NDArray[Any]:
         """Everything, hidden cards too, counting seats from the learner's."""
-        return self._core.batch.state([self._core.seat])[0]
+        return self._core.state()[0]
 
     def render(self) -> Any:
         return self._screen.render(self.game)

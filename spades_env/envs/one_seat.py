@@ -7,7 +7,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from spades_env.engine.table import Ints
-from spades_env.envs._episodes import Options
+from spades_env.envs._episodes import Options, check_settings
 from spades_env.envs._seating import Mix, Seats
 from spades_env.envs.batch import BatchEnv, Timestep
 from spades_env.errors import whole_number
@@ -32,7 +32,7 @@ class OneSeatBatch:
 
     `opponents` and `partner` are each an agent, a list of agents, or weights as `{agent: weight}` or pairs.
     Each opposing team and the partner are drawn afresh for every episode. `settings` go to `BatchEnv`.
-    That is `batch`, which has `actions_of(teacher)`, `final_games()`, `state()` and `game(row)`.
+    That is `batch`, which has `actions_of(teacher)`, `final_games()` and `game(row)`.
     """
 
     def __init__(
@@ -45,6 +45,7 @@ class OneSeatBatch:
         seat: int = 0,
         **settings: Any,
     ) -> None:
+        check_settings(settings, BatchEnv, OneSeatBatch, but=["agents"])
         self.rules = as_rules(rules)
         self.seat = whole_number("seat", seat, 0, self.rules.players - 1)
         self._partner = partner
@@ -83,6 +84,10 @@ class OneSeatBatch:
     def final_observations(self) -> NDArray[Any]:
         """(K, D): what the learner's first seat saw last, in the K episodes that the latest step ended."""
         return self.batch.final_observations(self.batch._seating.free[0])
+
+    def state(self) -> NDArray[Any]:
+        """(N, S): everything, hidden cards too, counting seats from `seat`."""
+        return self.batch.state(np.full(self.num_envs, self.seat))
 
     def close(self) -> None:
         self.batch.close()

@@ -27,6 +27,7 @@ class SpadesParallelEnv(ParallelEnv):  # type: ignore[misc]
         self._aec = aec = SpadesAECEnv(rules, **settings)
         self.rules, self.encoding, self.render_mode = aec.rules, aec.encoding, aec.render_mode
         self.possible_agents, self.state_space = aec.possible_agents, aec.state_space
+        self.state_layout = aec.state_layout
         self.agents: list[str] = []
         self.wait = self.encoding.num_actions
         self.observation_spaces = {
@@ -56,13 +57,13 @@ class SpadesParallelEnv(ParallelEnv):  # type: ignore[misc]
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         aec = self._aec
-        if not self.agents:
+        if not (self.agents and aec.agents):
             raise InputError("Call reset() first: no episode is running.")
         actor = aec.agent_selection
         if not isinstance(actions, Mapping) or actor not in actions:
             raise IllegalAction(f"It is {actor}'s turn, so actions must be a dict with an action for it.")
         action = actions[actor]
-        waits = np.ndim(action) == 0 and action == self.wait
+        waits = np.shape(action) == () and action == self.wait
         if waits and not aec._episodes.replaces:
             raise IllegalAction(f"It is {actor}'s turn, so it can't wait (action {self.wait}).")
         # Waiting on turn is illegal like any masked action, and is replaced in the same way.

@@ -7,9 +7,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from spades_env.envs._episodes import choose
-from spades_env.envs._rendering import Screen
-from spades_env.envs.gym import SpadesEnv
+from spades_env.envs._episodes import check_settings, choose
+from spades_env.envs._rendering import RENDERING, Screen
+from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 
 _MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}
@@ -19,7 +19,7 @@ _MODE_NAMES = {form: name for name, mode in _MODES.items() for form in (mode, mo
 class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
     """Takes the settings of `OneSeatBatch`. One seed serves all the tables."""
 
-    metadata = SpadesEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    metadata = RENDERING | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
         self,
@@ -30,6 +30,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         illegal_action: str = "random",
         **settings: Any,
     ) -> None:
+        check_settings(settings, BatchEnv, OneSeatBatch, SpadesVectorEnv, but=["agents", "autoreset"])
         mode = choose("autoreset_mode", _MODE_NAMES.get(autoreset_mode, autoreset_mode), tuple(_MODES))
         self._core = core = OneSeatBatch(num_envs, illegal_action=illegal_action, autoreset=mode, **settings)
         self._screen = Screen(render_mode)
@@ -73,6 +74,10 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
     def action_masks(self) -> NDArray[np.bool_]:
         """(N, A)"""
         return self._core.action_masks()
+
+    def state(self) -> NDArray[Any]:
+        """(N, S): everything, hidden cards too, counting seats from the learner's."""
+        return self._core.state()
 
     def render(self) -> tuple[Any, ...]:
         """A frame for each table. `human` shows the first table only."""

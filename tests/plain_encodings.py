@@ -1,0 +1,205 @@
+"""The encodings' fields in plain Python, from a view's public properties and the docs."""
+
+from collections import Counter
+
+import numpy as np
+
+SPADES, QUEEN_OF_SPADES = 3, 49
+
+
+def plane(cards):
+    return np.bincount(np.array(list(cards), int), minlength=52)
+
+
+def one_hot(length, index):
+    return [place == index for place in range(length)]
+
+
+def clockwise(view):
+    return [(view.seat + place) % view.rules.players for place in range(view.rules.players)]
+
+
+def teams_clockwise(view):
+    return [seat % view.rules.teams for seat in clockwise(view)[: view.rules.teams]]
+
+
+def takes(rules, card, best):
+    if card // 13 != best // 13:
+        return card // 13 == SPADES
+    return card > best or (card == best and rules.identical_card_wins == "later")
+
+
+def best_play(view):
+    """(seat, card) that is winning the trick."""
+    best = view.trick[0] if view.trick else (None, None)
+    for play in view.trick[1:]:
+        best = play if takes(view.rules, play[1], best[1]) else best
+    return best
+
+
+def common(view):
+    rules, teams = view.rules, teams_clockwise(view)
+    phases = ["bid", "play", "over"] + ["draw"] * (rules.players == 2) + ["blind", "pass"] * rules.blind_nil
+    scores = [min(max(view.scores[team], -1270), 1270) for team in teams]
+    return {
+        "phase": [phase == view.phase.replace("scored", "over") for phase in phases],
+        "turn": [seat == view.turn for seat in clockwise(view)],
+        "broken": [view.spades_broken],
+        "score_tens": [score // 10 for score in scores],
+        "score_ones": [score % 10 for score in scores],
+        "to_target": [min(max(-((view.scores[team] - rules.target) // 10), 0), 127) for team in teams],
+        "bags": [view.bags[team] for team in teams],
+        "last_hands": [max(0, 11 - (rules.max_hands - view.hands_played)) if rules.max_hands else 0],
+    }
+
+
+def flat(view):
+    rules, seats = view.rules, clockwise(view)
+    fields = common(view) | {
+        "hand": plane(view.hand),
+        "played": [plane(card for player, card in view.plays if player == seat) for seat in seats],
+        "trick": [plane(card for player, card in view.trick if player == seat) for seat in seats],
+        "led": one_hot(4, view.trick[0][1] // 13 if view.trick else None),
+        "winning": [seat == best_play(view)[0] for seat in seats],
+        "dealer": [seat == view.dealer for seat in seats],
+        "bids": [one_hot(rules.hand_size + 1, view.bids[seat]) for seat in seats],
+        "tricks": [view.tricks[seat] for seat in seats],
+        "voids": [[suit in view.voids[seat] for suit in range(4)] for seat in seats],
+    }
+    if rules.players == 2:
+        fields |= {"offered": one_hot(52, view.offered), "discards": plane(view.discards)}
+    if rules.blind_nil:
+        fields |= {"passed": plane(view.passed), "received": plane(view.received)}
+        fields["blind"] = [seat in view.blind for seat in seats]
+    return fields
+
+
+def unseen(view):
+    """Each copy of a card that the seat can't place."""
+    seen = [*view.hand, *view.discards, view.offered, *(card for _, card in view.plays)]
+    return sorted((Counter(view.rules.deck) - Counter(seen)).elements())
+
+
+def runs(view):
+    """The hand of the seat to act, split into runs of equivalent cards, lowest first."""
+    parting = {*unseen(view), best_play(view)[1]}
+    if view.rules.spades_broken_by == "heart_or_queen" and not view.spades_broken:
+        parting |= {QUEEN_OF_SPADES} & set(view.hand)
+    found = []
+    for card in sorted(set(view.hand)):
+        last = found[-1][-1] if found else -13
+        if last // 13 == card // 13 and not parting & set(range(last, card + 1)):
+            found[-1].append(card)
+        else:
+            found.append([card])
+    return found
+
+
+def in_suit(cards, suit):
+    return [card for card in cards if card // 13 == suit]
+
+
+def live_rank(card, live):
+    """0 for the highest live card of its suit."""
+    return sum(other > card for other in in_suit(set(live), card // 13))
+
+
+def suit_order(view):
+    out, led = unseen(view), view.trick[0][1] // 13 if view.trick else None
+
+    def key(suit):
+        held = in_suit(view.hand, suit)
+        strength = sum(0.5 ** live_rank(card, [*view.hand, *out]) for card in set(held))
+        return suit == led, len(held), strength, len(set(in_suit(out, suit))), suit
+
+    return [*sorted(range(3), key=key, reverse=True), SPADES]
+
+
+def slots(view):
+    """{slot: run} for the seat to act."""
+    depth, held = 7 if view.rules.decks == 1 else 13, runs(view)
+    return {
+        depth * position + place: run
+        for position, suit in enumerate(suit_order(view))
+        for place, run in enumerate(reversed([run for run in held if run[0] // 13 == suit]))
+    }
+
+
+def relative(view):
+    return common(view) | _relative_cards(view) | _relative_trick(view) | _relative_contracts(view)
+
+
+def _relative_cards(view):
+    suits, out = suit_order(view), unseen(view)
+    offered = [] if view.offered is None else [view.offered]
+    live = [*view.hand, *out, *offered]
+
+    def by_rank(cards):
+        return [plane(live_rank(card, live) for card in in_suit(cards, suit))[:13] for suit in suits]
+
+    def under(suit):
+        lowest = sorted(set(in_suit(view.hand, suit)))[:3]
+        return [*(sum(other < card for other in in_suit(out, suit)) for card in lowest), 0, 0, 0][:3]
+
+    others = clockwise(view)[1:]
+    return {
+        "hand": by_rank(view.hand),
+        "length": [len(in_suit(view.hand, suit)) for suit in suits],
+        "short": [one_hot(4, len(in_suit(view.hand, suit))) for suit in suits],
+        "out": [len(in_suit(out, suit)) for suit in suits],
+        "under": [under(suit) for suit in suits],
+        "voids": [[suit in view.voids[seat] or not in_suit(out, suit) for suit in suits] for seat in others],
+    } | ({"offered": by_rank(offered)} if view.rules.players == 2 else {})
+
+
+def _relative_trick(view):
+    rules, out, (winner, best) = view.rules, unseen(view), best_play(view)
+
+    def over(card):
+        return sum(other > card for other in in_suit(out, card // 13))
+
+    cards = {slot: run[0] for slot, run in slots(view).items()} if view.turn == view.seat else {}
+    wins = {
+        slot: takes(rules, card, best) if view.trick else not over(card)
+        for slot, card in cards.items()
+        if view.phase == "play" and card in view.legal_actions
+    }
+    every = np.arange(4 * (7 if rules.decks == 1 else 13)).reshape(4, -1).tolist()
+    led = view.trick[0][1] // 13 if view.trick else None
+    return {
+        "slot_over": [[1 + over(cards[slot]) if slot in cards else 0 for slot in suit] for suit in every],
+        "slot_wins": [[wins.get(slot, False) for slot in suit] for suit in every],
+        "can_win": [True in wins.values()],
+        "can_lose": [False in wins.values()],
+        "trick_size": one_hot(rules.players, len(view.trick) if view.phase == "play" else None),
+        "spades_led": [led == SPADES],
+        "winning": [seat == winner for seat in clockwise(view)],
+        "trumped": [bool(view.trick) and best // 13 != led],
+        "best_over": [over(best) if view.trick else 0],
+        "best_is_top": [bool(view.trick) and not over(best)],
+    }
+
+
+def _relative_contracts(view):
+    rules, left = view.rules, view.rules.hand_size - sum(view.tricks)
+    bids = [(view.bids[seat], view.tricks[seat]) for seat in clockwise(view)]
+    needed, overtricks = [], []
+    for team in range(rules.teams):
+        own = bids[team :: rules.teams]
+        stray = 0 if rules.failed_nil_helps_partner else sum(won for bid, won in own if bid == 0)
+        short = sum((bid or 0) - won for bid, won in own) + stray
+        needed.append(max(short, 0))
+        overtricks.append(max(-short, 0) + stray)
+    return {
+        "has_bid": [bid is not None for bid, _ in bids],
+        "bids": [bid or 0 for bid, _ in bids],
+        "short_of_bid": [(bid or 0) - won for bid, won in bids],
+        "live_nil": [bid == 0 and not won for bid, won in bids],
+        "failed_nil": [bid == 0 and won > 0 for bid, won in bids],
+        "needed": needed,
+        "nearly": [one_hot(4, need if view.phase == "play" else None) for need in needed],
+        "is_set": [need > left for need in needed],
+        "overtricks": overtricks,
+        "tricks_left": [left],
+        "spare": [max(left - sum(need for need in needed if need <= left), -rules.hand_size)],
+    } | ({"blind": [seat in view.blind for seat in clockwise(view)]} if rules.blind_nil else {})

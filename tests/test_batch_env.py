@@ -1,0 +1,225 @@
+"""`BatchEnv`: the same games however they are batched, seated agents, and the caller's buffers."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from spades_agents import load
+from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules, Timestep
+from spades_env.encodings import NAMES
+from spades_env.engine.table import TABLE
+from spades_env.envs import OneSeatBatch, _kernels, _workers
+from spades_env.rules import PRESETS
+
+SHORT = Rules(max_hands=2)
+
+
+class OneByOne:
+    """An agent without its `act_batch`."""
+
+    def __init__(self, agent):
+        self.act = agent.act
+
+
+class Bids:
+    def __init__(self, bid):
+        self.bid = bid
+
+    def act(self, view):
+        return 52 + self.bid if view.phase == "bid" else view.legal_actions[0]
+
+
+def played(batch, steps=130):
+    """Each field of the timesteps, as (T, N, ...)."""
+    shown = [batch.reset(), *(batch.step(batch.random_actions()) for _ in range(steps))]
+    return Timestep(*map(np.array, zip(*shown, strict=True)))
+
+
+def same(one, other):
+    return all(np.array_equal(*pair) for pair in zip(one, other, strict=True))
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("encoding", NAMES)
+def test_each_table_plays_the_game_that_its_seed_number_and_episode_name(preset, encoding):
+    rules = Rules.preset(preset, floor=-200)
+    batch = BatchEnv(2, rules, seed=9, first_table=40, encoding=encoding, truncate_after=2)
+    step, games, episodes = batch.reset(), [Game(rules, 9, table=40 + row) for row in range(2)], [0, 0]
+    while min(episodes) < 1 or games[0].phase != "play":
+        actions = batch.random_actions()
+        for row, game in enumerate(games):
+            view = game.view(game.turn)
+            assert (
+                step.seat[row] == game.turn and (step.observation[row] == batch.encoding.encode(view)).all()
+            )
+            game.step(batch.encoding.to_game(view, actions[row]))
+        step = batch.step(actions)
+        assert step.terminated.tolist() == [game.is_over for game in games]
+        assert step.truncated.tolist() == [game.hands_played == 2 and not game.is_over for game in games]
+        done = np.flatnonzero(step.terminated | step.truncated)
+        for row, final in zip(done, batch.final_observations(), strict=True):
+            assert (
+                final == [batch.encoding.encode(games[row].view(seat)) for seat in range(rules.players)]
+            ).all()
+            episodes[row] += 1
+            games[row] = Game(rules, 9, table=40 + row, episode=episodes[row])
+
+
+@pytest.mark.parametrize("autoreset", ["same_step", "next_step"])
+@pytest.mark.parametrize("seated", [False, True])
+def test_threads_blocks_and_shards_change_nothing(autoreset, seated, monkeypatch):
+    mix = [load("random"), load("greedy")]
+    settings = {"rules": Rules(floor=-100), "seed": 3, "reward": "margin", "autoreset": autoreset}
+    settings |= {"agents": {1: mix, 2: mix}, "skip_forced": True} if seated else {}
+    whole = played(BatchEnv(11, **settings))
+    assert whole.terminated.sum() > 11
+    assert same(played(BatchEnv(4, first_table=7, **settings)), [array[:, 7:] for array in whole])
+    monkeypatch.setattr(_workers, "_BLOCK", 2)
+    assert same(played(BatchEnv(11, threads=3, **settings)), whole)
+
+
+def test_an_agent_plays_alike_in_a_batch_and_one_view_at_a_time():
+    agent = load("random")
+    one, other = (played(BatchEnv(3, SHORT, 0, agents={(1, 3): each})) for each in (agent, OneByOne(agent)))
+    assert same(one, other) and set(one.seat.flat) == {0, 2}
+
+
+def test_a_seed_starts_over_and_no_seed_goes_on():
+    batch = BatchEnv(2, SHORT, seed=4)
+    first = played(batch, 20)
+    assert batch.reset() and batch.game(1).hands == Game(SHORT, 4, table=1, episode=1).hands
+    assert same(batch.reset(seed=4), [array[0] for array in first])
+    assert same(batch.step(batch.random_actions()), [array[1] for array in first])
+
+
+def test_random_actions_are_uniform_over_the_legal_ones():
+    batch = BatchEnv(14_000, seed=0, dtype="int8")
+    batch.reset()
+    counts = Counter(batch.random_actions().tolist())
+    assert sorted(counts) == list(range(52, 66)) and all(880 < n < 1120 for n in counts.values())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize("encoding", NAMES)
+def test_the_callers_buffers_are_filled_whatever_they_held(encoding, dtype):
+    settings = {"rules": SHORT, "seed": 0, "encoding": encoding, "dtype": dtype, "reward": "margin"}
+    expected, batch = played(BatchEnv(3, **settings)), BatchEnv(3, **settings)
+    # Guard values on both sides would show a write past either end.
+    store = Timestep(*(np.ones_like(np.concatenate([array] * 3)) for array in expected))
+    store = store._replace(action_mask=store.action_mask.astype(bool))
+    for time in range(131):
+        out = Timestep(*(array[131 + time] for array in store))
+        assert (batch.step(batch.random_actions(), out=out) if time else batch.reset(out=out)) is out
+        assert all((array[[130, 132 + time]] == 1).all() for array in store)
+    assert same([array[131:262] for array in store], expected)
+
+
+def test_without_buffers_no_result_is_ever_written_over():
+    batch = BatchEnv(2, seed=0)
+    first, second = batch.reset(), batch.step(batch.random_actions())
+    assert not any(np.shares_memory(one, other) for one in first for other in second)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda step: tuple(step),
+        lambda step: step._replace(observation=step.observation[:1]),
+        lambda step: step._replace(observation=step.observation.astype(np.int8)),
+        lambda step: step._replace(observation=np.asfortranarray(step.observation)),
+        lambda step: step._replace(seat=np.broadcast_to(0, 2)),
+        lambda step: step._replace(rewards=None),
+    ],
+)
+def test_buffers_that_do_not_fit_are_refused(change):
+    batch = BatchEnv(2, seed=0)
+    step = batch.reset()
+    with pytest.raises(InputError, match=r"out(\.\w+)? must be a"):
+        batch.step(batch.random_actions(), out=change(step))
+
+
+@pytest.mark.parametrize("encoding", ["flat", "relative"])
+def test_skipping_forced_cards_plays_the_same_games_in_fewer_steps(encoding):
+    scores, steps = [], []
+    for skip in (False, True):
+        batch = BatchEnv(1, SHORT, 0, encoding=encoding, skip_forced=skip)
+        shown = [batch.reset()]
+        while not shown[-1].terminated[0]:
+            shown.append(batch.step(shown[-1].action_mask.argmax(1)))
+        scores.append((batch.final_games()[0].scores, shown[-1].rewards.tolist()))
+        choices = [step.action_mask.sum() for step in shown[:-1]]
+        steps.append(len(choices) if skip else sum(n > 1 for n in choices))
+    assert scores[0] == scores[1] and steps[0] == steps[1] < 100
+
+
+def test_each_episode_draws_its_opponents_by_weight_and_a_team_shares_its_draw():
+    seats = OneSeatBatch(600, opponents={Bids(1): 3, Bids(2): 1, Bids(3): 0}, episode="hand", seed=0)
+    seats.reset()
+    drawn = []
+    for _ in range(2):
+        for _ in range(28):
+            seats.step(seats.action_masks().argmax(1))
+        drawn.append([game.bids[1::2] for game in seats.batch.final_games()])
+    counts = Counter(zip(*drawn, strict=True))
+    assert len(counts) == 4 and 300 < counts[(1, 1), (1, 1)] < 375 and 20 < counts[(2, 2), (2, 2)] < 56
+
+
+def test_new_opponents_sit_down_at_the_next_episode():
+    seats = OneSeatBatch(2, opponents=Bids(1), partner=Bids(4), rules=SHORT, seed=0)
+    seats.reset()
+    seats.set_opponents(Bids(2))
+    bids = []
+    for _ in range(56):
+        seats.step(seats.action_masks().argmax(1))
+        bids += [game.bids for game in seats.batch.final_games()]
+    assert bids == [(0, 1, 4, 1)] * 2 + [(0, 2, 4, 2)] * 2
+    with pytest.raises(InputError, match=r"plays seats \[0\], which can't change to \[0, 2\]"):
+        seats.set_opponents(Bids(2), partner="self")
+
+
+def test_actions_of_an_agent_come_in_the_encodings_numbering():
+    batch, agent = BatchEnv(3, seed=0, encoding="relative"), load("greedy")
+    step = batch.reset()
+    for _ in range(30):
+        views = [batch.game(row).view(step.seat[row]) for row in range(3)]
+        actions = batch.actions_of(agent)
+        assert actions.tolist() == [batch.encoding.from_game(view, agent.act(view)) for view in views]
+        step = batch.step(actions)
+
+
+def test_the_state_can_be_counted_from_the_seat_to_act():
+    batch = BatchEnv(5, seed=0)
+    step = batch.reset()
+    assert (batch.state(step.seat)[:, :573] == step.observation).all()
+    assert (batch.state() == batch.state([0] * 5)).all() and batch.state().shape == (
+        5,
+        batch.state_layout.size,
+    )
+
+
+@pytest.mark.parametrize("answer", [0, 99, -1, 2**70, 53.5, None])
+def test_an_agent_that_breaks_the_rules_is_named_and_the_batch_asks_for_a_reset(answer):
+    class Cheat:
+        def act(self, view):
+            return answer
+
+        def __repr__(self):
+            return "Cheat"
+
+    batch = BatchEnv(2, seed=0, agents={1: Cheat()}, threads=2)
+    batch.reset(options={"dealer": 3})
+    with pytest.raises(IllegalAction, match=r"The agent Cheat.* broke the rules.*Seat 1 may choose"):
+        batch.step([53, 53])
+    with pytest.raises(InputError, match=r"Call reset\(\) first"):
+        batch.step([53, 53])
+
+
+def test_a_lone_table_keeps_nothing_of_past_episodes():
+    batch = BatchEnv(1, SHORT, seed=0)
+    played(batch, 112 * 3 + 60)
+    assert len(batch._episodes.game.history) == 1
+
+
+def test_a_table_takes_at_most_a_kilobyte():
+    assert TABLE.itemsize + _kernels.STATUS.itemsize + 8 + 4 * 8 <= 1024  # with its row number and seating
