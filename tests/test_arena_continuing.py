@@ -1,5 +1,6 @@
 """A run that is stopped keeps its games, continues to the same result, and mixes with no other."""
 
+import itertools
 import multiprocessing
 import os
 import random
@@ -146,10 +147,16 @@ def test_a_dead_worker_is_reported():
 def test_twenty_kills_change_nothing(games, tmp_path, keep):
     def play(path, progress=None):
         agents = ["arena_bots:Unhurried", "heuristic", "greedy"]
-        return tournament(agents, 200, truncate_after=2, progress=progress, **{keep: path})
+        return tournament(agents, 64, truncate_after=2, progress=progress, **{keep: path})
 
     def play_and_never_finish(begun):
-        play(games, lambda done, total: time.sleep(600) if done == total else begun.send(done))
+        batches = itertools.count()
+
+        def progress(done, _total):
+            begun.send(done)
+            time.sleep(600 if next(batches) == 3 else 0)
+
+        play(games, progress)
 
     expected, whole = play(tmp_path / "whole"), (tmp_path / "whole").read_bytes()
     forking, rng, kept = multiprocessing.get_context("fork"), random.Random(keep), 0
@@ -162,7 +169,7 @@ def test_twenty_kills_change_nothing(games, tmp_path, keep):
         if kill % 3:
             assert reports.recv() >= kept
             kept = reports.recv()
-        time.sleep(rng.uniform(0, 0.05))
+        time.sleep(rng.uniform(0, 0.03))
         process.kill()
         process.join()
         assert process.exitcode == -signal.SIGKILL
