@@ -28,7 +28,7 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         page = browser.new_page(offline=True, viewport={"width": 1200, "height": 900})
         page.set_content(html)
-        page.fill("#step", "25")
+        page.evaluate("go({step: 25})")
         page.screenshot(path=DOCS / "replay.png", full_page=True)
 
 
