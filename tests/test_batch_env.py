@@ -9,7 +9,7 @@ from spades_agents import load
 from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules, Timestep
 from spades_env.encodings import NAMES
 from spades_env.engine.table import TABLE
-from spades_env.envs import OneSeatBatch, _kernels, _workers
+from spades_env.envs import OneSeatBatch, _kernels, _streaming, _workers
 from spades_env.rules import PRESETS
 
 SHORT = Rules(max_hands=2)
@@ -102,9 +102,13 @@ def test_random_actions_are_uniform_over_the_legal_ones():
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
 @pytest.mark.parametrize("encoding", NAMES)
-def test_the_callers_buffers_are_filled_whatever_they_held(encoding, dtype):
+@pytest.mark.parametrize("streamed", [False, True])
+def test_the_callers_buffers_are_filled_whatever_they_held(encoding, dtype, streamed, monkeypatch):
     settings = {"rules": SHORT, "seed": 0, "encoding": encoding, "dtype": dtype, "reward": "margin"}
     expected, batch = played(BatchEnv(3, **settings)), BatchEnv(3, **settings)
+    if streamed:
+        monkeypatch.setattr(_streaming, "WORTH_STREAMING", 0)
+        monkeypatch.setattr(_streaming, "_STAGE_BYTES", 1000)
     # Guard values on both sides would show a write past either end.
     store = Timestep(*(np.ones_like(np.concatenate([array] * 3)) for array in expected))
     store = store._replace(action_mask=store.action_mask.astype(bool))

@@ -11,13 +11,13 @@ from spades_env.engine.table import TABLE, Ints, Tables
 
 LANES = 32
 _BYTE, _INT, _FLOAT = ir.IntType(8), ir.IntType(32), ir.FloatType()
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _TABLES_AHEAD = 6
 _OFFSETS = {name: field[1] for name, field in (TABLE.fields or {}).items()}
 _BUSY_BYTES, _PLAY_CARDS, _PLAY_SEATS = _OFFSETS["points"], _OFFSETS["play_cards"], _OFFSETS["play_seats"]
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, byte: Any) -> Any:
+def byte_address(context: Any, builder: Any, kind: Any, array: Any, byte: Any) -> Any:
     data = (
         array if isinstance(kind, types.CPointer) else context.make_array(kind)(context, builder, array).data
     )
@@ -41,7 +41,7 @@ def spread(_: Any, row: Any, start: Any, flags: Any, length: Any) -> Any:
             picked = builder.shuffle_vector(eight_bytes, eight_bytes, sources)
             bits = builder.and_(picked, lanes([1 << place % 8 for place in places]))
             ones = builder.zext(builder.icmp_unsigned("!=", bits, lanes(None)), lanes)
-            address = _address(context, builder, row, args[0], builder.add(args[1], args[1].type(first)))
+            address = byte_address(context, builder, row, args[0], builder.add(args[1], args[1].type(first)))
             builder.store(ones, builder.bitcast(address, lanes.as_pointer()), align=1)
 
     return types.void(row, types.int64, types.int64, length), build
@@ -57,7 +57,9 @@ def canvas(_: Any, observation: Any, spare: Any) -> Any:
 
     def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return (
-            args[chosen] if config.BOUNDSCHECK else _address(context, builder, spare, args[chosen], _INT(0))
+            args[chosen]
+            if config.BOUNDSCHECK
+            else byte_address(context, builder, spare, args[chosen], _INT(0))
         )
 
     return (spare if config.BOUNDSCHECK else types.CPointer(types.int8))(observation, spare), build
@@ -69,7 +71,9 @@ def to_floats(_: Any, row: Any, scale: Any, observation: Any, start: Any) -> Any
 
     def build(context: Any, builder: Any, _signature: Any, args: Any) -> None:
         def lanes(index: int, kind: Any, item: Any, size: int) -> Any:
-            address = _address(context, builder, kind, args[index], builder.mul(args[3], args[3].type(size)))
+            address = byte_address(
+                context, builder, kind, args[index], builder.mul(args[3], args[3].type(size))
+            )
             return builder.bitcast(address, ir.VectorType(item, LANES).as_pointer())
 
         if observation.dtype == types.float32:
@@ -99,7 +103,7 @@ def _prefetch(_: Any, array: Any, byte: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [_BYTE.as_pointer(), _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         read, keep, data = _INT(0), _INT(3), _INT(1)
-        builder.call(function, [_address(context, builder, array, args[0], args[1]), read, keep, data])
+        builder.call(function, [byte_address(context, builder, array, args[0], args[1]), read, keep, data])
 
     return types.void(array, types.int64), build
 
@@ -108,8 +112,8 @@ def _prefetch(_: Any, array: Any, byte: Any) -> Any:
 def fetch_ahead(tables: Tables, rows: Ints, index: int) -> None:
     """Start loading the busy part of a table that a loop will soon reach: batches outgrow the cache."""
     start = tables.itemsize * rows[min(index + _TABLES_AHEAD, len(rows) - 1)]
-    for line in range(_BUSY_BYTES // _CACHE_LINE + 1):
-        _prefetch(tables, start + _CACHE_LINE * line)
+    for line in range(_BUSY_BYTES // CACHE_LINE + 1):
+        _prefetch(tables, start + CACHE_LINE * line)
     plays = tables[rows[index]].plays  # tables of a batch tend to be equally far into a hand
     _prefetch(tables, start + _PLAY_CARDS + plays)
     _prefetch(tables, start + _PLAY_SEATS + plays)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from spades_env.errors import whole_number
 
 MAX_THREADS = 256
-_BLOCK = 4096  # few enough tables to stay in the cache between playing and observing
+_BLOCK = 2048  # few enough tables to stay in the cache between playing and observing
 T = TypeVar("T")
 
 

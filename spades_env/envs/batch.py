@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from spades_env.actions import refusal
 from spades_env.agent import Agent, ask, check_agent
 from spades_env.engine.table import TABLE, Ints, Tables, copy_tables, new_tables
-from spades_env.envs import _kernels
+from spades_env.envs import _kernels, _streaming
 from spades_env.envs._episodes import Episodes, Options, check_settings, choose
 from spades_env.envs._seating import Seating, Seats
 from spades_env.envs._workers import Workers
@@ -263,8 +263,11 @@ class BatchEnv:
     def _show(self, part: slice, out: Timestep) -> None:
         episodes, seats = self._episodes, out.seat[part]
         seats[:] = episodes.statuses["seat"][part]
-        masks = out.action_mask[part].view(np.int8)
-        self.encoding._write(episodes.tables, episodes.rows[part], seats, out.observation[part], masks)
+        arrays = episodes.rows[part], seats, out.observation[part], out.action_mask[part].view(np.int8)
+        if out.observation.nbytes < _streaming.WORTH_STREAMING:
+            self.encoding._write(episodes.tables, *arrays)
+        else:
+            _streaming.write_streamed(self.encoding, episodes.tables, *arrays)
 
 
 def _clear_results(out: Timestep) -> None:
