@@ -85,12 +85,13 @@ def _outlines(suit: int) -> list[_Outline]:
         [(x + 0.45 * math.cos(angle), y + 0.45 * math.sin(angle)) for angle in _TURN]
         for x, y in ((0, -0.52), (-0.5, 0.2), (0.5, 0.2))
     ]
-    return {
+    shapes: dict[int, list[_Outline]] = {
         CLUBS: [*leaves, stem, [(0, -0.3), (0.3, 0.2), (-0.3, 0.2)]],
         DIAMONDS: [[(0, -1), (0.78, 0), (0, 1), (-0.78, 0)]],
         HEARTS: [heart],
         SPADES: [[(0.92 * x, -0.86 * y - 0.18) for x, y in heart], stem],
-    }[suit]
+    }
+    return shapes[suit]
 
 
 def _heart_height(angle: float) -> float:

@@ -31,7 +31,7 @@ def hand_on_page(game: Game, hand: RecordedHand, agent: Agent | None) -> dict[st
 
 def _frame(game: Game, agent: Agent | None) -> dict[str, Any]:
     scene = scene_of(game)
-    frame = {
+    frame: dict[str, Any] = {
         "caption": scene.caption,
         "standings": [score for _, score in scene.standings],
         "cards": [seat.cards for seat in scene.seats],
