@@ -16,6 +16,8 @@ HOST = "127.0.0.1"
 
 if __name__ == "__main__":
     os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    # Torch asks DNS for the name of ::ffff:127.0.0.1, only to log it. With this, glibc sends no queries.
+    os.environ["RES_OPTIONS"] = "attempts:0"
     listener = socket.create_server((HOST, 0))
     port = listener.getsockname()[1]
     store = TCPStore(HOST, port, is_master=True, multi_tenant=True, master_listen_fd=listener.detach())
