@@ -80,9 +80,9 @@ def cluster() -> None:
     from distributed import LocalCluster
 
     cases = [
-        ("`heuristic`", "heuristic", 30_720, False),
-        ("`heuristic`, recorded", "heuristic", 15_360, True),
-        ("a trivial `act`", "arena:Plain", 400, False),
+        ("`heuristic`", "heuristic", 10_240, False),
+        ("`heuristic`, recorded", "heuristic", 5_120, True),
+        ("a trivial `act`", Plain(), 200, False),
     ]
     print(
         "| against `heuristic` | games a batch | worker | caller and scheduler | sent | returned | workers |"
