@@ -1,5 +1,7 @@
 """The playout learner: its parts against plain versions of them, and small real runs."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -96,7 +98,7 @@ def test_the_loss_ignores_the_luck_that_candidates_share():
     present = torch.tensor([True, True, False])[:, None].expand(3, 50)
     loss = playout_loss(predicted, results, present, 0.5)
     lucky = results + 100 * torch.randn(50) + 100 * ~present
-    assert playout_loss(predicted, lucky, present, 0.5) == pytest.approx(loss, rel=1e-4)
+    torch.testing.assert_close(playout_loss(predicted, lucky, present, 0.5), loss)
     assert playout_loss(predicted, POINTS * predicted[..., 0], present, 0.5) < loss
 
 
@@ -144,3 +146,8 @@ def test_it_trains_at_other_tables(preset, tmp_path):
 def test_what_cannot_work_is_refused(change, message, tmp_path):
     with pytest.raises(InputError, match=message):
         train(Recipe.load("playout", [change, "steps=1"]), tmp_path / "run", quiet=True)
+
+
+def test_the_commented_recipe_is_the_default():
+    written = Recipe.load(Path(__file__).parent.parent / "configs" / "playout.toml")
+    assert written.resolved().model_dump() == Recipe.load("playout").resolved().model_dump()

@@ -1,4 +1,7 @@
-"""What a hand's result is worth to a team that wants to win the game, not only to score."""
+"""What a hand's result is worth to a team that wants to win the game, not only to score.
+
+`win_chance` is also an input of the value network, so a change to it is a new version of its fields.
+"""
 
 import math
 
@@ -9,7 +12,7 @@ from spades_env.engine.table import NOBODY, OVER, Rulebook, Table
 _BID_SHARE = 0.8
 """Of the tricks, about this share are scored as contracts made."""
 _BAGS_A_HAND = 0.9
-_LEAD_SCALE = 68.0
+_LEAD_SCALE = 58.0
 """With one hand to go, a lead of this many points gives odds of e to 1. It grows as the root of the hands."""
 _MOST_HANDS = 25.0
 _WINDOW = 100

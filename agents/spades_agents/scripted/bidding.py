@@ -212,7 +212,7 @@ def _rival(table: Table, rules: Rulebook) -> int:
 
 @inner
 def _projected(table: Table, rules: Rulebook, team: int, extra: int) -> int:
-    """A team's score if it makes its bids and `extra` more. Seats yet to bid in other teams bid their share."""
+    """A team's score if it makes its bids and `extra` more. Other teams' later seats bid their share."""
     contract, waiting = team_bids(table, rules, team)
     if team != rules.team[table.turn]:
         contract += int(waiting * _fair_share(rules))

@@ -108,7 +108,7 @@ def masters(cards: int, out: int, suit: int) -> int:
 
 @inner
 def holds(table: Table, rules: Rulebook, sense: Sense, card: int) -> bool:
-    """Whether `card`, once it leads the trick, is safe from the opponents still to play, as far as is known."""
+    """Whether `card`, once it tops the trick, seems safe from the opponents still to play."""
     threats = sense.behind & sense.opponents
     ruffing = threats & ruffers(table, rules, sense.out, table.led)
     if suit_of(card) == table.led:

@@ -13,7 +13,7 @@ from spades_env.engine.sample import Places, deal_unseen, invent_past
 from spades_env.engine.table import MAX_SEATS, Rulebook, Table, Tables, take
 
 KNOWN, _START, WORLD, SPARE = range(4)
-"""A search's tables: the redacted position, a deal before its first card, that deal now, and one to play on."""
+"""A search's tables: the redacted position, a deal before its first card, that deal now, and a spare."""
 TABLES = 4
 
 CHAIN = np.dtype([("drawn", "i8"), ("unseen", "i8"), ("likelihood", "f8")])

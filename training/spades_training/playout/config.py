@@ -26,7 +26,7 @@ class PlayoutConfig(Settings):
     """Widths of the layers that read the position, in multiples of 64. With `init`, its own are used."""
     head: tuple[_Width, ...] = Field(default=(64, 64), min_length=1, max_length=8)
     """Widths of the layers that value each action, which all actions share."""
-    scripted: _Share = 0.5
+    scripted: _Share = 0.6
     """The share of the run in which `heuristic` plays out every seat. It is skipped with `init`."""
     target: Literal["playouts", "imitation"] = "playouts"
     """What the network learns: each action's result, or only which action `heuristic` takes."""
@@ -46,19 +46,21 @@ class PlayoutConfig(Settings):
     """Decisions gathered between two spells of learning, on each rank."""
     buffer: int = Field(default=1_000_000, ge=64, le=50_000_000)
     """How many recent decisions are kept to learn from, on each rank."""
-    reuse: int = Field(default=3, ge=1, le=100)
-    """How often a decision is learned from, on average. It is 1 in the scripted share, where they are cheap."""
+    reuse: int = Field(default=2, ge=1, le=100)
+    """How often a decision is learned from, on average. In the scripted share it is once."""
     batch_size: int = Field(default=2048, ge=16, le=65_536)
     """Decisions in one gradient step, on each rank."""
     optimizer: Literal["muon", "adam"] = "muon"
     """Muon for the hidden layers with Adam for the rest, or Adam throughout."""
     learning_rate: float = Field(default=0.01, gt=0, le=1)
-    """At the start. It falls in a straight line to `final_learning_rate` times that."""
-    final_learning_rate: _Share = 0.05
-    """The share of the learning rate that is left at the end."""
+    """At the start. It falls in straight lines, by the next two settings."""
+    handover_learning_rate: _Share = 0.15
+    """The share of it that is left when the scripted stage ends. Self-play has far fewer decisions."""
+    final_learning_rate: _Share = 0.02
+    """The share of it that is left when self-play ends."""
     weight_decay: _Share = 0.05
     """Decoupled, as in AdamW."""
-    averaging: _Share = 0.05
+    averaging: _Share = 0.1
     """The weights that play are an average over about this share of the run so far."""
     noise_weighting: _Share = 0.5
     """Errors are divided by the predicted spread of the results, to this power."""

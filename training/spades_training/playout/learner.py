@@ -63,7 +63,7 @@ class PlayoutLearner:
         starts = range(0, config.round_size, _CHUNK)
         chunks = [Decisions(*(array[start : start + _CHUNK] for array in new)) for start in starts]
         seeds = rng.integers(2**63, size=len(chunks)).tolist()
-        rate = config.learning_rate * (1 - min(progress, 1) * (1 - config.final_learning_rate))
+        rate = self._learning_rate(progress)
         with ThreadPoolExecutor(self._recipe.threads) as threads:
             learning = threads.submit(self._learn, rate, 1 if plan.scripted else config.reuse, rng)
             tasks = [
@@ -85,6 +85,13 @@ class PlayoutLearner:
         # Points are less noisy than winning chances, so they come first.
         done = progress / config.scripted
         return Plan(True, False, config.guidance * (1 - done) ** 2, config.winning * done, *shared)
+
+    def _learning_rate(self, progress: float) -> float:
+        config = self._config
+        shares = {0.0: 1.0, 1.0: config.final_learning_rate}
+        if self._recipe.init is None and config.scripted and config.target == "playouts":
+            shares[config.scripted] = config.handover_learning_rate
+        return config.learning_rate * float(np.interp(progress, *zip(*sorted(shares.items()), strict=True)))
 
     def _learn(self, rate: float, reuse: int, rng: np.random.Generator) -> float:
         config, optimizer, device = self._config, self._optimizer, self._recipe.device

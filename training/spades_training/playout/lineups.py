@@ -22,7 +22,7 @@ def check_pool(pool: Pool) -> None:
     for name, agent in pool.agents.items():
         if type(agent) not in (*_SCRIPTED, ValueNetwork):
             raise InputError(
-                f"pool: {name} can't sit in the playout learner's compiled playouts. It takes {SELF}, {PAST}, "
+                f"pool: {name} can't sit in compiled playouts. The playout learner takes {SELF}, {PAST}, "
                 "random, greedy, heuristic, pretrained and its own runs; the ppo learner takes any agent."
             )
 
