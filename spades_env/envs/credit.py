@@ -51,7 +51,7 @@ def credit_rewards(seats: ArrayLike, rewards: ArrayLike, done: ArrayLike) -> Cre
         )
     if acting.dtype.kind not in "iu" or ((acting < 0) | (acting >= paid.shape[2])).any():
         raise InputError(f"seats must be whole numbers from 0 to {paid.shape[2] - 1}.")
-    credit = Credit(*(np.empty(acting.shape, dtype) for dtype in (np.float32, np.int64, bool)))  # type: ignore[arg-type]
+    credit = Credit(np.empty(ended.shape, np.float32), np.empty(ended.shape, np.int64), np.empty_like(ended))
     # Going backwards, these hold for each table and seat what lies ahead of the step at hand.
     owed: NDArray[Any] = np.zeros(paid.shape[1:], np.float32)
     next_step, complete = np.full(owed.shape, -1), np.zeros(owed.shape, bool)
@@ -59,7 +59,7 @@ def credit_rewards(seats: ArrayLike, rewards: ArrayLike, done: ArrayLike) -> Cre
         owed[ended[step]], next_step[ended[step]], complete[ended[step]] = 0, -1, True
         owed += paid[step]
         actors = np.arange(len(owed)), acting[step]
-        for result, ahead in zip(credit, (owed, next_step, complete), strict=True):
-            result[step] = ahead[actors]
+        credit.reward[step], credit.next_step[step] = owed[actors], next_step[actors]
+        credit.complete[step] = complete[actors]
         owed[actors], next_step[actors], complete[actors] = 0, step, True
     return credit
