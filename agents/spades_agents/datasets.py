@@ -1,0 +1,163 @@
+"""Agents' play as a Minari dataset. Writing one needs the `data` extra."""
+
+import functools
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from spades_agents._experience import SeatEpisode, seat_episodes
+from spades_agents.loading import AgentLike, load
+from spades_env import BatchEnv, InputError
+from spades_env.agent import check_agent
+from spades_env.encodings.base import as_dtype
+from spades_env.engine.rng import as_seed
+from spades_env.errors import whole_number
+from spades_env.rules import RulesLike, as_rules
+
+try:
+    import h5py  # noqa: F401 (Minari imports it only once it writes)
+    import minari
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+    from minari.namespace import create_namespace, list_local_namespaces
+    from minari.storage import get_dataset_path
+except ModuleNotFoundError as _error:
+    raise InputError(f'Datasets need {_error.name}: in the project, run pip install ".[data]".') from None
+
+__all__ = ["write_dataset"]
+
+DATASET_VERSION = 1
+MAX_EPISODES = 1_000_000
+_MAX_ID_LENGTH = 200
+_SPARE_BYTES = 100_000_000
+_ID = re.compile(r"(\w[-\w]+/)*\w[-\w]*-v[0-9]+", re.ASCII)
+# Tables played at once. Their observations are held until the longest episode ends.
+_TABLES = {"hand": 128, "game": 16}
+
+
+def write_dataset(
+    dataset_id: str,
+    agents: AgentLike | Sequence[AgentLike],
+    episodes: int = 100,
+    seed: int | None = 0,
+    rules: RulesLike = "standard",
+    *,
+    episode: str = "game",
+    reward: str | None = None,
+    encoding: Any = "flat",
+    dtype: str = "float32",
+    trust: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> minari.MinariDataset:
+    """Play `episodes` games or hands, and save every seat's part in each as one Minari episode.
+
+    `agents` is one agent for all seats, or one for each team. Dataset episode `i` is seat `i % players` at
+    `Game(rules, seed, table=i // players)`. The dataset appears in Minari's folder only once it is whole.
+    """
+    _new_folder(dataset_id)
+    episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
+    rules, seed = as_rules(rules), int(as_seed(seed))
+    specs = list(agents) if isinstance(agents, list | tuple) else [agents]
+    if len(specs) not in (1, rules.teams):
+        raise InputError(f"Give one agent, or one for each of the {rules.teams} teams, not {len(specs)}.")
+    settings: dict[str, Any] = {"episode": episode, "reward": reward, "encoding": encoding, "dtype": dtype}
+    new_batch = functools.partial(BatchEnv, rules=rules, seed=seed, **settings)
+    encoder = new_batch(1).encoding
+    episode = episode.strip().lower()
+    reward = reward or ("win" if episode == "game" else "margin")
+    repeats = rules.teams // len(specs)
+    teams = [load(spec, trust) for spec in specs] * repeats
+    for agent in teams:
+        check_agent(agent, rules)
+    names = [_name(spec) for spec in specs] * repeats
+
+    def buffers() -> Iterator[EpisodeBuffer]:
+        for first in range(0, episodes, _TABLES[episode]):
+            progress(first, episodes)
+            batch = new_batch(min(_TABLES[episode], episodes - first), first_table=first)
+            for lived in seat_episodes(batch, teams):
+                _check_room(lived.observations.nbytes)
+                yield _as_buffer(lived)
+        progress(episodes, episodes)
+
+    metadata = {
+        "dataset_id": dataset_id,
+        "minari_version": minari.__version__,
+        "algorithm_name": " v ".join(names),
+        "description": f"Spades ({rules}): each seat's part in {episodes:,} {episode}s.",
+        "spades": {
+            "version": DATASET_VERSION,
+            "spades_env": version("spades-env"),
+            "rules": rules.model_dump(mode="json"),
+            "agents": names,
+            "seed": seed,
+            "episode": episode,
+            "reward": reward.strip().lower() if isinstance(reward, str) else "custom",
+            "encoding": encoder.name,
+            "encoding_version": encoder.version,
+        },
+    }
+    # Minari lists no hidden folder, so a run that is killed leaves no dataset behind.
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=get_dataset_path()) as scratch:
+        partial = Path(scratch, "dataset")
+        partial.mkdir()
+        seen, actions = encoder.space(as_dtype(dtype)), spaces.Discrete(encoder.num_actions)
+        storage = MinariStorage.new(partial / "data", seen, actions, jpeg_encoding=False)
+        storage.update_metadata(metadata)
+        storage.update_episodes(buffers())
+        namespace = dataset_id.rpartition("/")[0]
+        if namespace and namespace not in list_local_namespaces():
+            create_namespace(namespace)
+        partial.rename(_new_folder(dataset_id))  # another run may have taken the name meanwhile
+    return minari.load_dataset(dataset_id)
+
+
+def _new_folder(dataset_id: str) -> Path:
+    if not (isinstance(dataset_id, str) and len(dataset_id) <= _MAX_ID_LENGTH and _ID.fullmatch(dataset_id)):
+        raise InputError(
+            f"{dataset_id!r:.80} is not a Minari dataset id. Write NAME-vN or NAMESPACE/NAME-vN, as in "
+            f"spades/heuristic-v0, in at most {_MAX_ID_LENGTH} letters, digits, - and _."
+        )
+    folder = get_dataset_path(dataset_id)
+    if os.path.lexists(folder):
+        raise InputError(
+            f"There is already a dataset at {folder}. "
+            f"Choose another name or version, or remove it with: minari delete {dataset_id}"
+        )
+    return folder
+
+
+def _check_room(size: int) -> None:
+    """HDF5 crashes the process if the disk fills under it, so stop short of that."""
+    home = get_dataset_path()
+    if shutil.disk_usage(home).free < size + _SPARE_BYTES:
+        raise OSError(
+            f"The disk that holds {home} is almost full, so no dataset was saved. "
+            "Free some space, play fewer episodes, or choose the dtype int8."
+        )
+
+
+def _name(spec: object) -> str:
+    return str(spec) if isinstance(spec, str | os.PathLike) else type(spec).__name__
+
+
+def _as_buffer(lived: SeatEpisode) -> EpisodeBuffer:
+    last = np.arange(len(lived.actions)) == len(lived.actions) - 1
+    # Minari's annotations say lists, but it stores arrays.
+    arrays: dict[str, Any] = {
+        "observations": lived.observations,
+        "actions": lived.actions,
+        "rewards": lived.rewards,
+        "terminations": last & (not lived.truncated),
+        "truncations": last & lived.truncated,
+        "infos": {"action_mask": lived.masks, "seat": np.full(len(lived.masks), lived.seat)},
+    }
+    return EpisodeBuffer(**arrays)

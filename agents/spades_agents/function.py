@@ -1,0 +1,53 @@
+"""A policy from any library as an agent."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spades_agents.policy import PolicyAgent
+from spades_env.encodings import Encoding, as_encoding
+from spades_env.errors import InputError
+from spades_env.rules import Rules, RulesLike
+
+__all__ = ["FunctionAgent"]
+
+
+class FunctionAgent(PolicyAgent):
+    """Plays the legal action that `function` scores highest, at many tables in one call.
+
+    `function` takes (n, D) float32 observations and gives (n, A) logits or values, in the numbering of
+    `encoding`. It needn't mask them. `rules` are those that it was trained on.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[NDArray[np.float32]], ArrayLike],
+        encoding: Any = "flat",
+        rules: RulesLike = "standard",
+    ) -> None:
+        if not callable(function):
+            raise InputError(f"FunctionAgent takes a function of observations, not {function!r:.80}.")
+        self._function, self._encoding = function, as_encoding(encoding, rules)
+
+    def _encoding_for(self, rules: Rules) -> Encoding:
+        old = self._encoding
+        if rules is not old.rules and rules != old.rules:
+            new = as_encoding(old, rules)
+            if (new.size, new.num_actions) != (old.size, old.num_actions):
+                raise InputError(
+                    f"This policy takes {old.size} values and has {old.num_actions} actions, but these rules "
+                    f"({rules}) need {new.size} and {new.num_actions}. Give FunctionAgent the policy's rules."
+                )
+            self._encoding = new
+        return self._encoding
+
+    def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+        scores = np.asarray(self._function(observations))
+        if scores.shape != masks.shape:
+            raise InputError(f"The policy must give scores of shape {masks.shape}, not {scores.shape}.")
+        if np.isnan(scores).any(where=masks != 0):
+            raise InputError("The policy scored a legal action as NaN.")
+        # A legal action scored minus infinity must still beat the illegal ones.
+        return np.where(masks, np.nan_to_num(scores), -np.inf)

@@ -1,0 +1,56 @@
+"""`spades dataset`"""
+
+from typing import Annotated
+
+import typer
+
+from spades_cli.arena_options import Seed
+from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+
+
+def command(
+    dataset_id: Annotated[str, typer.Argument(metavar="ID", help="Such as spades/heuristic-v0.")],
+    agents: Annotated[
+        list[str], typer.Argument(metavar="AGENT...", help=f"One, or one for each team. {AGENT_HELP}")
+    ],
+    episodes: Annotated[int, typer.Option(help="Games or hands to play. Every seat's part is saved.")] = 100,
+    episode: Annotated[str, typer.Option(help="game or hand.")] = "game",
+    reward: Annotated[
+        str | None, typer.Option(help="win, margin or points. By default, win for games, margin for hands.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(help="flat, relative or history.")] = "flat",
+    dtype: Annotated[str, typer.Option(help="Of the observations: float32 or int8.")] = "float32",
+    seed: Seed = 0,
+    rules: RulesOption = "standard",
+    trust: TrustOption = False,
+) -> None:
+    """Save agents' play as a Minari dataset.
+
+    It goes to $MINARI_DATASETS_PATH, or else to ~/.minari/datasets.
+    """
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from spades_agents.datasets import write_dataset
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Playing", total=None)
+        dataset = write_dataset(
+            dataset_id,
+            agents,
+            episodes,
+            seed,
+            rules,
+            episode=episode,
+            reward=reward,
+            encoding=encoding,
+            dtype=dtype,
+            trust=trust,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    print(
+        f"Wrote {dataset.total_episodes:,} episodes of one seat each, with {dataset.total_steps:,} decisions "
+        f"({dataset.storage.get_size():,} MB), to {dataset.storage.data_path.parent}.\n"
+        f"Open them with minari.load_dataset({dataset_id!r})."
+    )

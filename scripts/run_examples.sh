@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Runs every example that needs a learning library, briefly, and fails unless each one learns.
+# It installs the `examples` extra into the active venv, and RLlib into .venv-rllib.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+: "${VIRTUAL_ENV:?Activate a venv first.}"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MINARI_DATASETS_PATH="$scratch"
+
+# learns PYTHON EXAMPLE ARGUMENTS...: the trained margin's interval must lie above the untrained one's.
+learns() {
+    echo "== $2"
+    "$1" "examples/$2.py" "${@:3}" | tee "$scratch/output"
+    awk -F '[()]| to ' '/^untrained:/ { before = $3 } /^trained:/ { after = $2 }
+        END { exit !(before != "" && after != "" && after + 0 > before + 0) }' "$scratch/output" ||
+        { echo "$2 did not learn." >&2; exit 1; }
+}
+
+python -m pip install --quiet -c constraints.txt -e ".[examples]"
+[ -x .venv-rllib/bin/pip ] || python -m venv .venv-rllib
+grep -v '^gymnasium==' constraints.txt > "$scratch/constraints.txt"  # RLlib pins its own
+.venv-rllib/bin/pip install --quiet --no-compile -c "$scratch/constraints.txt" -e . torch "ray[rllib]==2.61.0"
+
+learns python maskable_ppo 20000
+learns python selfplay_ppo 100000
+learns python torchrl_ppo 3000
+learns python tianshou_ppo 6000
+spades dataset spades/heuristic-v0 heuristic --episodes 100 --episode hand --encoding relative
+learns python minari_cloning spades/heuristic-v0
+learns .venv-rllib/bin/python rllib_ppo 4000

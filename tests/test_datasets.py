@@ -1,0 +1,193 @@
+"""Minari datasets, checked by playing the same games again on a `Game`."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import minari
+import numpy as np
+import pytest
+from arena_bots import Raises, Seeded
+
+from spades_agents import datasets, load
+from spades_agents.datasets import write_dataset
+from spades_cli.main import app
+from spades_env import Game, IllegalAction, InputError, Rules
+from spades_env.encodings import as_encoding
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    return tmp_path
+
+
+def replay(dataset, table, agents):
+    """Check one table's observations, masks and actions. Gives the game, and by seat its episode and turns."""
+    about = dataset.storage.metadata["spades"]
+    rules, dtype = Rules(**about["rules"]), dataset.observation_space.dtype
+    game, encoding = Game(rules, about["seed"], table=table), as_encoding(about["encoding"], rules)
+    lived = [dataset[table * rules.players + seat] for seat in range(rules.players)]
+    hands = [[] for _ in lived]  # in which hand each decision was taken
+    while any(len(taken) < len(episode) for taken, episode in zip(hands, lived, strict=True)):
+        view, episode, step = game.view(game.turn), lived[game.turn], len(hands[game.turn])
+        assert np.array_equal(episode.observations[step], encoding.encode(view, dtype))
+        assert np.array_equal(episode.infos["action_mask"][step], encoding.action_mask(view))
+        assert episode.actions[step] == encoding.from_game(view, agents[view.team].act(view))
+        hands[view.seat].append(game.hands_played)
+        game.step(encoding.to_game(view, episode.actions[step]))
+    for seat, episode in enumerate(lived):
+        assert set(episode.infos["seat"]) == {seat}
+        assert len(episode.observations) == len(episode.infos["action_mask"]) == len(episode) + 1
+        assert not episode.infos["action_mask"][-1].any()
+        assert not (episode.terminations | episode.truncations)[:-1].any()
+    return game, lived, hands
+
+
+def test_games_are_what_each_seat_saw_did_and_won(monkeypatch):
+    monkeypatch.setitem(datasets._TABLES, "game", 2)
+    write_dataset("spades/two-v0", ["heuristic", Seeded()], 3, seed=5, rules=Rules(target=150))
+    dataset = minari.load_dataset("spades/two-v0")
+    assert dataset.total_episodes == 12
+    assert dataset.total_steps == sum(map(len, dataset))
+    assert list(minari.list_local_datasets()) == ["spades/two-v0"]
+    for table in range(3):
+        game, lived, _ = replay(dataset, table, [load("heuristic"), Seeded()])
+        assert game.is_over
+        for seat, episode in enumerate(lived):
+            assert episode.rewards.tolist() == [0] * (len(episode) - 1) + [
+                1 if seat % 2 == game.winner else -1
+            ]
+            assert episode.terminations[-1] and not episode.truncations[-1]
+            assert np.array_equal(
+                episode.observations[-1], as_encoding("flat", game.rules).encode(game.view(seat))
+            )
+
+
+def test_a_hands_points_go_to_each_seats_last_action_in_it():
+    dataset = write_dataset("points-v0", "greedy", 1, rules=Rules(target=150), reward="points")
+    game, lived, hands = replay(dataset, 0, [load("greedy")] * 2)
+    assert game.hands_played > 1
+    for seat, episode in enumerate(lived):
+        expected = np.zeros(len(episode))
+        for number, hand in enumerate(game.history):
+            expected[np.flatnonzero(np.equal(hands[seat], number))[-1]] = hand.points[seat % 2] / 100
+        assert episode.rewards == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("rules", "encoding", "dtype"),
+    [("two-player", "relative", "int8"), ("six-player", "flat", "float32"), ("blind-nil", "history", "int8")],
+)
+def test_lone_hands_at_other_tables(rules, encoding, dtype):
+    dataset = write_dataset(
+        "hands-v0", "heuristic", 2, None, rules, episode="hand", encoding=encoding, dtype=dtype
+    )
+    game, lived, _ = replay(dataset, 1, [load("heuristic")] * 3)
+    assert game.hands_played == 1
+    assert dataset.total_episodes == 2 * game.rules.players
+    assert lived[0].observations.dtype == dtype
+    assert all(seen in dataset.observation_space for seen in lived[0].observations)
+
+
+def test_a_game_without_an_end_is_truncated():
+    episode = write_dataset("endless-v0", "random", 1, rules=Rules(floor=None), dtype="int8")[0]
+    assert len(episode) == 100 * 14
+    assert episode.truncations[-1] and not episode.terminations.any() and not episode.rewards.any()
+
+
+def test_the_sample_of_version_1_opens():
+    dataset = minari.MinariDataset(SAMPLES / "dataset-v1")
+    about = dataset.storage.metadata["spades"]
+    assert about["version"] == 1
+    assert (
+        about.keys() == write_dataset("new-v0", "greedy", 1, episode="hand").storage.metadata["spades"].keys()
+    )
+    assert replay(dataset, 0, [load("greedy")] * 2)[0].hands_played == 1
+
+
+def test_a_dataset_is_never_overwritten():
+    write_dataset("mine-v0", "greedy", 1, episode="hand")
+    with pytest.raises(InputError, match="minari delete mine-v0"):
+        write_dataset("mine-v0", "random", 2, episode="hand")
+    assert minari.load_dataset("mine-v0").total_episodes == 4
+
+
+def test_nor_is_one_that_appears_meanwhile(home):
+    def rival(done, total):
+        if done:
+            write_dataset("mine-v0", "greedy", 1, episode="hand")
+
+    with pytest.raises(InputError, match="already a dataset"):
+        write_dataset("mine-v0", "random", 2, episode="hand", progress=rival)
+    assert minari.load_dataset("mine-v0").total_episodes == 4
+
+
+class Cheat:
+    def act(self, view):
+        return 0
+
+
+def test_a_failure_leaves_nothing(home):
+    with pytest.raises(KeyError, match="no plan"):
+        write_dataset("spades/broken-v0", Raises(), 1)
+    with pytest.raises(IllegalAction, match="Cheat"):
+        write_dataset("spades/broken-v0", ["greedy", Cheat()], 1)
+    assert not list(home.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        *[
+            ({"dataset_id": bad}, "NAME-vN")
+            for bad in ("plain", "../up-v0", "/top-v0", "a b-v0", "x" * 300 + "-v0")
+        ],
+        ({"episodes": 0}, "from 1 to 1,000,000"),
+        ({"episodes": 10**9}, "from 1 to 1,000,000"),
+        ({"agents": ["greedy"] * 3}, "each of the 2 teams"),
+        ({"agents": "gredy"}, "Did you mean 'greedy'"),
+        ({"episode": "hands"}, "Did you mean 'hand'"),
+        ({"encoding": "relativ"}, "Did you mean 'relative'"),
+        ({"reward": "margins"}, "Did you mean 'margin'"),
+        ({"dtype": "float16"}, "float32"),
+        ({"seed": -1}, "seed"),
+    ],
+)
+def test_mistakes_are_named(home, changes, message):
+    with pytest.raises(InputError, match=message):
+        write_dataset(**{"dataset_id": "mine-v0", "agents": "greedy"} | changes)
+    assert not list(home.iterdir())
+
+
+def test_the_command(home, capsys):
+    line = "dataset mine-v1 heuristic greedy --episodes 2 --episode HAND --encoding relative --seed 4"
+    app(line.split(), standalone_mode=False)
+    assert "8 episodes of one seat each, with 112 decisions" in capsys.readouterr().out
+    about = json.loads((home / "mine-v1/data/metadata.json").read_text())["spades"]
+    assert (about["agents"], about["seed"], about["reward"]) == (["heuristic", "greedy"], 4, "margin")
+    replay(minari.load_dataset("mine-v1"), 1, [load("heuristic"), load("greedy")])
+
+
+def test_writing_stops_before_the_disk_is_full(home, monkeypatch):
+    def small_disk(path):
+        return SimpleNamespace(free=100_300_000 - sum(file.stat().st_size for file in home.rglob("*.hdf5")))
+
+    monkeypatch.setattr("shutil.disk_usage", small_disk)
+    with pytest.raises(OSError, match="almost full"):
+        write_dataset("big-v0", "greedy", 20, episode="hand")
+    assert not list(home.iterdir())
+    assert len(write_dataset("small-v0", "greedy", 1, episode="hand")) == 4
+
+
+@pytest.mark.slow
+def test_without_the_extra_it_says_what_to_install():
+    script = "import sys; from spades_cli.main import main; sys.modules['minari'] = None; main()"
+    command = [sys.executable, "-c", script, "dataset", "mine-v0", "greedy"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert result.stderr == 'Error: Datasets need minari: in the project, run pip install ".[data]".\n'
