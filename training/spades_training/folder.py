@@ -73,7 +73,7 @@ def _differences(saved: Settings, asked: Settings) -> Iterator[tuple[str, Any, A
     for name in sorted(asked.model_fields_set):
         old, new = getattr(saved, name), getattr(asked, name)
         if name == "pool" or name == getattr(saved, "learner", None):
-            yield from ((f"{name}.{key}", *values) for key, *values in _differences(old, new))
+            yield from ((f"{name}.{key}", was, now) for key, was, now in _differences(old, new))
         elif old != new and name not in ("ppo", "playout"):
             yield name, old, new
 

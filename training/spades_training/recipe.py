@@ -77,6 +77,7 @@ class Recipe(Settings):
     @classmethod
     def _check_places(cls, fields: Any) -> Any:
         """A known key in the wrong section would otherwise be called unknown."""
+        sections: dict[str, type[Settings]]
         sections = {"ppo": PPOConfig, "playout": PlayoutConfig, "pool": PoolConfig, "rules": Rules}
         known = {name: set(section.model_fields) for name, section in sections.items()}
         for key, value in fields.items() if isinstance(fields, Mapping) else ():

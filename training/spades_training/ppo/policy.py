@@ -13,7 +13,7 @@ _ILLEGAL = -1e8
 
 def actor_of(policy: MaskableActorCriticPolicy) -> nn.ModuleList:
     """The layers from an observation to the logits."""
-    return nn.ModuleList([*policy.mlp_extractor.policy_net[::2], policy.action_net])
+    return nn.ModuleList([*policy.mlp_extractor.policy_net, policy.action_net][::2])
 
 
 class Policy(MaskableActorCriticPolicy):
@@ -27,16 +27,16 @@ class Policy(MaskableActorCriticPolicy):
 
     def __init__(self, *args: Any, scale: Any, dtype: torch.dtype, anchored: bool, **kwargs: Any) -> None:
         self._seen, self._dtype, self._anchored = len(scale), dtype, anchored
-        super().__init__(*args, activation_fn=nn.ReLU, **kwargs)
+        kwargs["activation_fn"] = nn.ReLU
+        super().__init__(*args, **kwargs)
         nn.init.zeros_(self.value_net.weight)
         self._scale: Tensor
         self.register_buffer("_scale", torch.tensor([*scale.tolist(), 0, *FORECAST_SCALE]), persistent=False)
 
     def _build_mlp_extractor(self) -> None:
         super()._build_mlp_extractor()
-        self.mlp_extractor.policy_net[0] = nn.Linear(
-            self._seen, self.mlp_extractor.policy_net[0].out_features
-        )
+        layers: Any = self.mlp_extractor.policy_net
+        layers[0] = nn.Linear(self._seen, layers[0].out_features)
 
     def _run(self, layers: Any, observations: Tensor) -> Tensor:
         inputs = layers[0].in_features
@@ -54,7 +54,7 @@ class Policy(MaskableActorCriticPolicy):
         return self._run(actor_of(self), observations).where(legal, _ILLEGAL).log_softmax(1)
 
     def predict_values(self, obs: Any) -> Tensor:
-        values = self._run([*self.mlp_extractor.value_net[::2], self.value_net], obs)
+        values = self._run([*self.mlp_extractor.value_net, self.value_net][::2], obs)
         forecasts = obs[:, self._seen :].float() @ self._scale[self._seen :, None]
         return values + forecasts if self._anchored else values
 
