@@ -9,7 +9,8 @@ from spades_agents import load
 from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules, Timestep
 from spades_env.encodings import NAMES
 from spades_env.engine.table import TABLE
-from spades_env.envs import OneSeatBatch, _kernels, _streaming, _workers
+from spades_env.envs import _kernels, _streaming, _workers
+from spades_env.envs.one_seat import OneSeatBatch
 from spades_env.rules import PRESETS
 
 SHORT = Rules(max_hands=2)

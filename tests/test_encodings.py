@@ -2,6 +2,7 @@
 
 import random
 import runpy
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from positions import act, every_position, finish_hand, on_lead, opening
 from random_rules import TABLES, random_rules
 from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules, env
 from spades_env.cards import parse_card, parse_cards
-from spades_env.encodings import NAMES, as_encoding
+from spades_env.encodings import NAMES, Encoding, as_encoding
 from spades_env.encodings._builtin import State
 from spades_env.encodings._write import MAX_SIZE
 from spades_env.rules import PRESETS
@@ -263,6 +264,39 @@ def test_a_users_encoding_may_give_its_name_version_and_bounds():
     assert (encoding.name, encoding.version, encoding.space().high.tolist()) == ("lengths", 3, [13] * 4)
 
 
+def lengths_with(**attributes):
+    return type("Changed", (Lengths,), attributes)()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_a_users_encoding_may_bound_each_value(dtype):
+    space = as_encoding(lengths_with(low=-1, high=[13, 12, 11, 10])).space(dtype)
+    assert (space.low.tolist(), space.high.tolist()) == ([-1] * 4, [13, 12, 11, 10])
+
+
+def test_a_users_subclass_is_not_replaced_by_the_built_in_encoding_of_its_name():
+    class Mine(Encoding):
+        name, encode = "flat", staticmethod(suit_lengths)
+
+    flat = as_encoding("flat")
+    assert env(encoding=Mine(flat.rules, flat.layout, 66)).encoding.size == 4
+
+
+@pytest.mark.parametrize("setting", ["encoding", "reward"])
+def test_a_users_function_is_called_from_the_callers_thread_alone(setting):
+    threads = set()
+
+    def function(_):
+        threads.add(threading.get_ident())
+        return [0, 0]
+
+    batch = BatchEnv(4, seed=0, threads=2, **{setting: function})
+    batch.reset()
+    for _ in range(56):
+        batch.step(batch.random_actions())
+    assert threads == {threading.get_ident()}
+
+
 def test_a_users_encoding_is_not_mistaken_for_the_built_in_one_of_the_same_name():
     def flat(view):
         return suit_lengths(view)
@@ -279,6 +313,9 @@ def test_a_users_encoding_is_not_mistaken_for_the_built_in_one_of_the_same_name(
         ({"encoding": lambda view: None}, "flat array of numbers, not None"),
         ({"encoding": lambda view: np.zeros((2, 2))}, "flat array of numbers"),
         ({"encoding": lambda view: [[1], [2, 3]]}, "flat array of numbers"),
+        ({"encoding": lengths_with(high=[1, 2])}, "one number as high, or one for each of its 4 values"),
+        ({"encoding": lengths_with(low=14)}, "low <= high"),
+        ({"encoding": lengths_with(low=None)}, "low <= high"),
         ({"encoding": lambda view: [np.nan]}, "NaN or infinity"),
         ({"encoding": lambda view: view.hand}, "gave 13 values, and then 12"),
         ({"encoding": lambda view: [0.5], "dtype": "int8"}, "int8 can't hold"),
@@ -296,6 +333,8 @@ def test_an_encoding_refuses_what_does_not_fit_it():
     encoding, game = as_encoding("relative"), opening()
     with pytest.raises(InputError, match=r"rules \(standard\), not the view's \(solo\)"):
         encoding.encode(opening("solo").view(0))
+    with pytest.raises(InputError, match=r"reads a View, such as game.view\(game.turn\), not <Game"):
+        encoding.encode(game)
     with pytest.raises(IllegalAction, match=r"nearest legal action is 28 \(nil\)"):
         encoding.to_game(game.view(0), 3)
     with pytest.raises(IllegalAction, match="seat 0's turn, not seat 1's"):

@@ -205,6 +205,16 @@ def test_the_learner_acts_for_its_own_seats_and_sees_what_they_see(settings, sea
     assert acted == seats and not info["action_mask"].any()
 
 
+def test_the_gymnasium_forms_count_the_state_from_the_learner():
+    seats = {"opponents": "random", "partner": "random", "seat": 3}
+    for made in (gymnasium.make(ID, **seats).unwrapped, gymnasium.make_vec(ID, num_envs=1, **seats)):
+        made.reset(seed=2)
+        hands = made.state_layout.split(made.state())["hands"].reshape(4, 52)
+        assert [tuple(np.flatnonzero(hand)) for hand in hands] == [
+            Game(seed=2).hands[s] for s in (3, 0, 1, 2)
+        ]
+
+
 def test_the_default_table_is_three_heuristics():
     one, game, heuristic = gymnasium.make(ID), Game(seed=2), load("heuristic")
     one.reset(seed=2)
@@ -256,3 +266,9 @@ def test_nothing_runs_before_a_reset(make):
     for call in (lambda: made.step([52]), made.state):
         with pytest.raises(InputError, match=r"Call reset\(\) first"):
             call()
+
+
+@pytest.mark.parametrize("method", ["agent_iter", "last"])
+def test_a_loop_without_a_reset_does_not_pass_in_silence(method):
+    with pytest.raises(InputError, match=r"Call reset\(\) first"):
+        getattr(env(), method)()

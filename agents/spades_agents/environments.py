@@ -6,8 +6,7 @@ from spades_agents.loading import load
 from spades_env.envs import SpadesEnv, SpadesVectorEnv
 from spades_env.envs._seating import Mix, weighted
 from spades_env.envs.one_seat import is_self
-
-__all__ = ["load_seats"]
+from spades_env.errors import InputError
 
 
 def load_seats(
@@ -19,6 +18,11 @@ def load_seats(
     def agent(spec: Any) -> Any:
         if not isinstance(spec, str):
             return load(spec, trust=trust)
+        if is_self(spec):
+            raise InputError(
+                "'self' can only be the partner, and not in a mix. For self-play, use BatchEnv or "
+                "spades_env.env(), or pass your policy as an agent."
+            )
         if spec not in named:
             named[spec] = load(spec, trust=trust)
         return named[spec]

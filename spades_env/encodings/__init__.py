@@ -19,8 +19,10 @@ NAMES = tuple(_BUILT_IN)
 def as_encoding(encoding: Any, rules: RulesLike = "standard") -> Encoding:
     """The encoding for these rules, from a name, a function of a view, or an object with `encode(view)`."""
     rules = as_rules(rules)
-    if isinstance(encoding, Encoding):
-        encoding = encoding.source if isinstance(encoding, Custom) else encoding.name
+    if isinstance(encoding, Custom):
+        encoding = encoding.source
+    elif type(encoding) in _BUILT_IN.values():
+        encoding = encoding.name
     if isinstance(encoding, str):
         if encoding.strip().lower() not in _BUILT_IN:
             raise unknown("encoding", encoding, NAMES)

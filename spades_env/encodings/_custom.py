@@ -34,8 +34,24 @@ class Custom(Encoding):
         self.name = str(getattr(source, "name", getattr(source, "__name__", type(source).__name__)))
         self.version = getattr(source, "version", 1)
         shape = self._values(Game(rules, seed=0).view(0)).shape
-        bounds = getattr(source, "high", _WIDEST), getattr(source, "low", -_WIDEST)
-        super().__init__(rules, Layout([Field("values", shape, self.name, *bounds)]), rules.num_actions)
+        self._low, self._high = self._bound("low", -_WIDEST, shape), self._bound("high", _WIDEST, shape)
+        if not (self._low <= self._high).all():
+            raise InputError(f"The encoding {self.name} must have low <= high for every value.")
+        field = Field("values", shape, self.name, self._high.max().item(), self._low.min().item())
+        super().__init__(rules, Layout([field]), rules.num_actions)
+
+    def _bound(self, name: str, default: float, shape: tuple[int, ...]) -> NDArray[np.float32]:
+        given = getattr(self.source, name, default)
+        try:
+            return np.full(shape, given, np.float32)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"The encoding {self.name} must have one number as {name}, or one for each of its "
+                f"{shape[0]} values, not {given!r:.80}."
+            ) from None
+
+    def _bounds(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        return self._low, self._high
 
     def _values(self, view: View) -> NDArray[Any]:
         answer = getattr(self.source, "encode", self.source)(view)

@@ -47,7 +47,7 @@ class Encoding:
         self._book = rulebook(rules)
 
     def space(self, dtype: DTypeLike = "float32") -> spaces.Box:
-        low, high = self.layout._each("low"), self.layout._each("high")
+        low, high = self._bounds()
         if as_dtype(dtype) == np.int8:
             return spaces.Box(*np.clip([low, high], -128, 127).astype(np.int8), dtype=np.int8)
         return spaces.Box(low * self.scale, high * self.scale, dtype=np.float32)
@@ -92,6 +92,10 @@ class Encoding:
         """(n,) `from_game`. An illegal action stays illegal."""
         return actions
 
+    def _bounds(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """(D,) lowest and highest values, unscaled."""
+        return self.layout._each("low"), self.layout._each("high")
+
     def _write(
         self, tables: Tables, rows: Ints, seats: Ints, observations: NDArray[Any], masks: Bytes
     ) -> None:
@@ -99,6 +103,8 @@ class Encoding:
         self._observe(tables, self._book, self.layout._starts, self.scale, rows, seats, observations, masks)
 
     def _table_of(self, view: View) -> Tables:
+        if not isinstance(view, View):
+            raise InputError(f"An encoding reads a View, such as game.view(game.turn), not {view!r:.80}.")
         if view.rules is not self.rules and view.rules != self.rules:
             raise InputError(f"This encoding is for the rules ({self.rules}), not the view's ({view.rules}).")
         return view._tables

@@ -13,7 +13,7 @@ from spades_env._setup import set_up
 from spades_env.actions import action_number
 from spades_env.encodings import as_encoding
 from spades_env.encodings._builtin import State
-from spades_env.encodings._custom import as_numbers
+from spades_env.encodings._custom import Custom, as_numbers
 from spades_env.encodings.base import as_dtype
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import NEVER, Ints, Tables, copy_tables, new_tables, rulebook
@@ -21,7 +21,7 @@ from spades_env.envs import _kernels
 from spades_env.errors import IllegalAction, InputError, unknown, whole_number
 from spades_env.game import Game
 from spades_env.hand import FinishedHand
-from spades_env.rules import RulesLike, as_rules
+from spades_env.rules import Rules, RulesLike, as_rules
 from spades_env.view import View
 
 MAX_TABLES = 2**22
@@ -49,6 +49,8 @@ def check_settings(given: Mapping[str, Any], *takers: type, but: Sequence[str] =
         if parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.VAR_KEYWORD) and name not in but
     }
     for name in given.keys() - known:
+        if name in Rules.model_fields:
+            raise InputError(f"{name} is one of the rules: write rules=Rules({name}={given[name]!r:.40}).")
         raise unknown("environment setting", name, known)
 
 
@@ -96,6 +98,8 @@ class Episodes:
             NEVER if unlimited else whole_number("truncate_after", truncate_after, 1, NEVER)
         )
         self._reward_function = reward if callable(reward) else None
+        self.calls_user = callable(reward) or isinstance(self.encoding, Custom)
+        """Whether the reward or the encoding is a user's Python code."""
         if reward is None:
             reward = "margin" if plan["one_hand"] else "win"
         plan["reward"] = (

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-from spades_env.errors import whole_number
-
 MAX_THREADS = 256
 _BLOCK = 2048  # few enough tables to stay in the cache between playing and observing
 T = TypeVar("T")
@@ -19,7 +17,7 @@ class Workers:
 
     def __init__(self, threads: int, size: int) -> None:
         self._arguments = threads, size
-        count = min(whole_number("threads", threads, 1, MAX_THREADS), size)
+        count = min(threads, size)
         edges = [size * share // count for share in range(count + 1)]
         self._shares = [
             [slice(start, min(start + _BLOCK, stop)) for start in range(first, stop, _BLOCK)]

@@ -1,5 +1,6 @@
 """The PettingZoo environment, in which seats take turns."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,6 +35,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         self.rules, self.encoding, self.render_mode = episodes.rules, episodes.encoding, self._screen.mode
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self.agents: list[str] = []
+        self.agent_selection = self.possible_agents[0]  # so that an early `last()` asks for a reset
         self._seats = {agent: np.array([seat]) for seat, agent in enumerate(self.possible_agents)}
         actions = self.encoding.num_actions
         self.observation_spaces = {
@@ -53,6 +55,9 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
     @property
     def game(self) -> Game:
         """The live game, hidden cards and all. Step a `copy()` of it, never the game itself."""
+        return self._started()
+
+    def _started(self) -> Game:
         if self._episodes.game is None:
             raise InputError("Call reset() first: no episode is running.")
         return self._episodes.game
@@ -68,20 +73,24 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         self._over = self._paid = False
         self._pass_turn()
 
+    def agent_iter(self, max_iter: int = 2**63) -> Iterable[str]:
+        self._started()
+        return super().agent_iter(max_iter)
+
     def observe(self, agent: str) -> dict[str, NDArray[Any]]:
         episodes, encoding = self._episodes, self.encoding
         if agent not in self._seats:
             raise unknown("agent", agent, self.possible_agents)
         observations = np.empty((1, encoding.size), episodes.dtype)
         masks = np.empty((1, encoding.num_actions), np.int8)
-        encoding._write(self.game._tables, episodes.rows, self._seats[agent], observations, masks)
+        encoding._write(self._started()._tables, episodes.rows, self._seats[agent], observations, masks)
         if self._over:
             masks[:] = 0
         return {"observation": observations[0], "action_mask": masks[0]}
 
     def state(self) -> NDArray[Any]:
         """Everything, hidden cards too, counting seats from seat 0."""
-        self.game  # noqa: B018 (raises before the first reset)
+        self._started()
         return self._episodes.state()[0]
 
     def step(self, action: Any) -> None:

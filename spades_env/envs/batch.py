@@ -12,7 +12,7 @@ from spades_env.engine.table import TABLE, Ints, Tables, copy_tables, new_tables
 from spades_env.envs import _kernels, _streaming
 from spades_env.envs._episodes import Episodes, Options, check_settings, choose
 from spades_env.envs._seating import Seating, Seats
-from spades_env.envs._workers import Workers
+from spades_env.envs._workers import MAX_THREADS, Workers
 from spades_env.errors import IllegalAction, InputError, whole_number
 from spades_env.game import Game
 from spades_env.rules import RulesLike
@@ -69,7 +69,9 @@ class BatchEnv:
         self.num_envs, self.rules, self.encoding = len(episodes.rows), episodes.rules, episodes.encoding
         self.state_layout = episodes.state_encoding.layout
         self._seating = Seating(self.rules, self.num_envs, agents)
-        self._workers = Workers(threads, self.num_envs)
+        threads = whole_number("threads", threads, 1, MAX_THREADS)
+        # A user's functions needn't be thread-safe, and would hold the GIL for most of a step anyway.
+        self._workers = Workers(1 if episodes.calls_user else threads, self.num_envs)
         self._same_step = choose("autoreset", autoreset, ("same_step", "next_step")) == "same_step"
         skip = _kernels.SKIP_ONE_RUN if self.encoding.merges_runs else _kernels.SKIP_ONE_CARD
         self._skip = skip if skip_forced else _kernels.ASK_ALWAYS

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from spades_env.envs._episodes import check_settings
 from spades_env.envs._rendering import RENDERING, Screen
+from spades_env.envs._seating import Mix
 from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 from spades_env.errors import InputError
@@ -15,18 +16,29 @@ from spades_env.game import Game
 
 
 class SpadesEnv(gymnasium.Env[NDArray[Any], Any]):
-    """Takes the settings of `OneSeatBatch`. The mask is `info["action_mask"]`, and `action_masks()`."""
+    """The class behind `gymnasium.make`, which alone takes agents by name. Here they are objects.
+
+    The mask is `info["action_mask"]`, and `action_masks()`.
+    """
 
     metadata = RENDERING
 
     def __init__(
-        self, *, render_mode: str | None = None, illegal_action: str = "random", **settings: Any
+        self,
+        *,
+        opponents: Mix,
+        partner: Mix,
+        render_mode: str | None = None,
+        illegal_action: str = "random",
+        **settings: Any,
     ) -> None:
         check_settings(settings, BatchEnv, OneSeatBatch, SpadesEnv, but=["agents", "autoreset", "num_envs"])
-        self._core = core = OneSeatBatch(1, illegal_action=illegal_action, autoreset="next_step", **settings)
+        settings |= {"opponents": opponents, "partner": partner, "illegal_action": illegal_action}
+        self._core = core = OneSeatBatch(1, autoreset="next_step", **settings)
         self._screen = Screen(render_mode)
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
         self.observation_space, self.action_space = core.observation_space, core.action_space
+        self.state_layout = core.batch.state_layout
         self._over = False
 
     @property

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from spades_env.envs._episodes import check_settings, choose
 from spades_env.envs._rendering import RENDERING, Screen
+from spades_env.envs._seating import Mix
 from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 
@@ -17,7 +18,7 @@ _MODE_NAMES = {form: name for name, mode in _MODES.items() for form in (mode, mo
 
 
 class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
-    """Takes the settings of `OneSeatBatch`. One seed serves all the tables."""
+    """The class behind `gymnasium.make_vec`: `SpadesEnv` at N tables, with one seed for them all."""
 
     metadata = RENDERING | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
@@ -25,6 +26,8 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         self,
         num_envs: int,
         *,
+        opponents: Mix,
+        partner: Mix,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         illegal_action: str = "random",
@@ -32,11 +35,12 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
     ) -> None:
         check_settings(settings, BatchEnv, OneSeatBatch, SpadesVectorEnv, but=["agents", "autoreset"])
         mode = choose("autoreset_mode", _MODE_NAMES.get(autoreset_mode, autoreset_mode), tuple(_MODES))
-        self._core = core = OneSeatBatch(num_envs, illegal_action=illegal_action, autoreset=mode, **settings)
+        settings |= {"opponents": opponents, "partner": partner, "illegal_action": illegal_action}
+        self._core = core = OneSeatBatch(num_envs, autoreset=mode, **settings)
         self._screen = Screen(render_mode)
         self.metadata = self.metadata | {"autoreset_mode": _MODES[mode]}
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
-        self.num_envs = core.num_envs
+        self.num_envs, self.state_layout = core.num_envs, core.batch.state_layout
         self.single_observation_space, self.single_action_space = core.observation_space, core.action_space
         self.observation_space = batch_space(core.observation_space, core.num_envs)
         self.action_space = batch_space(core.action_space, core.num_envs)
