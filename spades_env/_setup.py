@@ -84,6 +84,8 @@ def _deck(rules: Rules, deal: Deal) -> list[int]:
     dealt, wanted = Counter(deck), Counter(rules.deck)
     faults = {"has too many of": dealt - wanted, "lacks": wanted - dealt}
     if dealt != wanted:
-        found = " and ".join(f"{fault} {card_names(sorted(cards))}" for fault, cards in faults.items() if cards)
+        found = " and ".join(
+            f"{fault} {card_names(sorted(cards))}" for fault, cards in faults.items() if cards
+        )
         raise InputError(f"The deal is impossible: it {found}.")
     return deck

@@ -66,7 +66,7 @@ def refusal(view: "View", action: Any) -> IllegalAction:
         reason = str(error)
     legal: list[int] = list(view.legal_actions)
     if isinstance(action, numbers.Real):
-        nearest = min(legal, key=lambda choice: abs(action - choice))
+        nearest = min(legal, key=lambda choice: abs(float(min(max(action, 0), 255)) - choice))
         reason += f" The nearest legal action is {nearest} ({action_name(rules, nearest)})."
     choices = ", ".join(f"{choice} ({action_name(rules, choice)})" for choice in legal)
     return IllegalAction(f"{reason} Seat {view.seat} may choose from: {choices}.")

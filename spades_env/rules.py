@@ -141,6 +141,8 @@ class Rules(Settings):
         written = read_toml(Path(path))
         fields = {key.lower(): value for key, value in written.items()}
         try:
+            if not fields:
+                raise InputError('The file sets no rules. For the standard game, write preset = "standard".')
             if len(fields) < len(written):
                 repeated = Counter(map(str.lower, written)).most_common(1)[0][0]
                 raise InputError(f"{repeated!r:.80} is given twice.")

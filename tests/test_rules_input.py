@@ -115,6 +115,7 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, content):
         (HOUSE.encode("utf-16"), "not UTF-8"),
         (b"target: 300", "not valid TOML.*line 1"),
         (b"taget = 300", "Did you mean 'target'"),
+        (b"", "sets no rules"),
         (b"format = 2", "newer"),
         (b"name = 'ours'", "Unknown key 'name'"),
         (b"target = 300\nTarget = 400", "twice"),

@@ -9,7 +9,7 @@ MODULES = (
     *("spades_env.envs", "spades_env.encodings", "spades_env.records"),
     *("spades_env.render", "spades_env.render.replay"),
     *("spades_agents", "spades_agents.scripted", "spades_agents.search", "spades_agents.network"),
-    *("spades_agents.arena", "spades_training"),
+    *("spades_agents.function", "spades_agents.datasets", "spades_agents.arena", "spades_training"),
 )
 
 

@@ -68,7 +68,7 @@ def _layers(tensors: Tensors, rules: Rules) -> Layers:
         layers = [(weights, np.zeros(weights.shape[1], np.float32))]
         while (name := f"{rest}.{len(layers) - 1}") + ".weight" in tensors:
             weights = matrix(name, weights.shape[1], True)
-            if np.shape(tensors.get(f"{name}.bias")) != weights.shape[1:]:
+            if np.shape(tensors.get(f"{name}.bias", ())) != weights.shape[1:]:
                 raise InputError(f"{name} needs a bias of length {weights.shape[1]}.")
             layers.append((weights, tensors[f"{name}.bias"].astype(np.float32)))
         return layers

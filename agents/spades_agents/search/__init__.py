@@ -28,10 +28,11 @@ class _Searcher(ValuingAgent):
         self._nets, self._plan = nets, plan
 
     def _value(self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: Floats) -> None:
+        setting = tables, rulebook(rules), style_for(rules), self._nets, self._plan
         # A few rows at a time, so that Ctrl-C is heard.
         for start in range(0, len(rows), 8):
-            some = [array[start : start + 8] for array in (rows, actions, values)]
-            search_tables(tables, rulebook(rules), style_for(rules), self._nets, self._plan, *some)
+            some = slice(start, start + 8)
+            search_tables(*setting, rows[some], actions[some], values[some])
 
 
 class Search(_Searcher):
@@ -51,7 +52,7 @@ class Expert(_Searcher):
         if not isinstance(guide, ValueNetwork):
             raise InputError(f"The expert needs a network of the playout learner, and {network} is not one.")
         self._network = guide
-        super().__init__(guide._packed, Plan(0, samples, 50.0, 6.0))
+        super().__init__(guide._packed, Plan(0, samples, 150.0, 3.0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Expert, (self._plan.samples, self._network)

@@ -13,7 +13,7 @@ from spades_agents.scripted.sense import Style, Styles
 from spades_agents.search.worlds import CHAIN, KNOWN, SPARE, TABLES, WORLD, draw_world, weigh
 from spades_env.engine.bits import bit, count, has, lowest, span, without_lowest
 from spades_env.engine.jit import inner, kernel, stack
-from spades_env.engine.knowledge import agent_bits, redact
+from spades_env.engine.knowledge import agent_bits, redact, tricks_left
 from spades_env.engine.sample import PLACE
 from spades_env.engine.table import MAX_CARDS, MAX_SEATS, TABLE, Ints, Rulebook, Rulebooks, Table, Tables
 
@@ -22,9 +22,11 @@ _HABIT = 20.0
 """In points: the head start of the heuristic's own choice."""
 _CLEAR = 2.5
 """Standard errors."""
-_LEAST_SPREAD = 6.0
+_LEAST_SPREAD = 12.0
 """In points. Two choices that have ended alike so far may still differ in rare deals."""
 _CHECK_EVERY = 12
+_ENDGAME = 0.25
+"""The share of the tricks below which the guide loses no more trust."""
 _MOST_DRAWN = 4
 """For each sample of the budget, when many deals are dropped as unlikely."""
 
@@ -44,9 +46,9 @@ class Plan(NamedTuple):
     """The player that gives first guesses and plays every seat out."""
     samples: int
     trust: float
-    """The guide's guess counts as this many deals."""
+    """The guide's guess counts as this many deals, at the first trick."""
     reach: float
-    """In points: choices that the guide puts further behind than this are not tried."""
+    """In points: choices that the guide puts further behind than this are not tried, at the first trick."""
 
 
 @kernel
@@ -97,13 +99,16 @@ def _race(
     values: Floats,
     n: int,
 ) -> None:
+    # Early playouts are long and noisy, and a guide is hard to better. Late ones see what it misses.
+    to_come = max(tricks_left(tables[KNOWN], rules) / rules.hand_size, _ENDGAME)
+    trust, reach = plan.trust * to_come**2, plan.reach / to_come
     tallies, best, running = stack(MAX_CHOICES, _TALLY), best_of(values, n), span(0, n - 1)
     for choice in range(n):
         tally = tallies[choice]
         tally.guess, tally.weight, tally.weight_squared = values[choice], 0.0, 0.0
         for other in range(n):
             tally.lead[other] = tally.lead_squared[other] = 0.0
-        running &= ~(bit(choice) * (values[best] - values[choice] > plan.reach))
+        running &= ~(bit(choice) * (values[best] - values[choice] > reach))
 
     known, chain, places = tables[KNOWN], stack(1, CHAIN)[0], stack(MAX_CARDS, PLACE)
     chain.drawn, chain.likelihood = 0, 0.0
@@ -127,13 +132,13 @@ def _race(
         _add(tallies, running, results, weight, n)
         played += 1
         for choice in range(n):
-            if has(running, choice) and _lead(tallies, choice, best, plan.trust)[0] > 0:
+            if has(running, choice) and _lead(tallies, choice, best, trust)[0] > 0:
                 best = choice
         for choice in range(n if played % _CHECK_EVERY == 0 else 0):
-            lead, error = _lead(tallies, choice, best, plan.trust)
+            lead, error = _lead(tallies, choice, best, trust)
             running &= ~(bit(choice) * (lead < -_CLEAR * error))
     for choice in range(n):
-        values[choice] = 0 if choice == best else min(_lead(tallies, choice, best, plan.trust)[0], -1e-3)
+        values[choice] = 0 if choice == best else min(_lead(tallies, choice, best, trust)[0], -1e-3)
 
 
 @inner

@@ -60,8 +60,8 @@ class PlayoutLearner:
                 self._pool.remember(current)
             nets, lineups = draw_lineups(self._pool, current, rules, rng)
         new = empty_decisions(rules, config.round_size, config.candidates)
-        starts = range(0, config.round_size, _CHUNK)
-        chunks = [Decisions(*(array[start : start + _CHUNK] for array in new)) for start in starts]
+        parts = [slice(start, start + _CHUNK) for start in range(0, config.round_size, _CHUNK)]
+        chunks = [Decisions(new.positions[part], new.actions[part], new.results[part]) for part in parts]
         seeds = rng.integers(2**63, size=len(chunks)).tolist()
         rate = self._learning_rate(progress)
         with ThreadPoolExecutor(self._recipe.threads) as threads:
@@ -91,7 +91,8 @@ class PlayoutLearner:
         shares = {0.0: 1.0, 1.0: config.final_learning_rate}
         if self._recipe.init is None and config.scripted and config.target == "playouts":
             shares[config.scripted] = config.handover_learning_rate
-        return config.learning_rate * float(np.interp(progress, *zip(*sorted(shares.items()), strict=True)))
+        corners = np.array(sorted(shares.items()))
+        return config.learning_rate * float(np.interp(progress, corners[:, 0], corners[:, 1]))
 
     def _learn(self, rate: float, reuse: int, rng: np.random.Generator) -> float:
         config, optimizer, device = self._config, self._optimizer, self._recipe.device

@@ -34,8 +34,7 @@ class Replay:
     def add(self, decisions: Decisions) -> None:
         self._latest = len(decisions.results)
         rows = np.arange(self._added, self._added + self._latest) % self._capacity
-        for kept, new in zip(self._kept, decisions, strict=True):
-            kept[rows] = new
+        self._kept.positions[rows], self._kept.actions[rows], self._kept.results[rows] = decisions
         self._added += self._latest
 
     def batches(self, size: int, reuse: int, rng: np.random.Generator) -> Iterator[list[torch.Tensor]]:

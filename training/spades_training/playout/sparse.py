@@ -40,7 +40,7 @@ class _OnCpu(torch.autograd.Function):
         return sums
 
     @staticmethod
-    def backward(context: Any, slopes: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, slopes: Tensor) -> tuple[Tensor, None]:
         gradient = torch.zeros(context.shape)
         _add_rows(context.marks, gradient.numpy(), slopes.contiguous().numpy(), True)
         return gradient, None
