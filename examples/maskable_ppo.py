@@ -7,7 +7,7 @@ from sb3_contrib import MaskablePPO
 
 from spades_training import ModelAgent, SpadesVecEnv
 
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 800_000
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 600_000
 
 # gymnasium.make("spades_env:Spades-v0", ...) works here too, one table at a time.
 env = SpadesVecEnv(128, opponents="greedy", partner="self", episode="hand", encoding="relative")

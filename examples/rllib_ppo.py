@@ -25,7 +25,7 @@ import spades_env
 from spades_agents.function import FunctionAgent
 
 HANDS = 16
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 25_000
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000
 
 
 class Masked(TorchRLModule, ValueFunctionAPI):

@@ -171,6 +171,13 @@ def test_the_benchmark_is_pinned():
     assert (_contests.BENCHMARK_VERSION, digest) == (1, "1f521a3fbac1")
 
 
+@pytest.mark.parametrize(("rung", "digest"), [("random", "R1"), ("greedy", "R2"), ("heuristic", "R3")])
+def test_the_benchmarks_rungs_play_as_in_version_1(rung, digest):
+    games = play_by_hand(load(rung), load(rung), Rules(), _contests.BENCHMARK_SEED, 6, 8)
+    actions = [hand.actions for _, game in games for hand in game.history]
+    assert hashlib.sha256(repr(actions).encode()).hexdigest()[:12] == digest
+
+
 def test_the_benchmark_gives_each_rung_its_own_deals(tmp_path, monkeypatch):
     monkeypatch.setattr(_contests, "LADDER", {"greedy": 4, "heuristic": 6})
     result = benchmark("heuristic", record=tmp_path / "games")

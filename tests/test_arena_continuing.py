@@ -8,6 +8,7 @@ import signal
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
@@ -93,6 +94,19 @@ def test_other_weights_under_the_same_name_are_refused(games):
     agent.tensors = {"weight": memoryview(b"new")}
     with pytest.raises(InputError, match="code or weights"):
         evaluate(agent, "greedy", 2, truncate_after=1, record=games)
+
+
+@pytest.mark.parametrize("setting", [int, str, lambda n: (1.5, n), lambda n: np.full(2000, n)])
+def test_an_object_with_other_settings_is_not_given_the_kept_games(games, caplog, setting):
+    def run(n):
+        agent = Seeded()
+        agent.boldness = setting(n)
+        return evaluate(agent, "greedy", 2, truncate_after=1, record=games)
+
+    assert run(1) == run(1)
+    assert "None is played again" in caplog.text
+    with pytest.raises(InputError, match="code or weights"):
+        run(2)
 
 
 @pytest.mark.parametrize("notes", ["mine\n", "mine\n" * 9999])

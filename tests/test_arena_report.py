@@ -1,5 +1,6 @@
 """The report, in a real browser."""
 
+import itertools
 import shlex
 
 import pytest
@@ -48,3 +49,12 @@ def test_an_evaluations_page_at_other_tables(browser, tmp_path, preset, playings
     assert browser.locator(".swing").first.locator(".tricks").count() == playings
     browser.locator("summary").first.click()
     assert browser.locator(".tricks .won:visible").count() == result.conditions.rules.hand_size
+
+
+def test_the_bids_under_a_chart_stay_apart_at_the_longest_hands(browser, tmp_path):
+    evaluate("random", "greedy", 6, rules="three-player").write_report(tmp_path / "report.html")
+    browser.goto((tmp_path / "report.html").as_uri())
+    labels = browser.locator(".charts svg").first.locator("text[y='275']").all()
+    boxes = [label.bounding_box() for label in labels]
+    assert labels[-1].text_content() == "16"
+    assert all(left["x"] + left["width"] + 3 < right["x"] for left, right in itertools.pairwise(boxes))

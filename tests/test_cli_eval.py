@@ -74,6 +74,7 @@ def test_names_stay_text_in_the_terminal(capsys):
         ("eval greedy random --report missing/page.html", "folder that exists"),
         ("eval greedy random --record missing/games.jsonl", "folder that exists"),
         ("eval greedy random --record same --report same", "would overwrite"),
+        ("eval greedy random --report model.zip", "--report must name an .html file"),
         ("eval model.zip random", "--trust"),
         ("tournament greedy", "2 to 64 agents"),
     ],

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import minari
 import numpy as np
 import pytest
-from arena_bots import Raises, Seeded
 
+from arena_bots import Raises, Seeded
 from spades_agents import datasets, load
 from spades_agents.datasets import write_dataset
 from spades_cli.main import app
@@ -27,7 +27,7 @@ def home(tmp_path, monkeypatch):
 
 
 def replay(dataset, table, agents):
-    """Check one table's observations, masks and actions. Gives the game, and by seat its episode and turns."""
+    """Check one table's observations, masks and actions. Gives the game, the episodes and `hands`."""
     about = dataset.storage.metadata["spades"]
     rules, dtype = Rules(**about["rules"]), dataset.observation_space.dtype
     game, encoding = Game(rules, about["seed"], table=table), as_encoding(about["encoding"], rules)
@@ -95,7 +95,7 @@ def test_lone_hands_at_other_tables(rules, encoding, dtype):
 
 
 def test_a_game_without_an_end_is_truncated():
-    episode = write_dataset("endless-v0", "random", 1, rules=Rules(floor=None), dtype="int8")[0]
+    episode = write_dataset("endless-v0", "random", 1, dtype="int8")[0]
     assert len(episode) == 100 * 14
     assert episode.truncations[-1] and not episode.terminations.any() and not episode.rewards.any()
 
@@ -147,6 +147,8 @@ def test_a_failure_leaves_nothing(home):
             ({"dataset_id": bad}, "NAME-vN")
             for bad in ("plain", "../up-v0", "/top-v0", "a b-v0", "x" * 300 + "-v0")
         ],
+        ({"dataset_id": "outer-v0/inner-v0"}, "namespace 'outer-v0'"),
+        ({"dataset_id": "my/data/inner-v0"}, "namespace 'data'"),
         ({"episodes": 0}, "from 1 to 1,000,000"),
         ({"episodes": 10**9}, "from 1 to 1,000,000"),
         ({"agents": ["greedy"] * 3}, "each of the 2 teams"),

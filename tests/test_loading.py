@@ -26,6 +26,9 @@ def test_names_are_read_as_people_type_them(spec):
         ("no_such_module:Bot", "Can't import no_such_module"),
         ("json:nothing", "nothing"),
         ("math:pi", "not an agent"),
+        ("greedy,random", r"write greedy\+random"),
+        ("bots.py:Bot", r"Write bots:Bot\."),
+        ("mine/bots.py", "Write bots:NAME, with PYTHONPATH=mine"),
         ("x" * 5000, "longer than"),
     ],
 )
@@ -44,6 +47,25 @@ def test_a_module_in_the_working_directory_gives_an_agent_a_class_or_a_function(
     game = Game(seed=1)
     for name in ("Bot", "bot", "make"):
         assert spades_agents.load(f"own_bots:{name}").act(game.view(game.turn)) == 65
+
+
+@pytest.mark.parametrize(
+    ("spec", "source", "message"),
+    [
+        ("slip", "", "named as slip:NAME"),
+        ("slip.Bot", "", "named as slip:Bot"),
+        ("slip.zip", "", "no run folder or weights file"),
+        ("slip:Bot", "\nBot = typo", r"'slip:Bot' raised NameError.*slip.py, line 2"),
+        ("slip:Bot", "def Bot():\n  return 1 / 0", r"raised ZeroDivisionError.*slip.py, line 2"),
+    ],
+)
+def test_a_slip_with_ones_own_module_is_explained(tmp_path, monkeypatch, spec, source, message):
+    (tmp_path / "slip.py").write_text(source)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with pytest.raises(InputError, match=message):
+        spades_agents.load(spec)
+    sys.modules.pop("slip", None)
 
 
 def test_a_team_seats_its_members_in_order():

@@ -35,6 +35,11 @@ class Cheat:
         return 0
 
 
+class Broken:
+    def act(self, view):
+        return view.cards
+
+
 @pytest.fixture
 def play(tmp_path, monkeypatch, capsys):
     """Runs the command and returns all that it showed.
@@ -144,6 +149,21 @@ def test_a_hint_gives_the_advisers_choice_and_the_runners_up(play):
     assert "test_play:Highest would choose 6♣.\nNext best: 2♣ (-6.0)\n" in shown
 
 
+def test_an_adviser_that_raises_costs_only_the_hint(play):
+    shown = play([*BOTS, *SEED, "--adviser", "test_play:Broken", "--save", "game.jsonl"], "hint", "3")
+    assert "The adviser, 'test_play:Broken', raised AttributeError" in shown
+    assert saved().game().bids[0] == 3
+
+
+def test_the_clock_is_not_taken_for_rules_that_the_network_was_not_trained_on(play, recwarn):
+    play([*SEED, "--minutes", "0", "--save", "game.jsonl"], "3", "hint")
+    play(["--resume", "game.jsonl"], "hint")
+    assert saved().rules.max_hands == 1
+    assert not recwarn
+    with pytest.warns(UserWarning, match="bag_penalty"):
+        play([*SEED, "--rules", "casual"])
+
+
 def test_the_last_trick_and_the_score_sheet_outlast_their_hand(play):
     play([*BOTS, *SEED, "--save", "game.jsonl"], then=14)
     hand = saved().game().history[0]
@@ -206,7 +226,8 @@ def test_each_other_team_can_have_its_own_agents(play):
         (["--opponents", "random"], "Give --opponents once"),
         (["--partner", "random+greedy"], "room for 1"),
         (["--adviser", "heuristc"], "Did you mean 'heuristic'"),
-        (["--partner", "test_play:Cheat", *SEED, "--seat", "1"], "test_play:Cheat in seat 3 broke the rules"),
+        (["--partner", "test_play:Cheat", *SEED, "--seat", "1"], "3, 'test_play:Cheat', played ill"),
+        (["--partner", "test_play:Broken", *SEED, "--seat", "1"], r"raised AttributeError.*py, line"),
         (["--resume", "none.jsonl"], "Can't read none.jsonl"),
         (["--resume", "none.jsonl", *SEED], "leave out --seed"),
         (["--resume", str(Path(__file__).parent / "samples" / "record-v1.jsonl")], "not a game saved by"),

@@ -73,9 +73,16 @@ def test_the_command_writes_the_chosen_game_beside_its_file(tmp_path):
     assert '"values":{"52":-0.0,"53":-2.0' in page
 
 
+class Broken:
+    def act(self, view):
+        return view.cards
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (["--agent", "test_replay:Broken"], r"'test_replay:Broken' raised AttributeError.*py, line"),
+        (["--agent", "test_replay:Broken", "--out", "nowhere/page.html"], "folder that exists"),
         (["--game", 99], "no game 99"),
         (["--game", 0], "game must be"),
         (["--hand", 999], "hand must be a whole number from 1"),

@@ -62,6 +62,8 @@ def test_a_file_as_windows_saves_it_finds_the_rules_beside_it(tmp_path):
         ("ppo", "device=gpu", "Unknown device 'gpu'"),
         ("ppo", "format=2", "newer than this release"),
         ("ppo", "seed", "key=value"),
+        ("ppo", "ppo.actor=64,64", r"actor: write the widths as a list, such as \[64,64\]"),
+        (ROOT / "configs", "seed=1", "is a folder, not a recipe. To continue a run: --resume --out"),
         ("ppo", "learner.x=1", "single value"),
         ("ppo", "pool.opponents.greedy=0", "weight above 0"),
         ("ppo", "pool.opponents.greedy=-1", "greedy: .*greater than or equal to 0"),

@@ -13,6 +13,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from spades_agents.weights import Header, read_weights
+from spades_cli.commands.train import command
 from spades_env import InputError
 from spades_training import Diverged, Recipe, folder, run, train
 from spades_training.pool import Pool
@@ -97,6 +98,13 @@ def test_a_larger_budget_extends_a_finished_run_and_the_same_one_adds_nothing(ri
     timed = train(Recipe(minutes=0.005), rig.out, resume=True)
     assert timed.steps > 40 and timed.seconds >= 0.3
     assert rig.learner.progress == sorted(rig.learner.progress)
+
+
+def test_the_command_says_why_resuming_a_finished_run_adds_nothing(rig, capsys):
+    command(out=rig.out, changes=["steps=20"])
+    assert "budget is spent" not in capsys.readouterr().out
+    command(out=rig.out, resume=True)
+    assert "budget is spent" in capsys.readouterr().out
 
 
 def test_resuming_refuses_other_settings_but_takes_the_same_ones(rig):

@@ -9,11 +9,11 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
 from stable_baselines3.common.env_checker import check_env
-from stable_baselines3.common.vec_env import SubprocVecEnv, VecCheckNan, VecMonitor
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecCheckNan, VecMonitor, VecNormalize
 
 from spades_env import IllegalAction, InputError
 from spades_env.rules import PRESETS
-from spades_training import SpadesVecEnv
+from spades_training import ModelAgent, SpadesVecEnv
 
 make = functools.partial(gymnasium.make, "spades_env:Spades-v0")
 
@@ -56,6 +56,15 @@ def test_stock_maskable_ppo_learns_and_evaluates_through_sb3s_wrappers():
     model = MaskablePPO("MlpPolicy", env, n_steps=16, n_epochs=1, seed=0).learn(256)
     assert {episode["l"] for episode in model.ep_info_buffer} == {14}
     assert evaluate_policy(model, env, 8, return_episode_rewards=True)[1] == [14] * 8
+
+
+def test_a_model_of_normalised_observations_is_not_seated_on_plain_ones():
+    def model(norm_obs):
+        return MaskablePPO("MlpPolicy", VecNormalize(SpadesVecEnv(2), norm_obs=norm_obs))
+
+    ModelAgent(model(norm_obs=False))
+    with pytest.raises(InputError, match="train with norm_obs=False"):
+        ModelAgent(model(norm_obs=True))
 
 
 def test_mistakes_are_named_and_change_nothing():

@@ -48,7 +48,8 @@ class _Lineup(BatchedAgent):
 def seat_episodes(batch: BatchEnv, teams: Sequence[Agent]) -> Iterator[SeatEpisode]:
     """Play one episode at every table of a new batch. They come table by table, and seat by seat."""
     lineup, step = _Lineup(teams, batch.num_envs), batch.reset()
-    steps, endings = [], {}
+    steps = []
+    endings: dict[int, tuple[int, NDArray[Any], bool]] = {}  # length, last observations, truncated
     while not lineup.done.all():
         actions = batch.actions_of(lineup)
         after = batch.step(actions)

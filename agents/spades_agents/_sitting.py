@@ -4,15 +4,18 @@ import functools
 import itertools
 import os
 import time
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import Field
 
+from spades_agents._faults import blaming
 from spades_agents.loading import load
 from spades_env._settings import Settings
 from spades_env.agent import Agent, check_agent
-from spades_env.errors import IllegalAction, InputError, whole_number
+from spades_env.errors import InputError, whole_number
 from spades_env.game import Game
 from spades_env.records import Record, read_records, write_records
 from spades_env.render.opinion import Opinion, opinion
@@ -42,7 +45,8 @@ class Sitting:
         self._adviser = adviser
         self._agent = functools.cache(functools.partial(_seated, rules=game.rules, trust=trust))
         for name in [*self.names[: self.seat], *self.names[self.seat + 1 :], *([adviser] if adviser else [])]:
-            self._agent(name)
+            with _no_warning_of_hand_limits():
+                self._agent(name)
         self._deadline = None if place.minutes is None else time.monotonic() + 60 * place.minutes
 
     @property
@@ -64,17 +68,19 @@ class Sitting:
 
     def let_agent_act(self) -> None:
         seat = self.game.turn or 0
-        try:
-            self.step(self._agent(self.names[seat]).act(self.game.view(seat)))
-        except IllegalAction as error:
-            raise InputError(
-                f"The agent {self.names[seat]} in seat {seat} broke the rules. {error}"
-            ) from None
+        with self._consulting(self.names[seat], f"The agent in seat {seat}") as agent:
+            self.step(agent.act(self.game.view(seat)))
 
     def hint(self) -> tuple[str, Opinion]:
         """The adviser's name, and what it makes of the person's view."""
         self._adviser = self._adviser or default_agent(self.game.rules)
-        return self._adviser, opinion(self._agent(self._adviser), self.view)
+        with self._consulting(self._adviser, "The adviser") as agent:
+            return self._adviser, opinion(agent, self.view)
+
+    @contextmanager
+    def _consulting(self, name: str, role: str) -> Iterator[Agent]:
+        with blaming(f"{role}, {name!r},"), _no_warning_of_hand_limits():
+            yield self._agent(name)
 
     def save(self, path: Path) -> None:
         """Save the game, and keep it saved there from now on. No other file is ever replaced."""
@@ -140,10 +146,19 @@ def line_up(
 
 def default_agent(rules: Rules) -> str:
     try:
-        _seated("pretrained", rules, trust=False)
+        with _no_warning_of_hand_limits():
+            _seated("pretrained", rules, trust=False)
     except InputError:
         return "search"
     return "pretrained"
+
+
+@contextmanager
+def _no_warning_of_hand_limits() -> Iterator[None]:
+    """The clock becomes a hand limit, which a network would take for other rules than it was trained on."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "This network was trained with max_hands=None;")
+        yield
 
 
 def _seated(name: str, rules: Rules, trust: bool) -> Agent:

@@ -1,6 +1,5 @@
 """Agents' play as a Minari dataset. Writing one needs the `data` extra."""
 
-import functools
 import os
 import re
 import shutil
@@ -65,12 +64,11 @@ def write_dataset(
     _new_folder(dataset_id)
     episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
     rules, seed = as_rules(rules), int(as_seed(seed))
-    specs = list(agents) if isinstance(agents, list | tuple) else [agents]
+    specs: list[Any] = list(agents) if isinstance(agents, list | tuple) else [agents]
     if len(specs) not in (1, rules.teams):
         raise InputError(f"Give one agent, or one for each of the {rules.teams} teams, not {len(specs)}.")
     settings: dict[str, Any] = {"episode": episode, "reward": reward, "encoding": encoding, "dtype": dtype}
-    new_batch = functools.partial(BatchEnv, rules=rules, seed=seed, **settings)
-    encoder = new_batch(1).encoding
+    encoder = BatchEnv(1, rules, seed, **settings).encoding
     episode = episode.strip().lower()
     reward = reward or ("win" if episode == "game" else "margin")
     repeats = rules.teams // len(specs)
@@ -82,7 +80,9 @@ def write_dataset(
     def buffers() -> Iterator[EpisodeBuffer]:
         for first in range(0, episodes, _TABLES[episode]):
             progress(first, episodes)
-            batch = new_batch(min(_TABLES[episode], episodes - first), first_table=first)
+            batch = BatchEnv(
+                min(_TABLES[episode], episodes - first), rules, seed, first_table=first, **settings
+            )
             for lived in seat_episodes(batch, teams):
                 _check_room(lived.observations.nbytes)
                 yield _as_buffer(lived)
@@ -92,7 +92,7 @@ def write_dataset(
         "dataset_id": dataset_id,
         "minari_version": minari.__version__,
         "algorithm_name": " v ".join(names),
-        "description": f"Spades ({rules}): each seat's part in {episodes:,} {episode}s.",
+        "description": f"Spades ({rules}): each seat's part in every {episode}.",
         "spades": {
             "version": DATASET_VERSION,
             "spades_env": version("spades-env"),
@@ -126,6 +126,10 @@ def _new_folder(dataset_id: str) -> Path:
             f"{dataset_id!r:.80} is not a Minari dataset id. Write NAME-vN or NAMESPACE/NAME-vN, as in "
             f"spades/heuristic-v0, in at most {_MAX_ID_LENGTH} letters, digits, - and _."
         )
+    for part in dataset_id.split("/")[:-1]:
+        # Minari takes any folder that holds `data` for a dataset, and looks no deeper.
+        if part == "data" or _ID.fullmatch(part):
+            raise InputError(f"The namespace {part!r} would pass for part of a dataset. Choose another.")
     folder = get_dataset_path(dataset_id)
     if os.path.lexists(folder):
         raise InputError(

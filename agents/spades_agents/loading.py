@@ -10,6 +10,7 @@ from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import TypeAlias
 
+from spades_agents._faults import blaming
 from spades_agents.weights import read_weights
 from spades_env.agent import Agent, Team
 from spades_env.errors import InputError, unknown
@@ -31,6 +32,7 @@ NAMES = tuple(_BUILT_IN)
 
 MAX_SPEC_LENGTH = 4096
 _REFERENCE = re.compile(r"(?!\d)\w+(\.\w+)*:(?!\d)\w+(\.\w+)*")
+_SOURCE_FILE = re.compile(r"(?P<file>[^+,]+\.py)(:(?P<attribute>[\w.]+))?")
 
 
 def load(spec: AgentLike, trust: bool = False) -> Agent:
@@ -48,6 +50,13 @@ def load(spec: AgentLike, trust: bool = False) -> Agent:
         raise InputError(f"An agent's name can't be longer than {MAX_SPEC_LENGTH:,} characters.")
     text = spec.strip()
     name, *options = (part.strip() for part in text.split(","))
+    if source := _SOURCE_FILE.fullmatch(text):
+        file = Path(source["file"])
+        where = "" if file.parent == Path() else f", with PYTHONPATH={file.parent}"
+        raise InputError(
+            f"An agent in {file} is named as module:attribute. "
+            f"Write {file.stem}:{source['attribute'] or 'NAME'}{where}."
+        )
     if text.lower() not in _BUILT_IN and os.path.exists(os.path.expanduser(text)):
         return _from_path(Path(text).expanduser(), trust)
     if "+" in text:
@@ -55,7 +64,11 @@ def load(spec: AgentLike, trust: bool = False) -> Agent:
     if name.lower() in _BUILT_IN:
         return _built_in(name.lower(), options)
     if _REFERENCE.fullmatch(text):
-        return _from_module(text)
+        with blaming(f"While it was being loaded, the agent {text!r}"):
+            return _from_module(text)
+    module, _, attribute = text.partition(".")
+    if module.isidentifier() and attribute not in ("zip", "safetensors") and os.path.isfile(f"{module}.py"):
+        raise InputError(f"An agent in {module}.py is named as {module}:{attribute or 'NAME'}.")
     if os.sep in text or "." in text:
         raise InputError(f"There is no run folder or weights file at {text}.")
     raise unknown("agent", name, NAMES)
@@ -72,6 +85,8 @@ def _built_in(name: str, options: list[str]) -> Agent:
     for option in options:
         key, equals, value = (part.strip() for part in option.partition("="))
         key = key.lower()
+        if key in _BUILT_IN:
+            raise InputError(f"A comma gives {name} an option. For a team, write {name}+{key}.")
         if key not in allowed:
             raise unknown(f"option of {name}", key, allowed)
         if not equals or key in chosen:
@@ -133,7 +148,8 @@ def _from_object(found: object, name: str) -> Agent:
             inspect.signature(found).bind()
         except (TypeError, ValueError) as error:
             raise InputError(
-                f"{name:.200} must make an agent when called with no arguments: {error}."
+                f"{name:.200} must make an agent when called with no arguments: {error}. "
+                "An agent is an object with act(view)."
             ) from None
         found = found()
     if not isinstance(found, Agent):

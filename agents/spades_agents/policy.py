@@ -13,8 +13,6 @@ from spades_env.errors import InputError
 from spades_env.rules import Rules
 from spades_env.view import View
 
-__all__ = ["PolicyNetwork"]
-
 _NEAR_TIE = 1e-3
 
 

@@ -14,6 +14,7 @@ from rich.console import Console
 
 from spades_agents.arena import Results
 from spades_cli.arena_tables import show
+from spades_cli.pages import check_page
 from spades_env import InputError
 
 _LOG_SECONDS = 15
@@ -29,10 +30,10 @@ def run_and_show(
 ) -> None:
     if json and csv:
         raise InputError("Choose one of --json and --csv.")
-    if report and (report.is_dir() or not report.parent.is_dir()):
-        raise InputError(f"Can't write the report to {report}: it must be a file in a folder that exists.")
     if report and report.resolve() in [path.resolve() for path in (record, checkpoint) if path]:
         raise InputError(f"The report would overwrite {report}. Give it a name of its own.")
+    if report:
+        check_page("--report", report)
     if checkpoint is None and record is None:
         checkpoint = _folder_for_unfinished_runs()
     # Dask logs tracebacks for faults that it recovers from, or that end in a message of ours.

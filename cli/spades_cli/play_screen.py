@@ -19,7 +19,15 @@ from spades_env.render import terminal
 from spades_env.render.brief import rules_in_brief
 from spades_env.render.describe import plays_in_words, question
 from spades_env.render.scene import scene_of
-from spades_env.render.wording import count, finished_tricks, listed, outcome, team_name, team_progress
+from spades_env.render.wording import (
+    count,
+    finished_tricks,
+    listed,
+    outcome,
+    printable,
+    team_name,
+    team_progress,
+)
 from spades_env.view import View
 
 _DEFAULT_FILE = "spades-game.jsonl"
@@ -36,13 +44,13 @@ _COMMANDS = {
 }
 _CARD = "a card (as in qs, 10h or A♦)"
 _WANTED = {"draw": "a choice", "blind": "a choice", "bid": "a bid", "pass": _CARD, "play": _CARD}
-_SHORTHAND = {"k": "keep", "d": "discard", "blind": "blind nil", "?": "help", "exit": "quit"}
+_SHORTHAND = {"k": "keep", "d": "discard", "blind": "blind nil", "?": "help", "exit": "quit", "hand": "table"}
 
 
 class Screen:
     def __init__(self, sitting: Sitting) -> None:
         self._sitting = sitting
-        self._names = list(map(_printable, sitting.names))
+        self._names = list(map(printable, sitting.names))
         self._console = Console(markup=False, emoji=False, highlight=False)
         self._say = self._console.print
 
@@ -117,9 +125,7 @@ class Screen:
 
     def _hint(self) -> None:
         rules, (adviser, (best, values)) = self._sitting.game.rules, self._sitting.hint()
-        self._say(
-            f"{_printable(adviser)} would choose {listed((action_name(rules, a) for a in best), 'or')}."
-        )
+        self._say(f"{printable(adviser)} would choose {listed((action_name(rules, a) for a in best), 'or')}.")
         others = sorted(set(values) - set(best), key=lambda action: -values[action])[:_RUNNERS_UP]
         if others:
             gaps = (f"{action_name(rules, a)} ({values[a] - values[best[0]]:+.1f})" for a in others)
@@ -161,10 +167,6 @@ class Screen:
             self._say(f"The game is saved. {how} {shlex.quote(str(path))}", soft_wrap=True)
         elif not game.is_over:
             self._say("You left the game without saving it.")
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)
 
 
 def _state_of_play(sitting: Sitting) -> Iterator[str]:

@@ -7,15 +7,12 @@ from spades_env.envs.aec import SpadesAECEnv, env
 from spades_env.envs.batch import BatchEnv, Timestep
 from spades_env.envs.credit import Credit, credit_rewards
 from spades_env.envs.gym import SpadesEnv
-from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 from spades_env.envs.parallel import SpadesParallelEnv, parallel_env
 from spades_env.envs.vector import SpadesVectorEnv
 
 __all__ = [
     "BatchEnv",
     "Credit",
-    "OneSeatBatch",
-    "SeatStep",
     "SpadesAECEnv",
     "SpadesEnv",
     "SpadesParallelEnv",

@@ -188,8 +188,9 @@ class BatchEnv:
         if not isinstance(out, Timestep):
             raise InputError(f"out must be a Timestep, such as reset() returns, not {type(out).__name__}.")
         for name, array, (shape, dtype) in zip(out._fields, out, self._arrays, strict=True):
-            fits = isinstance(array, np.ndarray) and array.shape == shape and array.flags.carray
-            if not (fits and (array.dtype == dtype or (name == "action_mask" and array.dtype == bool))):
+            dtypes = (dtype, np.dtype(bool)) if name == "action_mask" else (dtype,)
+            fits = isinstance(array, np.ndarray) and array.shape == shape and array.dtype in dtypes
+            if not (fits and np.asarray(array).flags.carray):
                 raise InputError(f"out.{name} must be a writable, contiguous {dtype} array of shape {shape}.")
         self._checked = out
         return out

@@ -16,6 +16,11 @@ def listed(items: Iterable[object], joint: str = "and") -> str:
     return f"{', '.join(others)} {joint} {last}" if others else last
 
 
+def printable(text: str) -> str:
+    """A name with its control characters spelled out."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
 def team_name(rules: Rules, team: int) -> str:
     """`Seats 0+2`, or `Seat 1` for someone playing alone."""
     seats = "+".join(map(str, range(team, rules.players, rules.teams)))

@@ -24,6 +24,12 @@ class ModelAgent(PolicyAgent):
     def __init__(self, model: MaskablePPO, encoding: Any = None) -> None:
         if not isinstance(model, MaskablePPO):
             raise InputError(f"ModelAgent takes a MaskablePPO model, not {type(model).__name__}.")
+        normalizer = model.get_vec_normalize_env()
+        if encoding is None and normalizer is not None and normalizer.norm_obs:
+            raise InputError(
+                "This model learned from observations that VecNormalize changed, so it would play badly on "
+                "plain ones. They are already scaled: train with norm_obs=False."
+            )
         # Only the policy is kept, since a model with its environment may not pickle.
         self._policy = model.policy
         self._choices = NAMES if encoding is None else (encoding,)

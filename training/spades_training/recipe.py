@@ -122,6 +122,10 @@ class Recipe(Settings):
             fields["learner"] = name
         elif name is not None:
             path = Path(name)
+            if path.is_dir():
+                raise InputError(
+                    f"{path} is a folder, not a recipe. To continue a run: --resume --out {path}"
+                )
             if not (path.suffix or path.exists()):
                 raise unknown("recipe", name, [*_DEFAULT_MINUTES, "FILE.toml"])
             fields = read_toml(path)

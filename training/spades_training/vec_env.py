@@ -10,9 +10,9 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from spades_agents.environments import load_seats
-from spades_env.envs import OneSeatBatch
 from spades_env.envs._rendering import Screen
 from spades_env.envs._seating import Mix
+from spades_env.envs.one_seat import OneSeatBatch
 from spades_env.errors import InputError
 
 
@@ -20,7 +20,7 @@ class SpadesVecEnv(VecEnv):
     """N tables with the learner in one seat, or with `partner="self"` in all its team's seats.
 
     `opponents` and `partner` are agents or their names, or `{name: weight}` mixes. `settings` are those of
-    `OneSeatBatch`. All the tables are one environment: they share a seed, reset options and attributes.
+    `gymnasium.make`. All the tables are one environment: they share a seed, reset options and attributes.
     """
 
     def __init__(

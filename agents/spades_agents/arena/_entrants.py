@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from spades_agents.loading import AgentLike, load
 from spades_env import Agent, InputError, Rules
 from spades_env.agent import Team, check_agent
@@ -26,7 +28,7 @@ class Entrant:
     """What the agent was loaded from. Other processes load that for themselves, once each."""
     trust: bool
     fingerprint: str
-    """Tells this agent from one of the same name with other code or weights."""
+    """Tells this agent from one of the same name with other code, weights or settings."""
 
     @classmethod
     def of(cls, given: AgentLike, rules: Rules, trust: bool, name: str | None = None) -> Self:
@@ -106,7 +108,20 @@ def _fingerprint(agent: Agent, spec: str | None) -> str:
         tensors = getattr(part, "tensors", None)
         for name in sorted(tensors) if isinstance(tensors, dict) else ():
             digest.update(tensors[name].tobytes())  # type: ignore[index]
+        # A spec says how its agent is set up. An object has only its attributes to say so.
+        for name, value in sorted(getattr(part, "__dict__", {}).items()) if spec is None else ():
+            if (setting := _setting(value)) is not None:
+                digest.update(name.encode() + setting)
     return digest.hexdigest()[:12]
+
+
+def _setting(value: object) -> bytes | None:
+    """The content of a number, text, path or array, or of a tuple of those."""
+    if isinstance(value, np.ndarray | np.generic):
+        return None if value.dtype.hasobject else value.tobytes()
+    if isinstance(value, tuple):
+        return b",".join(_setting(item) or b"" for item in value)
+    return repr(value).encode() if isinstance(value, int | float | str | Path) else None
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,15 +1,15 @@
 """Playing one batch of a match. This is all that a worker does."""
 
-import traceback
 from typing import Any
 
 import numpy as np
 from numba.core.errors import NumbaError
 
+from spades_agents._faults import fault
 from spades_agents.arena import _kernels
 from spades_agents.arena._plan import Conditions, Match
 from spades_agents.arena._sheets import DRAWS, HANDS, MARGIN, SWINGS_KEPT, TRUNCATED, WHOLE_WIN, WINS, Sheet
-from spades_env import Agent, FinishedHand, Game, IllegalAction, InputError, Rules
+from spades_env import Agent, FinishedHand, Game, InputError, Rules
 from spades_env.actions import refusal
 from spades_env.agent import Team, ask
 from spades_env.engine.table import MAX_SEATS, OVER, TABLE, Ints, Tables, copy_tables, new_tables, rulebook
@@ -30,17 +30,6 @@ def play_batch(match: Match, conditions: Conditions, recording: bool) -> tuple[S
     batch.play()
     rows = range(len(batch.tables) if recording else 0)
     return batch.sheet(), b"".join(encode(batch.record(row)) for row in rows)
-
-
-def _fault(error: BaseException) -> str:
-    """What an agent did, and where in its own file."""
-    ours = (__file__, ask.__code__.co_filename)
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename not in ours]
-    if not frames:
-        what = "played illegally." if isinstance(error, IllegalAction) else "could not be asked:"
-        return f"{what} {error}"
-    frame = [frame for frame in frames if frame.filename == frames[0].filename][-1]
-    return f"raised {type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
 
 
 def _seat_names(match: Match, rules: Rules, team: int) -> tuple[str, ...]:
@@ -98,14 +87,14 @@ class _Batch:
             if len(rows) > 1 and not isinstance(error, NumbaError):
                 for row in rows[:, None]:
                     self._ask(agent, row)
-            raise self._blame(rows[0], _fault(error)) from error
+            raise self._blame(rows[0], fault(error)) from error
 
-    def _blame(self, row: int, fault: str) -> AgentError:
+    def _blame(self, row: int, deed: str) -> AgentError:
         game = self.game(row)
         record = Record.of(game, self.seats[self.team[row]], self._notes(row))
         seat, hand = game.turn or 0, hand_fields(self.rules, record.hands)[-1]
         failure = AgentError(
-            f"The agent {record.agents[seat]!r} {fault}\n"
+            f"The agent {record.agents[seat]!r} {deed}\n"
             f"  Where: seed {self.conditions.seed}, table {record.notes['table']}, "
             f"hand {game.hands_played + 1}, seat {seat}; rules: {self.rules}\n"
             f"  Seats: {', '.join(record.agents)}; dealer {game.dealer}; "

@@ -12,12 +12,12 @@ import numpy as np
 
 from spades_agents.arena import _wording
 from spades_agents.arena._figures import Style, Swing
-from spades_agents.arena._results import Results, printable
+from spades_agents.arena._results import Results
 from spades_env import Game
 from spades_env._files import replacing
 from spades_env.cards import RANK_NAMES, RANKS, SUIT_SYMBOLS, SUITS, card_name
 from spades_env.records import Record
-from spades_env.render.wording import bid_name, finished_tricks, team_name
+from spades_env.render.wording import bid_name, finished_tricks, printable, team_name
 
 
 @dataclass(frozen=True)

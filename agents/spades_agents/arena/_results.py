@@ -12,6 +12,7 @@ from typing import Any
 
 from spades_agents.arena._figures import Rating, Score, Style, Swing
 from spades_agents.arena._plan import Conditions
+from spades_env.render.wording import printable
 
 RESULTS_VERSION = 1
 
@@ -87,11 +88,6 @@ class Results(Score):
         from spades_agents.arena._report import write_report
 
         write_report(self, Path(path), None if record is None else os.fspath(record))
-
-
-def printable(text: str) -> str:
-    """A name with its control characters spelled out."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def _plain(value: Any) -> Any:

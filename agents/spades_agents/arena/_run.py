@@ -84,6 +84,8 @@ def run(
                 done += teams * len(part.deals)
             if done:
                 notice = f"Continuing from the {done:,} of {total:,} games that are kept in {kept.name!r}."
+                if done == total:
+                    notice += " None is played again: if an agent has changed since, choose another file."
                 logging.getLogger(__name__).warning(notice)
         progress(done, total)
 

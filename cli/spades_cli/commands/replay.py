@@ -1,5 +1,6 @@
 """`spades replay`"""
 
+import contextlib
 import functools
 from pathlib import Path
 from typing import Annotated
@@ -29,27 +30,29 @@ def command(
     from rich.progress import track
 
     from spades_agents import load
+    from spades_agents._faults import blaming
+    from spades_cli.pages import check_page
     from spades_env._files import replacing
-    from spades_env.errors import InputError, whole_number
+    from spades_env.errors import whole_number
     from spades_env.records._pick import pick_record
     from spades_env.render.replay import replay_page
 
     record = pick_record(file, game)
     out = out or file.with_suffix(f".game{game}.html")
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out must name an .html file, not {out}.")
+    check_page("--out", out)
     console = Console(stderr=True)
-    page = replay_page(
-        record,
-        None if agent is None else load(agent, trust),
-        title=f"{file.name}, game {game}",
-        agent_name=agent or "",
-        hand=whole_number("hand", hand, 1, len(record.hands)) - 1,
-        seat=seat,
-        progress=functools.partial(
-            track, description="Hands", console=console, transient=True, disable=not console.is_terminal
-        ),
-    )
+    with blaming(f"The agent {agent!r}") if agent else contextlib.nullcontext():
+        page = replay_page(
+            record,
+            None if agent is None else load(agent, trust),
+            title=f"{file.name}, game {game}",
+            agent_name=agent or "",
+            hand=whole_number("hand", hand, 1, len(record.hands)) - 1,
+            seat=seat,
+            progress=functools.partial(
+                track, description="Hands", console=console, transient=True, disable=not console.is_terminal
+            ),
+        )
     with replacing(out) as written:
         written.write(page.encode(errors="replace"))
     print(f"Open {out.resolve().as_uri()}")

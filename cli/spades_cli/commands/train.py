@@ -57,5 +57,7 @@ def command(
             print(f"Against heuristic it won {result.strength}. For a closer measure:")
             table = "" if result.rules == Rules() else f" --rules {shlex.quote(str(out / 'rules.toml'))}"
             print(f"  spades eval {folder} heuristic{table}")
+            if resume:
+                print("Its budget is spent. To train on, resume with a larger total, in --minutes.")
     if not result.finished:
         raise typer.Exit(_INTERRUPTED)

@@ -1,8 +1,8 @@
 """The `[ppo]` section of a recipe."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from spades_env._settings import Settings
 from spades_env.errors import InputError
@@ -62,6 +62,13 @@ class PPOConfig(Settings):
     """Updates between two snapshots for the pool's `past`."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """For the networks' products. `auto` is bfloat16 where the processor has it natively."""
+
+    @field_validator("actor", "critic", mode="before")
+    @classmethod
+    def _check_list(cls, widths: Any) -> Any:
+        if isinstance(widths, str | int):
+            raise InputError(f"write the widths as a list, such as [64,64], not {widths!r:.80}.")
+        return widths
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
