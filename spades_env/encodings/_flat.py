@@ -89,7 +89,7 @@ def write(row: Bytes, at: Starts, table: Table, rules: Rulebook, goal: Rulebook,
     """`goal` gives the target and the hand limit, and `rules` all else."""
     write_common(row, at, table, rules, goal, seat)
     hand, twins = own_cards(table, rules, seat)
-    put_cards(row, at.hand, hand, twins)
+    put_cards(row, at.hand, hand, twins if rules.decks == 2 else 0)
     row[at.dealer + place_of(rules, seat, table.dealer)] = 1
     for place in range(rules.players):
         short_loop()

@@ -33,14 +33,9 @@ def spread(_: Any, row: Any, start: Any, flags: Any, length: Any) -> Any:
     lanes = ir.VectorType(_BYTE, width)
 
     def build(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        eight_bytes = builder.bitcast(args[2], ir.VectorType(_BYTE, 8))
         for first in sorted({0, length.literal_value - width}):
-            # Each lane takes the byte that holds its bit, and tests that bit.
-            places = range(first, first + width)
-            sources = ir.VectorType(_INT, width)([place // 8 for place in places])
-            picked = builder.shuffle_vector(eight_bytes, eight_bytes, sources)
-            bits = builder.and_(picked, lanes([1 << place % 8 for place in places]))
-            ones = builder.zext(builder.icmp_unsigned("!=", bits, lanes(None)), lanes)
+            bits = builder.trunc(builder.lshr(args[2], args[2].type(first)), ir.IntType(width))
+            ones = builder.zext(builder.bitcast(bits, ir.VectorType(ir.IntType(1), width)), lanes)
             address = byte_address(context, builder, row, args[0], builder.add(args[1], args[1].type(first)))
             builder.store(ones, builder.bitcast(address, lanes.as_pointer()), align=1)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS
-from spades_env.encodings._machine import LANES, short_loop, spread, to_floats
+from spades_env.encodings._machine import CACHE_LINE, LANES, short_loop, spread, to_floats
 from spades_env.encodings.layout import Field, Starts
 from spades_env.engine.bits import lowest, without_lowest
 from spades_env.engine.jit import inline, inner
@@ -103,8 +103,9 @@ def clear(row: Bytes, size: int) -> None:
 
 @inline
 def emit(row: Bytes, scale: Floats, observation: NDArray[Any]) -> None:
-    """Hand a row over. The last step overlaps the one before, so that none runs past the end."""
+    """Hand a row over. The first and last steps overlap the others, whose stores are then aligned."""
     last = len(scale) - LANES
-    for start in range(0, last, LANES):
+    to_floats(row, scale, observation, 0)
+    for start in range(LANES - np.int64(observation.ctypes.data % CACHE_LINE) // 4, last, LANES):
         to_floats(row, scale, observation, start)
     to_floats(row, scale, observation, last)
