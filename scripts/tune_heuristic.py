@@ -1,4 +1,4 @@
-"""Tune the heuristic's constants by self-play, and print them for `spades_agents/scripted/style.py`.
+"""Tune the heuristic's constants by self-play, and print them for `spades_agents/scripted/_style.py`.
 
 Each round plays the constants nudged one way against the constants nudged the other way, on duplicate
 games, and moves toward the winner (SPSA).
@@ -11,9 +11,9 @@ import argparse
 
 import numpy as np
 
-from spades_agents.scripted.kernels import heuristic_action
-from spades_agents.scripted.sense import Styles
-from spades_agents.scripted.style import STYLE, style_for
+from spades_agents.scripted._kernels import heuristic_action
+from spades_agents.scripted._sense import Styles
+from spades_agents.scripted._style import STYLE, style_for
 from spades_env.engine.deal import new_game, next_hand
 from spades_env.engine.jit import kernel
 from spades_env.engine.score import leader

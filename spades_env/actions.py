@@ -66,7 +66,8 @@ def refusal(view: "View", action: Any) -> IllegalAction:
         reason = str(error)
     legal: list[int] = list(view.legal_actions)
     if isinstance(action, numbers.Real):
-        nearest = min(legal, key=lambda choice: abs(float(min(max(action, 0), 255)) - choice))
+        wanted = 0.0 if action < 0 else float(action) if action < 255 else 255.0  # a huge int has no float
+        nearest = min(legal, key=lambda choice: abs(wanted - choice))
         reason += f" The nearest legal action is {nearest} ({action_name(rules, nearest)})."
     choices = ", ".join(f"{choice} ({action_name(rules, choice)})" for choice in legal)
     return IllegalAction(f"{reason} Seat {view.seat} may choose from: {choices}.")

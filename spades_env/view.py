@@ -96,7 +96,7 @@ class View(Position):
         return View, (self._rules, self._tables, self._seat)
 
     def __str__(self) -> str:
-        from spades_env.render.describe import describe
+        from spades_env.render._describe import describe
 
         return describe(self)
 

@@ -171,7 +171,10 @@ def test_the_benchmark_is_pinned():
     assert (_contests.BENCHMARK_VERSION, digest) == (1, "1f521a3fbac1")
 
 
-@pytest.mark.parametrize(("rung", "digest"), [("random", "R1"), ("greedy", "R2"), ("heuristic", "R3")])
+@pytest.mark.parametrize(
+    ("rung", "digest"),
+    [("random", "665f023bbef5"), ("greedy", "c90d431ac73d"), ("heuristic", "4936945d9890")],
+)
 def test_the_benchmarks_rungs_play_as_in_version_1(rung, digest):
     games = play_by_hand(load(rung), load(rung), Rules(), _contests.BENCHMARK_SEED, 6, 8)
     actions = [hand.actions for _, game in games for hand in game.history]

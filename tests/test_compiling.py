@@ -27,11 +27,11 @@ def package(tmp_path):
     return folder
 
 
-def ask(package):
+def ask(package, script=ASK):
     """The kernel's answer, and whether it came from the cache."""
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     environment["XDG_CACHE_HOME"] = str(package.parent / "cache")
-    command = [sys.executable, "-B", "-c", ASK]
+    command = [sys.executable, "-B", "-c", script]
     return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).split()
 
 
@@ -45,3 +45,15 @@ def test_an_install_that_cannot_be_written_to_is_cached_elsewhere(package):
     # Permissions don't stop root, but a file in the folder's place stops everyone.
     (package / "__pycache__").touch()
     assert [ask(package), ask(package)] == [["1", "0"], ["1", "1"]]
+
+
+def test_an_upgrade_that_moves_an_arguments_class_compiles_again(package):
+    for module in ("old", "new"):
+        (package / "old.py").unlink(missing_ok=True)
+        (package / f"{module}.py").write_text(
+            "import collections\nPlan = collections.namedtuple('Plan', 'a')"
+        )
+        (package / "caller.py").write_text(CALLER.replace("answer()", "answer(plan)"))
+        script = f"from little.{module} import Plan; " + ASK.replace("answer()", "answer(Plan(0))")
+        assert ask(package, script) == ["1", "0"]
+    assert ask(package, script) == ["1", "1"]

@@ -4,8 +4,8 @@ import pytest
 import spades_agents
 from positions import act, every_position, opening
 from spades_agents.arena import evaluate
-from spades_agents.scripted.style import style_for
-from spades_agents.search.worlds import CHAIN, KNOWN, TABLES, WORLD, draw_world
+from spades_agents.scripted._style import style_for
+from spades_agents.search._worlds import CHAIN, KNOWN, TABLES, WORLD, draw_world
 from spades_env import Game, InputError, Rules
 from spades_env.engine.jit import kernel
 from spades_env.engine.sample import PLACE
@@ -48,10 +48,11 @@ def test_sampled_deals_agree_with_the_view(preset):
 
 def test_values_are_the_points_at_stake():
     """With all thirteen spades, each trick that is bid scores ten points in place of one."""
-    game = opening(Rules(bag_penalty=0), deal=[range(39, 52), range(13), range(13, 26), range(26, 39)])
+    rules = Rules(bag_penalty=0, target=5000)  # so far off that points and winning chances go together
+    game = opening(rules, deal=[range(39, 52), range(13), range(13, 26), range(26, 39)])
     values = spades_agents.load("search").values(game.view(0))
     assert max(values, key=values.get) >= 52 + 12
-    assert values[52 + 5] - values[52 + 4] == pytest.approx(9, rel=0.3)
+    assert values[52 + 5] - values[52 + 4] == pytest.approx(9, rel=0.25)
     assert values[52] == min(values.values())
 
 

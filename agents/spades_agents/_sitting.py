@@ -12,13 +12,13 @@ from pathlib import Path
 from pydantic import Field
 
 from spades_agents._faults import blaming
-from spades_agents.loading import load
+from spades_agents._loading import load
 from spades_env._settings import Settings
 from spades_env.agent import Agent, check_agent
 from spades_env.errors import InputError, whole_number
 from spades_env.game import Game
 from spades_env.records import Record, read_records, write_records
-from spades_env.render.opinion import Opinion, opinion
+from spades_env.render._opinion import Opinion, opinion
 from spades_env.rules import Rules
 from spades_env.view import View
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spades_agents.loading import load
+from spades_agents._loading import load
 from spades_env.envs import SpadesEnv, SpadesVectorEnv
 from spades_env.envs._seating import Mix, weighted
 from spades_env.envs.one_seat import is_self

@@ -15,11 +15,11 @@ from spades_agents._sitting import Sitting
 from spades_env.actions import action_name, broken_rule, parse_action
 from spades_env.cards import NIL, card_name
 from spades_env.errors import InputError
-from spades_env.render import terminal
-from spades_env.render.brief import rules_in_brief
-from spades_env.render.describe import plays_in_words, question
-from spades_env.render.scene import scene_of
-from spades_env.render.wording import (
+from spades_env.render import _terminal
+from spades_env.render._brief import rules_in_brief
+from spades_env.render._describe import plays_in_words, question
+from spades_env.render._scene import scene_of
+from spades_env.render._wording import (
     count,
     finished_tricks,
     listed,
@@ -107,7 +107,7 @@ class Screen:
                 tricks = finished_tricks(game) or (finished_tricks(game.history[-1]) if game.history else [])
                 self._say(_trick_in_words(*tricks[-1]) if tricks else "No trick has been played yet.")
             case "score":
-                self._say(terminal.score_sheet(game.history) if game.history else "No hand is finished yet.")
+                self._say(_terminal.score_sheet(game.history) if game.history else "No hand is finished yet.")
             case "table":
                 self._show_table()
             case "rules":
@@ -138,10 +138,10 @@ class Screen:
             clock = f"{count(math.ceil(minutes), 'minute')} left" if minutes else "time is up: last hand"
             scene = dataclasses.replace(scene, title=f"{scene.title}; {clock}")
         self._say()
-        self._say(terminal.table(scene, self._names))
+        self._say(_terminal.table(scene, self._names))
         for verb, cards in (("passed", view.passed), ("received", view.received)):
             if cards and not any(view.tricks):
-                self._say(f"You {verb}", terminal.coloured(cards))
+                self._say(f"You {verb}", _terminal.coloured(cards))
         self._say(Text(question(view), "bold"), _choices(view))
 
     def _report(self, before: View) -> None:
@@ -149,7 +149,7 @@ class Screen:
         game, view = self._sitting.game, self._sitting.view
         if game.hands_played > before.hands_played:
             self._say(_trick_in_words(*finished_tricks(game.history[-1])[-1]))
-            self._say(terminal.score_sheet(game.history if game.is_over else game.history[-1:]))
+            self._say(_terminal.score_sheet(game.history if game.is_over else game.history[-1:]))
         elif view.last_trick != before.last_trick:
             self._say(_trick_in_words(*finished_tricks(view)[-1]))
         elif before.offered is not None:
@@ -202,7 +202,7 @@ def _legal_action(view: View, line: str) -> int:
 
 def _choices(view: View) -> Text:
     if view.phase in ("pass", "play"):
-        return Text.assemble("Choose from: ", terminal.coloured(reversed(view.legal_actions)))
+        return Text.assemble("Choose from: ", _terminal.coloured(reversed(view.legal_actions)))
     names = [action_name(view.rules, action).removeprefix("bid ") for action in view.legal_actions]
     if len(names) > 4:  # only bids come in such numbers, and those above nil have no gaps
         first = int(view.legal_actions[0] == NIL)

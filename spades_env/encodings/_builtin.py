@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from spades_env.encodings import _flat, _history, _relative, _slots, _state
-from spades_env.encodings.base import Encoding, _indices
-from spades_env.encodings.layout import Layout
+from spades_env.encodings._base import Encoding, _indices
+from spades_env.encodings._layout import Layout
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
 from spades_env.rules import Rules

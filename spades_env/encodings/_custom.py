@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_env.encodings._base import Encoding
+from spades_env.encodings._layout import Field, Layout
 from spades_env.encodings._write import Bytes
-from spades_env.encodings.base import Encoding
-from spades_env.encodings.layout import Field, Layout
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
 from spades_env.game import Game

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, SUITS
+from spades_env.encodings._layout import Field, Layout, Starts
 from spades_env.encodings._machine import canvas, fetch_ahead, short_loop, spread
 from spades_env.encodings._write import (
     MAX_SIZE,
@@ -20,7 +21,6 @@ from spades_env.encodings._write import (
     seat_at,
     write_common,
 )
-from spades_env.encodings.layout import Field, Layout, Starts
 from spades_env.engine.bits import has
 from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import offered_card, own_cards, own_discards, passed_by

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, NIL
+from spades_env.encodings._layout import Field, Starts
 from spades_env.encodings._machine import canvas, fetch_ahead
 from spades_env.encodings._write import (
     MAX_SIZE,
@@ -19,7 +20,6 @@ from spades_env.encodings._write import (
     put_mask,
     write_common,
 )
-from spades_env.encodings.layout import Field, Starts
 from spades_env.engine.bits import has
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.knowledge import drawer, offered_card, own_cards

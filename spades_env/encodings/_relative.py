@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, RANKS, SPADES, SUITS
+from spades_env.encodings._layout import Field, Starts
 from spades_env.encodings._machine import canvas, fetch_ahead
 from spades_env.encodings._slots import MOST_RUNS, live_ranks, runs_on_turn, suit_order
 from spades_env.encodings._write import (
@@ -19,7 +20,6 @@ from spades_env.encodings._write import (
     place_of,
     write_common,
 )
-from spades_env.encodings.layout import Field, Starts
 from spades_env.engine.bits import (
     above,
     below,

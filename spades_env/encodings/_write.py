@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS
+from spades_env.encodings._layout import Field, Starts
 from spades_env.encodings._machine import CACHE_LINE, LANES, short_loop, spread, to_floats
-from spades_env.encodings.layout import Field, Starts
 from spades_env.engine.bits import lowest, without_lowest
 from spades_env.engine.jit import inline, inner
 from spades_env.engine.legal import legal

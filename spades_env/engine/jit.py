@@ -117,7 +117,12 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         self._cache_file._source_stamp = _fingerprint(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        try:
+            compiled = super().load_overload(signature, context)
+        except (ImportError, AttributeError):
+            # An earlier release's index names argument classes that have since moved.
+            self.flush()
+            compiled = None
         if compiled is None:
             _announce_compiling()
         return compiled

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spades_agents.loading import AgentLike, load
+from spades_agents._loading import AgentLike, load
 from spades_env import Agent, InputError, Rules
 from spades_env.agent import Team, check_agent
 
@@ -104,7 +104,7 @@ def _fingerprint(agent: Agent, spec: str | None) -> str:
         if os.path.isfile(member):
             digest.update(Path(member).read_bytes())
     for part in _parts(agent):
-        digest.update(_source_digest(type(part)))  # type: ignore[arg-type]
+        digest.update(_source_digest(type(part)))
         tensors = getattr(part, "tensors", None)
         for name in sorted(tensors) if isinstance(tensors, dict) else ():
             digest.update(tensors[name].tobytes())  # type: ignore[index]

@@ -17,7 +17,7 @@ from spades_env import Game
 from spades_env._files import replacing
 from spades_env.cards import RANK_NAMES, RANKS, SUIT_SYMBOLS, SUITS, card_name
 from spades_env.records import Record
-from spades_env.render.wording import bid_name, finished_tricks, printable, team_name
+from spades_env.render._wording import bid_name, finished_tricks, printable, team_name
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 from spades_agents.arena._figures import Rating, Score, Style, Swing
 from spades_agents.arena._plan import Conditions
-from spades_env.render.wording import printable
+from spades_env.render._wording import printable
 
 RESULTS_VERSION = 1
 
@@ -71,7 +71,7 @@ class Results(Score):
             for partner, score in scores.items():
                 rows.append({"kind": "partners", "agent": agent, "partner": partner} | _cells(score))
         about = self.conditions.to_dict()
-        shared = {"equal_win_rate": self.equal_win_rate, "benchmark": self.benchmark}
+        shared: dict[str, Any] = {"equal_win_rate": self.equal_win_rate, "benchmark": self.benchmark}
         shared |= {"rules": about["rules_name"], "seed": about["seed"]}
         shared |= {"truncate_after": about["truncate_after"], "version": RESULTS_VERSION} | about["versions"]
         columns = dict.fromkeys(name for row in (*rows, shared) for name in row)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from spades_agents.loading import AgentLike, load
+from spades_agents._loading import AgentLike, load
+from spades_agents._playouts import HEURISTIC
+from spades_agents._valuing import ValuingAgent
 from spades_agents.network import ValueNetwork
-from spades_agents.network.forward import Floats, Packed, pack
-from spades_agents.playouts import HEURISTIC
-from spades_agents.scripted.style import style_for
-from spades_agents.search.race import Plan, search_tables
-from spades_agents.valuing import ValuingAgent
+from spades_agents.network._forward import Floats, Packed, pack
+from spades_agents.scripted._style import style_for
+from spades_agents.search._race import Plan, search_tables
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import Rules

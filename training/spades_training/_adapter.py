@@ -1,0 +1,72 @@
+"""A user's own MaskablePPO model as an agent."""
+
+import os
+import zipfile
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sb3_contrib import MaskablePPO
+
+from spades_agents._policy import PolicyAgent
+from spades_env.encodings import NAMES, Encoding, as_encoding
+from spades_env.errors import InputError
+from spades_env.rules import Rules
+
+
+class ModelAgent(PolicyAgent):
+    """Plays a model's likeliest legal action, at many tables in one call.
+
+    A built-in encoding is recognised by the model's spaces. Give `encoding` for one of your own.
+    """
+
+    def __init__(self, model: MaskablePPO, encoding: Any = None) -> None:
+        if not isinstance(model, MaskablePPO):
+            raise InputError(f"ModelAgent takes a MaskablePPO model, not {type(model).__name__}.")
+        normalizer = model.get_vec_normalize_env()
+        if encoding is None and normalizer is not None and normalizer.norm_obs:
+            raise InputError(
+                "This model learned from observations that VecNormalize changed, so it would play badly on "
+                "plain ones. They are already scaled: train with norm_obs=False."
+            )
+        # Only the policy is kept, since a model with its environment may not pickle.
+        self._policy = model.policy
+        self._choices = NAMES if encoding is None else (encoding,)
+        self._encoding: Encoding | None = None
+
+    def _encoding_for(self, rules: Rules) -> Encoding:
+        if self._encoding is None or self._encoding.rules != rules:
+            self._encoding = self._fitting(rules)
+        return self._encoding
+
+    def _fitting(self, rules: Rules) -> Encoding:
+        shape, actions = self._policy.observation_space.shape, getattr(self._policy.action_space, "n", None)
+        encodings = [as_encoding(choice, rules) for choice in self._choices]
+        for encoding in encodings:
+            if (shape, actions) == ((encoding.size,), encoding.num_actions):
+                return encoding
+        offers = "; ".join(f"{each.name} has ({each.size},) and {each.num_actions}" for each in encodings)
+        raise InputError(
+            f"This model takes observations of shape {shape} and has {actions} actions, which fits no "
+            f"encoding under these rules ({rules}): {offers}. Choose the rules that it was trained on."
+        )
+
+    def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+        assert self._encoding is not None
+        if self._policy.observation_space.dtype == np.int8:
+            observations = np.rint(observations / self._encoding.scale)
+        self._policy.set_training_mode(False)
+        with torch.no_grad():
+            batch = torch.as_tensor(observations, device=self._policy.device)
+            choices: Any = self._policy.get_distribution(batch)
+        return np.where(masks, choices.distribution.logits.cpu().numpy(), -np.inf)
+
+
+def load_model(path: str | os.PathLike[str]) -> ModelAgent:
+    """The agent in a file that `MaskablePPO.save` wrote. Loading it runs any code that it holds."""
+    try:
+        with open(path, "rb") as file:
+            return ModelAgent(MaskablePPO.load(file, device="cpu"))
+    except (ValueError, KeyError, TypeError, AssertionError, RuntimeError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged, or not a MaskablePPO model: {error!s:.200}") from None
