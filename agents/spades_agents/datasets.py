@@ -54,7 +54,7 @@ def write_dataset(
     encoding: Any = "flat",
     dtype: str = "float32",
     trust: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> minari.MinariDataset:
     """Play `episodes` games or hands, and save every seat's part in each as one Minari episode.
 
@@ -76,17 +76,18 @@ def write_dataset(
     for agent in teams:
         check_agent(agent, rules)
     names = [_name(spec) for spec in specs] * repeats
+    report = progress or (lambda done, total: None)
 
     def buffers() -> Iterator[EpisodeBuffer]:
         for first in range(0, episodes, _TABLES[episode]):
-            progress(first, episodes)
+            report(first, episodes)
             batch = BatchEnv(
                 min(_TABLES[episode], episodes - first), rules, seed, first_table=first, **settings
             )
             for lived in seat_episodes(batch, teams):
                 _check_room(lived.observations.nbytes)
                 yield _as_buffer(lived)
-        progress(episodes, episodes)
+        report(episodes, episodes)
 
     metadata = {
         "dataset_id": dataset_id,
