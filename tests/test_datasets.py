@@ -1,6 +1,7 @@
 """Minari datasets, checked by playing the same games again on a `Game`."""
 
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from spades_env import Game, IllegalAction, InputError, Rules
 from spades_env.encodings import as_encoding
 
 SAMPLES = Path(__file__).parent / "samples"
+EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 @pytest.fixture(autouse=True)
@@ -133,8 +135,8 @@ class Cheat:
 
 
 def test_a_failure_leaves_nothing(home):
-    with pytest.raises(KeyError, match="no plan"):
-        write_dataset("spades/broken-v0", Raises(), 1)
+    with pytest.raises(InputError, match=r"'Raises' raised KeyError: 'no plan' \(.*arena_bots.py, line"):
+        write_dataset("spades/broken-v0", ["greedy", Raises()], 1)
     with pytest.raises(IllegalAction, match="Cheat"):
         write_dataset("spades/broken-v0", ["greedy", Cheat()], 1)
     assert not list(home.iterdir())
@@ -173,6 +175,16 @@ def test_the_command(home, capsys):
     about = json.loads((home / "mine-v1/data/metadata.json").read_text())["spades"]
     assert (about["agents"], about["seed"], about["reward"]) == (["heuristic", "greedy"], 4, "margin")
     replay(minari.load_dataset("mine-v1"), 1, [load("heuristic"), load("greedy")])
+
+
+def test_the_cloning_example_scales_int8_observations(monkeypatch):
+    monkeypatch.setitem(sys.modules, "measure", SimpleNamespace(measure=lambda label, agent: None))
+    seen = []
+    for dtype in ("float32", "int8"):
+        write_dataset(f"{dtype}-v0", "greedy", 1, episode="hand", encoding="relative", dtype=dtype)
+        monkeypatch.setattr(sys, "argv", ["minari_cloning.py", f"{dtype}-v0"])
+        seen.append(runpy.run_path(str(EXAMPLES / "minari_cloning.py"))["observation"].numpy())
+    assert np.array_equal(*seen)
 
 
 def test_writing_stops_before_the_disk_is_full(home, monkeypatch):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_agents._faults import blaming
 from spades_agents._loading import load
 from spades_env import Agent, BatchEnv, Rules, credit_rewards
 from spades_env.agent import BatchedAgent, ask
@@ -30,24 +31,27 @@ class SeatEpisode(NamedTuple):
 class _Lineup(BatchedAgent):
     """An agent for each team. Tables that are done are played at random, so that they cost no thought."""
 
-    def __init__(self, teams: Sequence[Agent], tables: int) -> None:
-        self._teams, self._filler = teams, load("random")
+    def __init__(self, teams: Sequence[Agent], names: Sequence[str], tables: int) -> None:
+        self._teams, self._names, self._filler = teams, names, load("random")
         self.done = np.zeros(tables, bool)
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         actions = np.empty(len(rows), np.int64)
-        deciders = np.where(self.done[rows], rules.teams, tables["turn"][rows] % rules.teams)
-        for number, agent in enumerate([*self._teams, self._filler]):
-            actions[deciders == number] = ask(agent, rules, tables, rows[deciders == number])
+        done, teams = self.done[rows], tables["turn"][rows] % rules.teams
+        actions[done] = ask(self._filler, rules, tables, rows[done])
+        for team, agent in enumerate(self._teams):
+            theirs = (teams == team) & ~done
+            with blaming(f"The agent {self._names[team]!r}"):
+                actions[theirs] = ask(agent, rules, tables, rows[theirs])
         return actions
 
     def __repr__(self) -> str:
-        return " or ".join(dict.fromkeys(type(agent).__name__ for agent in self._teams))
+        return " or ".join(map(repr, dict.fromkeys(self._names)))
 
 
-def seat_episodes(batch: BatchEnv, teams: Sequence[Agent]) -> Iterator[SeatEpisode]:
+def seat_episodes(batch: BatchEnv, teams: Sequence[Agent], names: Sequence[str]) -> Iterator[SeatEpisode]:
     """Play one episode at every table of a new batch. They come table by table, and seat by seat."""
-    lineup, step = _Lineup(teams, batch.num_envs), batch.reset()
+    lineup, step = _Lineup(teams, names, batch.num_envs), batch.reset()
     steps = []
     endings: dict[int, tuple[int, NDArray[Any], bool]] = {}  # length, last observations, truncated
     while not lineup.done.all():

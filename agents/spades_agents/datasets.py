@@ -84,7 +84,7 @@ def write_dataset(
             batch = BatchEnv(
                 min(_TABLES[episode], episodes - first), rules, seed, first_table=first, **settings
             )
-            for lived in seat_episodes(batch, teams):
+            for lived in seat_episodes(batch, teams, names):
                 _check_room(lived.observations.nbytes)
                 yield _as_buffer(lived)
         report(episodes, episodes)
