@@ -1,4 +1,4 @@
-"""MaskablePPO from sb3-contrib, in one seat. Usage: python examples/maskable_ppo.py [STEPS]"""
+"""MaskablePPO from sb3-contrib, as one team. Usage: python examples/maskable_ppo.py [STEPS]"""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Tianshou's PPO, in one seat. Usage: python examples/tianshou_ppo.py [STEPS]"""
+"""Tianshou's PPO, as one team. Usage: python examples/tianshou_ppo.py [STEPS]"""
 
 import sys
 
