@@ -195,6 +195,7 @@ def test_twenty_kills_change_nothing(games, tmp_path, keep):
 @pytest.mark.slow
 @pytest.mark.parametrize("option", ["--record", "--checkpoint", "--report"])
 def test_a_disk_that_fills_gives_one_message_and_loses_nothing(games, tmp_path, option):
+    games = games.with_suffix(".html") if option == "--report" else games
     arguments = ("eval", "arena_bots:Seeded", "greedy", "--games", 8, "--json", option, games)
     expected = evaluate("arena_bots:Seeded", "greedy", 8).to_json()
     limit = 20_000 if option == "--report" else 9000 if option == "--checkpoint" else 30_000

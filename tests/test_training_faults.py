@@ -83,7 +83,8 @@ def kill_twenty_times(learner, out):
 
     import spades_agents
     from spades_env import Rules
-    from spades_training import Recipe, run, train
+    from spades_training import Recipe, train
+    from spades_training import _run as run
 
     # With a checkpoint after every round, most kills land in the middle of one.
     run._CHECKPOINT_SECONDS, run._MATCH_DEALS = 0, 1

@@ -5,10 +5,9 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from spades_env.cards import CARDS, RANKS, SPADES
+from spades_env.cards import RANKS, SPADES
 from spades_env.engine.jit import inner, intrinsic
 
-ALL_CARDS = (1 << CARDS) - 1
 ALL_RANKS = (1 << RANKS) - 1
 ALL_SPADES = ALL_RANKS << RANKS * SPADES
 

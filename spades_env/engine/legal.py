@@ -1,11 +1,7 @@
 """What the seat to act may do. Masks, agents and error messages all come from here."""
 
-from typing import Any
-
-from numpy.typing import NDArray
-
 from spades_env.cards import NIL
-from spades_env.engine.bits import ALL_SPADES, bit, count, has, lowest, nth, span, suit_cards, without_lowest
+from spades_env.engine.bits import ALL_SPADES, bit, count, has, nth, span, suit_cards
 from spades_env.engine.jit import inline, inner
 from spades_env.engine.rng import pick
 from spades_env.engine.table import (
@@ -115,12 +111,3 @@ def random_action(table: Table, rules: Rulebook, bits: int) -> int:
     """A legal action, uniformly, chosen by random `bits`."""
     first, choices = legal(table, rules)
     return first + nth(choices, pick(bits, count(choices)))
-
-
-@inline
-def mark_legal(table: Table, rules: Rulebook, mask: NDArray[Any]) -> None:
-    """Set the legal actions' places in a cleared (A,) mask."""
-    first, choices = legal(table, rules)
-    while choices:
-        mask[first + lowest(choices)] = 1
-        choices = without_lowest(choices)

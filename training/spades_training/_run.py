@@ -42,6 +42,8 @@ class Diverged(InputError):
 
 @dataclass(frozen=True)
 class RunResult:
+    """What a training run left, and how far it got."""
+
     folder: Path
     """An agent: `spades_agents.load` and `spades eval` take it."""
     rules: Rules

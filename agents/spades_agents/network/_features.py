@@ -1,4 +1,4 @@
-"""Describing a decision to the value network, from what the seat to act knows. See `fields.py`."""
+"""Describing a decision to the value network, from what the seat to act knows. See `_fields.py`."""
 
 import math
 

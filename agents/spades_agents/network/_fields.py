@@ -101,7 +101,6 @@ OTHER = _action.field(0, 1)  # keep or blind nil; discard or look
 ACTION_SIZE = _action.size
 
 MOST_POSITION_MARKS = 256
-MOST_ACTION_MARKS = 32
 
 
 def input_sizes(rules: Rules) -> tuple[int, int]:

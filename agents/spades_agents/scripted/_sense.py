@@ -25,7 +25,7 @@ from spades_env.engine.step import beaters
 from spades_env.engine.table import NOBODY, Rulebook, Table, seat_after
 
 Style: TypeAlias = Any
-"""One record of the heuristic's constants: see `style.py`."""
+"""One record of the heuristic's constants: see `_style.py`."""
 Styles: TypeAlias = NDArray[Any]
 
 
