@@ -202,7 +202,8 @@ def test_a_disk_that_fills_gives_one_message_and_loses_nothing(games, tmp_path, 
     full = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
     with start(tmp_path, *arguments, first=full) as process:
         output, notices = process.communicate()
-    assert process.returncode == 2 and games.name in notices and len(notices.splitlines()) == 1
+    assert process.returncode == 2 and games.name in notices and "Traceback" not in notices
+    assert notices.count("Error") == 1
     if option == "--report":
         assert output.strip() == expected and not games.exists()
     else:

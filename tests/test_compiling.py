@@ -53,7 +53,15 @@ def test_an_upgrade_that_moves_an_arguments_class_compiles_again(package):
         (package / f"{module}.py").write_text(
             "import collections\nPlan = collections.namedtuple('Plan', 'a')"
         )
-        (package / "caller.py").write_text(CALLER.replace("answer()", "answer(plan)"))
-        script = f"from little.{module} import Plan; " + ASK.replace("answer()", "answer(Plan(0))")
+        caller = f"from little.{module} import Plan" + CALLER.replace("answer()", "answer(plan)")
+        (package / "caller.py").write_text(caller)
+        script = "from little.caller import Plan; " + ASK.replace("answer()", "answer(Plan(0))")
         assert ask(package, script) == ["1", "0"]
     assert ask(package, script) == ["1", "1"]
+
+
+def test_a_full_disk_neither_stops_a_kernel_nor_leaves_its_old_code_in_use(package):
+    assert ask(package) == ["1", "0"]
+    (package / "callee.py").write_text(CALLEE.format(2))
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); "
+    assert [ask(package, full + ASK), ask(package), ask(package)] == [["2", "0"], ["2", "0"], ["2", "1"]]

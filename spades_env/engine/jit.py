@@ -1,22 +1,16 @@
-"""The decorators that compile kernels, and the cache that keeps them between runs."""
+"""The decorators that compile kernels."""
 
-import ast
-import functools
-import hashlib
-import importlib.util
-import logging
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import config, types
+from numba import types
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic as _numba_intrinsic
+
+from spades_env.engine.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,7 +21,7 @@ _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": Fal
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     dispatcher = _Dispatcher(function, targetoptions=dict(_OPTIONS))
-    dispatcher._cache = _Cache(function)
+    dispatcher._cache = KernelCache(function)
     return cast(F, dispatcher)
 
 
@@ -104,67 +98,3 @@ class _Inner(_Dispatcher):
 
     def __call__(self, *args: Any) -> Any:
         raise TypeError(f"{self.py_func.__name__} can only be called from a kernel.")
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba watches only a kernel's own file, and would run stale code after a callee elsewhere changed.
-
-    This watches every file of the project that the kernel's file imports, directly or not.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = _fingerprint(function.__module__)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            compiled = super().load_overload(signature, context)
-        except (ImportError, AttributeError):
-            # An earlier release's index names argument classes that have since moved.
-            self.flush()
-            compiled = None
-        if compiled is None:
-            _announce_compiling()
-        return compiled
-
-
-@functools.cache
-def _announce_compiling() -> None:
-    logging.getLogger("spades_env").info("Compiling for this machine. Later runs start at once.")
-
-
-@functools.cache
-def _fingerprint(module: str) -> str:
-    sources = {Path(str(sys.modules[module].__file__))}
-    packages = (module.partition(".")[0], "spades_env", "spades_agents")
-    waiting = list(sources)
-    while waiting:
-        for name in _imports(waiting.pop()):
-            source = _source(name) if name.partition(".")[0] in packages else None
-            if source and source not in sources:
-                sources.add(source)
-                waiting.append(source)
-    digests = sorted(hashlib.sha256(source.read_bytes()).hexdigest() for source in sources)
-    return f"{config.BOUNDSCHECK}{digests}"
-
-
-@functools.cache
-def _imports(source: Path) -> list[str]:
-    """What a file's top-level imports name. Kernels can't see any others."""
-    names = []
-    for node in ast.parse(source.read_bytes()).body:
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return names
-
-
-@functools.cache
-def _source(module: str) -> Path | None:
-    package, *rest = module.split(".")
-    spec = importlib.util.find_spec(package)
-    if spec is None or spec.origin is None:
-        return None
-    place = Path(spec.origin).parent.joinpath(*rest)
-    return next((file for file in (place / "__init__.py", place.with_suffix(".py")) if file.is_file()), None)
