@@ -138,8 +138,8 @@ def sizes(timer: Timer) -> Iterator[Row]:
 
 
 def threads(timer: Timer) -> Iterator[Row]:
-    """Threads, 16,384 tables, int8 into the caller's buffers"""
-    loops = {f"threads={n}": batch_loop(16384, True, dtype="int8", threads=n) for n in (1, 2)}
+    """Threads, 65,536 tables, int8 into the caller's buffers"""
+    loops = {f"threads={n}": batch_loop(65536, True, dtype="int8", threads=n) for n in (1, 2)}
     yield from compare(
         Timer(timer.seconds, time.perf_counter).rates(loops), "threads=1", {"threads=2": "≥ 1.7×"}
     )

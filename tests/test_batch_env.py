@@ -9,7 +9,7 @@ from spades_agents import load
 from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules, Timestep
 from spades_env.encodings import NAMES
 from spades_env.engine.table import TABLE
-from spades_env.envs import _kernels, _streaming, _workers
+from spades_env.envs import _kernels, _streaming
 from spades_env.envs.one_seat import OneSeatBatch
 from spades_env.rules import PRESETS
 
@@ -76,7 +76,7 @@ def test_threads_blocks_and_shards_change_nothing(autoreset, seated, monkeypatch
     whole = played(BatchEnv(11, **settings))
     assert whole.terminated.sum() > 11
     assert same(played(BatchEnv(4, first_table=7, **settings)), [array[:, 7:] for array in whole])
-    monkeypatch.setattr(_workers, "_BLOCK", 2)
+    monkeypatch.setattr("spades_env.envs.batch._BLOCK", 2)
     assert same(played(BatchEnv(11, threads=3, **settings)), whole)
 
 
@@ -228,3 +228,18 @@ def test_a_lone_table_keeps_nothing_of_past_episodes():
 
 def test_a_table_takes_at_most_a_kilobyte():
     assert TABLE.itemsize + _kernels.STATUS.itemsize + 8 + 4 * 8 <= 1024  # with its row number and seating
+
+
+def test_a_batch_large_enough_to_check_its_actions_in_threads_still_finds_an_illegal_one():
+    strict, lenient = (
+        BatchEnv(32_768, seed=0, threads=2, dtype="int8", illegal_action=way) for way in ("raise", "random")
+    )
+    strict.reset(), lenient.reset()
+    actions = strict.random_actions()
+    actions[-5] = 0
+    with pytest.raises(IllegalAction, match="Table 32763"):
+        strict.step(actions)
+    assert set(strict.game(0).bids) == {None}
+    with pytest.warns(UserWarning, match="random legal action"):
+        assert lenient.step(actions).illegal_action.nonzero()[0].tolist() == [32_763]
+    assert actions[-5] == 0

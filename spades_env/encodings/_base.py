@@ -42,7 +42,7 @@ class Encoding:
         self.layout = layout
         self.size = layout.size
         self.num_actions = num_actions
-        self.scale = 1 / layout._each("divisor")
+        self.scale: NDArray[Any] = 1 / layout._each("divisor")
         """(D,): an int8 observation times this is the float32 one."""
         self._book = rulebook(rules)
 

@@ -69,19 +69,32 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
-    spare, book = stack(MAX_SIZE, np.int8), rules[0]
-    usual = book.players == 4 and book.teams == 2 and not book.blind_nil
+    spare = stack(MAX_SIZE, np.int8)
     for index in range(len(rows)):
         fetch_ahead(tables, rows, index)
-        table, seat, row = tables[rows[index]], seats[index], canvas(observations[index], spare)
-        clear(row, len(scale))
-        if usual:
-            # The same code, with the sizes and places as constants: that halves its instructions.
-            write(row, _USUAL_STARTS[0], table, _USUAL[0], book, seat)
-        else:
-            write(row, starts[0], table, book, book, seat)
-        put_mask(masks[index], table, book, seat)
-        emit(row, scale, observations[index])
+        table, seat = tables[rows[index]], seats[index]
+        observe_one(table, rules[0], starts[0], scale, seat, spare, observations[index])
+        put_mask(masks[index], table, rules[0], seat)
+
+
+@inline
+def observe_one(
+    table: Table,
+    rules: Rulebook,
+    at: Starts,
+    scale: Floats,
+    seat: int,
+    spare: Bytes,
+    observation: NDArray[Any],
+) -> None:
+    row = canvas(observation, spare)
+    clear(row, len(scale))
+    if rules.players == 4 and rules.teams == 2 and not rules.blind_nil:
+        # The same code, with the sizes and places as constants: that halves its instructions.
+        write(row, _USUAL_STARTS[0], table, _USUAL[0], rules, seat)
+    else:
+        write(row, at, table, rules, rules, seat)
+    emit(row, scale, observation)
 
 
 @inline

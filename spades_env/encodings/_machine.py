@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
@@ -106,9 +107,9 @@ def _prefetch(_: Any, array: Any, byte: Any) -> Any:
 @inline
 def fetch_ahead(tables: Tables, rows: Ints, index: int) -> None:
     """Start loading the busy part of a table that a loop will soon reach: batches outgrow the cache."""
-    start = tables.itemsize * rows[min(index + _TABLES_AHEAD, len(rows) - 1)]
+    start = tables.itemsize * rows[np.uint64(min(index + _TABLES_AHEAD, len(rows) - 1))]
     for line in range(_BUSY_BYTES // CACHE_LINE + 1):
         _prefetch(tables, start + CACHE_LINE * line)
-    plays = tables[rows[index]].plays  # tables of a batch tend to be equally far into a hand
+    plays = tables[np.uint64(rows[index])].plays  # tables of a batch tend to be equally far into a hand
     _prefetch(tables, start + _PLAY_CARDS + plays)
     _prefetch(tables, start + _PLAY_SEATS + plays)

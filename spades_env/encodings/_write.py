@@ -87,9 +87,14 @@ def put_cards(row: Bytes, start: int, cards: int, twice: int) -> None:
 
 @inline
 def put_mask(mask: Bytes, table: Table, rules: Rulebook, seat: int) -> None:
-    """Write a seat's legal actions in the game's own numbering, as two runs of 52 that overlap."""
+    """Write a seat's legal actions in the game's own numbering."""
     first, choices = legal(table, rules)
-    choices = choices if seat == table.turn else 0
+    put_choices(mask, first, choices if seat == table.turn else 0)
+
+
+@inline
+def put_choices(mask: Bytes, first: int, choices: int) -> None:
+    """Write what `legal` gives, as two runs of 52 that overlap."""
     shift = len(mask) - CARDS
     put_cards(mask, 0, 0 if first else choices, 0)
     put_cards(mask, shift, choices << first - shift if first else choices >> shift, 0)

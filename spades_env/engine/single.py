@@ -7,7 +7,7 @@ from spades_env.engine.jit import kernel, stack
 from spades_env.engine.rng import derive
 from spades_env.engine.table import Ints, Rulebooks, Tables
 
-REFUSED, PLAYED, HAND_OVER = range(3)
+REFUSED, HAND_OVER = -1, -2
 
 
 @kernel
@@ -32,9 +32,10 @@ def choices(tables: Tables, rules: Rulebooks) -> tuple[int, int]:
 
 @kernel
 def try_step(tables: Tables, rules: Rulebooks, action: int) -> int:
+    """The seat to act next, or REFUSED, or HAND_OVER."""
     if not legal.is_legal(tables[0], rules[0], action):
         return REFUSED
-    return HAND_OVER if step.step(tables[0], rules[0], action) else PLAYED
+    return HAND_OVER if step.step(tables[0], rules[0], action) else np.int64(tables[0].turn)  # type: ignore[return-value]
 
 
 @kernel

@@ -169,6 +169,17 @@ class Episodes:
             self.end_hands(ended[:found], rewards)
         return found > 0
 
+    def play_and_show(self, rows: Ints, actions: Ints, rewards: NDArray[Any], *shown: NDArray[Any]) -> bool:
+        """`play` for the `flat` encoding. Unless a hand ends, it fills in seats, observations and masks."""
+        ended, encoding = np.empty(len(rows), np.int64), self.encoding
+        layout = encoding.layout._starts, encoding.scale
+        found = _kernels.play_and_show(
+            self.tables, self.book, self.statuses, *layout, rows, actions, ended, *shown
+        )
+        if found:
+            self.end_hands(ended[:found], rewards)
+        return found > 0
+
     def end_hands(self, rows: Ints, rewards: NDArray[Any]) -> None:
         if self.game is not None:
             self.game._history += (FinishedHand(self.rules, copy_tables(self.tables)),)

@@ -5,10 +5,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_env.encodings._flat import observe_one
 from spades_env.encodings._machine import fetch_ahead
+from spades_env.encodings._write import MAX_SIZE, Bytes, Floats, put_choices
 from spades_env.engine.bits import count, has, lowest, nth
 from spades_env.engine.deal import begin_hand, new_game, next_hand
-from spades_env.engine.jit import inline, inner, kernel
+from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import agent_bits, distinct_cards, run_breakers
 from spades_env.engine.legal import legal, random_action
 from spades_env.engine.rng import derive, pick
@@ -54,6 +56,7 @@ STATUS = np.dtype(
     ],
     align=True,
 )
+Flags: TypeAlias = NDArray[np.bool_]
 Plans: TypeAlias = NDArray[Any]
 """(1,) PLAN records: how episodes start, end and pay."""
 Statuses: TypeAlias = NDArray[Any]
@@ -118,6 +121,19 @@ def random_actions(statuses: Statuses, plans: Plans, draw: int, rows: Ints, acti
 
 
 @kernel
+def clear(
+    begin: int, end: int, rewards: NDArray[Any], terminated: Flags, truncated: Flags, illegal: Flags
+) -> None:
+    """Zero those rows of a `Timestep`'s results."""
+    for array in (terminated[begin:end], truncated[begin:end], illegal[begin:end]):
+        for place in range(array.size):
+            array[place] = False
+    paid = rewards[begin:end].flat
+    for place in range((end - begin) * rewards.shape[1]):
+        paid[place] = 0
+
+
+@kernel
 def stand_in(tables: Tables, rules: Rulebooks, row: int) -> int:
     """The action that replaces an illegal one."""
     return random_action(tables[row], rules[0], agent_bits(tables[row]))
@@ -134,6 +150,40 @@ def play(tables: Tables, rules: Rulebooks, statuses: Statuses, rows: Ints, actio
             ended[found] = row
             found += 1
         _note_turn(tables[row], rules[0], statuses[row])
+    return found
+
+
+@kernel
+def play_and_show(
+    tables: Tables,
+    rules: Rulebooks,
+    statuses: Statuses,
+    starts: NDArray[Any],
+    scale: Floats,
+    rows: Ints,
+    actions: Ints,
+    ended: Ints,
+    seats: Ints,
+    observations: NDArray[Any],
+    masks: Bytes,
+) -> int:
+    """`play`, which also writes the `flat` view of each table's next seat while the table is at hand.
+
+    The outputs are by row of the whole batch. Those of a hand that ended are left as they were.
+    """
+    spare, book, found = stack(MAX_SIZE, np.int8), rules[0], 0
+    for index in range(len(rows)):
+        fetch_ahead(tables, rows, index)
+        row = np.uint64(rows[index])  # spares each use a test for a negative index
+        table, status = tables[row], statuses[row]
+        if step(table, book, actions[index]):
+            ended[found] = row
+            found += 1
+        else:
+            _note_turn(table, book, status)
+            seats[row] = seat = status.seat & MAX_SEATS - 1
+            put_choices(masks[row], status.first, status.choices)
+            observe_one(table, book, starts[0], scale, seat, spare, observations[row])
     return found
 
 

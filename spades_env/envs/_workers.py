@@ -8,19 +8,18 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 MAX_THREADS = 256
-_BLOCK = 2048  # few enough tables to stay in the cache between playing and observing
 T = TypeVar("T")
 
 
 class Workers:
     """Threads that each take a share of the tables. A copy, or a forked process, starts its own."""
 
-    def __init__(self, threads: int, size: int) -> None:
-        self._arguments = threads, size
+    def __init__(self, threads: int, size: int, block: int) -> None:
+        self._arguments = threads, size, block
         count = min(threads, size)
         edges = [size * share // count for share in range(count + 1)]
         self._shares = [
-            [slice(start, min(start + _BLOCK, stop)) for start in range(first, stop, _BLOCK)]
+            [slice(start, min(start + block, stop)) for start in range(first, stop, block)]
             for first, stop in itertools.pairwise(edges)
         ]
         self._pool: ThreadPoolExecutor | None = None

@@ -71,7 +71,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos = {agent: {"illegal_action": False} for agent in self.agents}
         self._over = self._paid = False
-        self._pass_turn()
+        self._pass_turn(self._episodes.tables["turn"].item())
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterable[str]:
         self._started()
@@ -102,7 +102,8 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
             self._was_dead_step(action)
             return
         episodes, agent = self._episodes, self.agent_selection
-        move = episodes.number(0, action)
+        is_plain = type(action) is int and 0 <= action < self.encoding.num_actions
+        move = action if is_plain else episodes.number(0, action)
         if self.encoding.merges_runs:
             move = self.encoding.to_game_batch(episodes.tables, episodes.rows, np.array([move])).item()
         outcome = single.try_step(episodes.tables, episodes.book, move)
@@ -113,9 +114,10 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         self._cumulative_rewards[agent] = 0.0
         if outcome == single.HAND_OVER:
             self._end_hand()
+            outcome = episodes.tables["turn"].item()
         elif self._paid:
             self.rewards, self._paid = dict.fromkeys(self.agents, 0.0), False
-        self._pass_turn()
+        self._pass_turn(outcome)
 
     def _end_hand(self) -> None:
         episodes, rewards = self._episodes, np.zeros((1, self.rules.players), np.float32)
@@ -129,8 +131,8 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         self.truncations = dict.fromkeys(self.agents, outcome == TRUNCATED)
         self._over = outcome in (TERMINATED, TRUNCATED)
 
-    def _pass_turn(self) -> None:
-        self.agent_selection = self.possible_agents[self._episodes.tables["turn"].item()]
+    def _pass_turn(self, seat: int) -> None:
+        self.agent_selection = self.possible_agents[seat]
         if self.render_mode == "human":
             self.render()
 

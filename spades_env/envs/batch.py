@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spades_env.actions import refusal
 from spades_env.agent import Agent, ask, check_agent
+from spades_env.encodings._builtin import Flat
 from spades_env.engine.table import TABLE, Ints, Tables, copy_tables, new_tables
 from spades_env.envs import _kernels, _streaming
 from spades_env.envs._episodes import Episodes, Options, check_settings, choose
@@ -19,6 +20,8 @@ from spades_env.rules import RulesLike
 
 _NO_ROWS = np.zeros(0, np.int64)
 _NO_TABLES = new_tables(0)
+_WORTH_SHARING = 32_768  # with fewer tables, checking the actions takes less time than waking a thread
+_BLOCK = 2048  # few enough tables to stay in the cache between playing and observing
 
 
 class Timestep(NamedTuple):
@@ -70,11 +73,17 @@ class BatchEnv:
         self.state_layout = episodes.state_encoding.layout
         self._seating = Seating(self.rules, self.num_envs, agents)
         threads = whole_number("threads", threads, 1, MAX_THREADS)
-        # A user's functions needn't be thread-safe, and would hold the GIL for most of a step anyway.
-        self._workers = Workers(1 if episodes.calls_user else threads, self.num_envs)
         self._same_step = choose("autoreset", autoreset, ("same_step", "next_step")) == "same_step"
         skip = _kernels.SKIP_ONE_RUN if self.encoding.merges_runs else _kernels.SKIP_ONE_CARD
         self._skip = skip if skip_forced else _kernels.ASK_ALWAYS
+        is_flat, callers_turn_always = (
+            isinstance(self.encoding, Flat),
+            not (self._seating.agents or self._skip),
+        )
+        self._in_one_pass = is_flat and callers_turn_always and self._same_step
+        # A user's functions needn't be thread-safe, and would hold the GIL for most of a step anyway.
+        threads = 1 if episodes.calls_user else threads
+        self._workers = Workers(threads, self.num_envs, self.num_envs if self._in_one_pass else _BLOCK)
         n = self.num_envs
         self._arrays: list[tuple[tuple[int, ...], np.dtype[Any]]] = [
             ((n, self.encoding.size), episodes.dtype),
@@ -101,7 +110,7 @@ class BatchEnv:
         fresh._let_agents_play(fresh._episodes.rows, out.rewards)
         if fresh._episodes.statuses["outcome"].any():
             raise InputError("From this position the episode ends before the caller has a decision to make.")
-        _clear_results(out)
+        _kernels.clear(0, self.num_envs, *out[3:])
         fresh._show(slice(None), out)
         self._episodes, self._seating, self._finished = fresh._episodes, fresh._seating, []
         self._draws = self._draws if seed is None else 0
@@ -113,7 +122,6 @@ class BatchEnv:
         episodes = self._running()
         out = self._buffers(out)
         moves, replaced = self._accept(episodes, actions)
-        _clear_results(out)
         self._ready = False  # stays so if an agent or a user's function raises midway
         self._finished = self._workers.run(lambda part: self._step_part(part, moves, out))
         self._ready = True
@@ -198,10 +206,20 @@ class BatchEnv:
     def _accept(self, episodes: Episodes, actions: ArrayLike) -> tuple[Ints, list[int]]:
         """(N,) legal actions of the game, and the rows at which they stand in for illegal ones."""
         given = episodes.numbers(actions)
-        moves = self.encoding.to_game_batch(episodes.tables, episodes.rows, given.astype(np.int64))
-        replaced, row = [], -1
+        moves = self.encoding.to_game_batch(
+            episodes.tables, episodes.rows, np.ascontiguousarray(given, np.int64)
+        )
+        replaced: list[int] = []
+        row = -1
+        if self.num_envs >= _WORTH_SHARING:
+            faults = self._workers.run(
+                lambda part: _kernels.next_illegal(episodes.statuses, episodes.rows[part], moves[part], 0)
+            )
+            if max(faults) < 0:
+                return moves, replaced
         while (row := _kernels.next_illegal(episodes.statuses, episodes.rows, moves, row + 1)) >= 0:
             if episodes.statuses["outcome"][row] == _kernels.RUNNING:
+                moves = moves if replaced else moves.copy()  # it may be the caller's own array
                 moves[row] = episodes.stand_in(row, given.item(row))
                 replaced.append(row)
         return moves, replaced
@@ -210,10 +228,16 @@ class BatchEnv:
         """Step a slice of the tables. Returns copies of those whose episode ended."""
         episodes = self._episodes
         rows, moves, resting = episodes.rows[part], moves[part], _NO_ROWS
+        _kernels.clear(part.start, part.stop, *out[3:])
         if not self._same_step:
             running = episodes.statuses["outcome"][part] == _kernels.RUNNING
             rows, moves, resting = rows[running], moves[running], rows[~running]
-        hands_ended = episodes.play(rows, moves, out.rewards) | self._let_agents_play(rows, out.rewards)
+        if self._in_one_pass:
+            shown = out.seat, out.observation, out.action_mask.view(np.int8)
+            if not (hands_ended := episodes.play_and_show(rows, moves, out.rewards, *shown)):
+                return _NO_TABLES
+        else:
+            hands_ended = episodes.play(rows, moves, out.rewards) | self._let_agents_play(rows, out.rewards)
         done, finished = _NO_ROWS, _NO_TABLES
         if hands_ended:
             outcomes = episodes.statuses["outcome"][rows]
@@ -271,10 +295,3 @@ class BatchEnv:
             self.encoding._write(episodes.tables, *arrays)
         else:
             _streaming.write_streamed(self.encoding, episodes.tables, *arrays)
-
-
-def _clear_results(out: Timestep) -> None:
-    out.rewards.view(np.uint8).fill(0)  # numpy fills bytes several times faster than floats
-    out.terminated.fill(False)
-    out.truncated.fill(False)
-    out.illegal_action.fill(False)
