@@ -25,7 +25,7 @@ WITHOUT = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", default=list(WITHOUT), metavar="NAME")
-    parser.add_argument("--minutes", type=float, default=2.0)
+    parser.add_argument("--minutes", type=float, default=1.5)
     parser.add_argument("--seed", type=int, default=100)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

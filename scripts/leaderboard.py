@@ -1,6 +1,6 @@
 """Write docs/leaderboard.md: python scripts/leaderboard.py [--times N] [--jobs J]
 
-It takes about ten CPU-minutes, nearly all of them for the two agents that search.
+It takes about fifteen CPU-minutes, nearly all of them for the two agents that search.
 """
 
 import argparse
@@ -16,7 +16,7 @@ SEED = 9_400_001
 YARDSTICK = "pretrained"
 QUICK = ("random", "greedy", "heuristic", YARDSTICK)
 GAMES = 2000
-SLOW = {"search": 100, "expert": 30}
+SLOW = {"search": 200, "expert": 100}
 """Games, all against the yardstick: those against weak agents would cost as much, and tell nothing."""
 
 

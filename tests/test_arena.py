@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import importlib.resources
 import io
 import json
 import math
@@ -179,6 +180,11 @@ def test_the_benchmarks_rungs_play_as_in_version_1(rung, digest):
     games = play_by_hand(load(rung), load(rung), Rules(), _contests.BENCHMARK_SEED, 6, 8)
     actions = [hand.actions for _, game in games for hand in game.history]
     assert hashlib.sha256(repr(actions).encode()).hexdigest()[:12] == digest
+
+
+def test_the_benchmarks_network_is_that_of_version_1():
+    weights = importlib.resources.files("spades_agents.network") / "pretrained.safetensors"
+    assert hashlib.sha256(weights.read_bytes()).hexdigest()[:12] == "4089fff49832"
 
 
 def test_the_benchmark_gives_each_rung_its_own_deals(tmp_path, monkeypatch):
