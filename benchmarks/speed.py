@@ -94,7 +94,9 @@ def batches(timer: Timer) -> Iterator[Row]:
         {
             peer: peers.openspiel(observe=True),
             floats: batch_loop(),
+            "float32, caller's buffers": batch_loop(own_buffers=True),
             small: batch_loop(own_buffers=True, dtype="int8"),
+            "the same, 4,096 tables": batch_loop(4096, own_buffers=True, dtype="int8"),
             "relative, float32": batch_loop(encoding="relative"),
             "history, float32": batch_loop(encoding="history"),
             "one seat against heuristic": batch_loop(agents={(1, 2, 3): load("heuristic")}),

@@ -1,6 +1,6 @@
 """Write docs/leaderboard.md: python scripts/leaderboard.py [--times N] [--jobs J]
 
-It takes about fifteen CPU-minutes, nearly all of them for the two agents that search.
+It takes about twenty CPU-minutes, nearly all of them for the two agents that search.
 """
 
 import argparse
