@@ -5,6 +5,7 @@ import spades_agents
 from positions import act, every_position, opening
 from spades_agents.arena import evaluate
 from spades_agents.scripted._style import style_for
+from spades_agents.search._race import _WINNING
 from spades_agents.search._worlds import CHAIN, KNOWN, TABLES, WORLD, draw_world
 from spades_env import Game, InputError, Rules
 from spades_env.engine.jit import kernel
@@ -46,14 +47,23 @@ def test_sampled_deals_agree_with_the_view(preset):
                 assert not {card // 13 for card in hand} & set(voids)
 
 
-def test_values_are_the_points_at_stake():
-    """With all thirteen spades, each trick that is bid scores ten points in place of one."""
-    rules = Rules(bag_penalty=0, target=5000)  # so far off that points and winning chances go together
-    game = opening(rules, deal=[range(39, 52), range(13), range(13, 26), range(26, 39)])
+def gains_by_bid(rules):
+    """What each further trick bid is worth to the last bidder, who holds every spade."""
+    game = Game(rules, 0, dealer=0, deal=[range(39, 52), range(13), range(13, 26), range(26, 39)])
+    for bid in (1, 0, 1):
+        game.step(52 + bid)
     values = spades_agents.load("search").values(game.view(0))
-    assert max(values, key=values.get) >= 52 + 12
-    assert values[52 + 5] - values[52 + 4] == pytest.approx(9, rel=0.25)
-    assert values[52] == min(values.values())
+    assert (min(values, key=values.get), max(values, key=values.get)) == (52, 52 + 13)
+    return np.diff([values[52 + bid] for bid in range(1, 9)])  # all dropped after the same 12 deals
+
+
+def test_values_are_the_points_at_stake():
+    """Every deal ends alike, and each trick that is bid scores ten points in place of one."""
+    points = 9 * 12 / (12 + 2)  # the first guess, that they are equal, counts as two deals
+    when_any_bid_wins = gains_by_bid(Rules(bag_penalty=0, max_hands=1))
+    assert when_any_bid_wins == pytest.approx(points * (1 - _WINNING), rel=1e-4)
+    in_a_long_game = gains_by_bid(Rules(bag_penalty=0, target=5000))
+    assert in_a_long_game == pytest.approx(points, rel=0.25)
 
 
 def test_search_beats_the_heuristic_that_guides_it():

@@ -108,7 +108,7 @@ def write_dataset(
     }
     # Minari lists no hidden folder, so a run that is killed leaves no dataset behind.
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=get_dataset_path()) as scratch:
-        partial = Path(scratch, "dataset")
+        partial = Path(scratch, "dataset").absolute()  # Minari fails on a relative path
         partial.mkdir()
         seen, actions = encoder.space(as_dtype(dtype)), spaces.Discrete(encoder.num_actions)
         storage = MinariStorage.new(partial / "data", seen, actions, jpeg_encoding=False)
