@@ -43,8 +43,13 @@ def in_order(
             'lacks `if __name__ == "__main__":`.'
         ) from error
     finally:
-        for future in waiting:
-            future.cancel()
+        if not isinstance(executor, _OwnPool):
+            for future in waiting:
+                future.cancel()
+
+
+class _OwnPool(ProcessPoolExecutor):
+    """It is given up by ending its workers. Python 3.11 then prints a traceback for any cancelled task."""
 
 
 @contextmanager
@@ -59,7 +64,7 @@ def process_pool(jobs: int, entrants: Iterable[Entrant]) -> Iterator[Executor]:
             ) from None
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(jobs, context, _start_worker, (lifeline,))
+    pool = _OwnPool(jobs, context, _start_worker, (lifeline,))
     with lifeline, held:
         try:
             yield pool
