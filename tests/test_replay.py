@@ -66,7 +66,7 @@ def replay(*arguments):
 def test_the_command_writes_the_chosen_game_beside_its_file(tmp_path):
     records = [Record.of(two_hands(), [name] * 4) for name in ("first", "second")]
     write_records(tmp_path / "games.jsonl", records)
-    output = replay(tmp_path / "games.jsonl", "--game", 2, "--agent", "test_replay:LikesLow").output
+    output = replay(tmp_path / "games.jsonl", "--game", 2, "--agent", "test_replay:LikesLow").stdout
     assert output == f"Open {(tmp_path / 'games.game2.html').as_uri()}\n"
     page = (tmp_path / "games.game2.html").read_text(encoding="utf-8")
     assert '"names":["second"' in page
