@@ -80,5 +80,10 @@ def test_the_example_recipes_load(path):
     assert Recipe.load(path).learner == "ppo"
 
 
+def test_each_learner_has_its_own_default_threads():
+    recipes = Recipe(), Recipe(learner="playout"), Recipe(threads=3)
+    assert [recipe.resolved().threads for recipe in recipes] == [1, 2, 3]
+
+
 def test_the_commented_recipe_shows_the_defaults():
     assert Recipe.load(ROOT / "configs/ppo.toml").model_dump() == Recipe().resolved().model_dump()

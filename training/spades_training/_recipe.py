@@ -17,6 +17,8 @@ from spades_training._ppo.config import PPOConfig
 
 _FORMAT = 1
 _DEFAULT_MINUTES = {"ppo": 3.0, "playout": 10.0}
+# Torch's threads wait for each other at every product, so one busy core slows two-thread PPO severalfold.
+_DEFAULT_THREADS = {"ppo": 1, "playout": 2}
 SELF, PAST = "self", "past"
 
 Mix = dict[str, Annotated[float, Field(ge=0, le=1e9)]]
@@ -63,8 +65,8 @@ class Recipe(Settings):
     """The time to train for. With no budget given, 3 for `ppo` and 10 for `playout`."""
     steps: int | None = Field(default=None, ge=1, le=10**15)
     """A budget of decisions. Schedules then follow it and not the clock, so the run can be repeated."""
-    threads: int = Field(default=2, ge=1, le=256)
-    """Threads for each process, up to its share of the cores."""
+    threads: int | None = Field(default=None, ge=1, le=256)
+    """For each process, up to its share of the cores. By default, 1 for `ppo` and 2 for `playout`."""
     device: str = "cpu"
     """Where the network trains: `cpu`, `cuda` or `cuda:N`."""
     init: str | None = None
@@ -142,7 +144,7 @@ class Recipe(Settings):
         return cls(**fields)
 
     def resolved(self) -> Self:
-        """The same run with the learner's own defaults, for the budget and the pool, written out."""
+        """The same run with the learner's own defaults, for the budget, threads and pool, written out."""
         learner = self.ppo if self.learner == "ppo" else self.playout
         pool = PoolConfig(
             opponents=self.pool.opponents or learner.DEFAULT_OPPONENTS,
@@ -150,7 +152,8 @@ class Recipe(Settings):
             snapshots=self.pool.snapshots,
         )
         minutes = self.minutes or (None if self.steps else _DEFAULT_MINUTES[self.learner])
-        return self.model_copy(update={"pool": pool, "minutes": minutes})
+        threads = self.threads or _DEFAULT_THREADS[self.learner]
+        return self.model_copy(update={"pool": pool, "minutes": minutes, "threads": threads})
 
 
 def _key_like(name: str, table: Mapping[str, Any]) -> str:

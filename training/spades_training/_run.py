@@ -81,9 +81,10 @@ def train(
                 # To the other ranks, no bytes mean a new run: an emptied file must not look like one.
                 saved = (out / folder.CHECKPOINT).read_bytes() or b"empty"
         recipe = Recipe.model_validate_json(ranks.share(recipe.model_dump_json().encode()))
-        local = {"threads": ranks.threads(recipe.threads), "device": ranks.device(recipe.device)}
+        threads = ranks.threads(recipe.threads or 1)
+        local = {"threads": threads, "device": ranks.device(recipe.device)}
         held.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(ranks.threads(recipe.threads))
+        torch.set_num_threads(threads)
         # Numpy's idle threads would spin on the cores that torch needs.
         held.enter_context(threadpool_limits(1, "blas"))
         run = _Run(recipe.model_copy(update=local), Pool(recipe, trust), out, ranks, ranks.share(saved))

@@ -44,7 +44,7 @@ class PlayoutLearner:
         # Freeing one large block makes glibc keep freed memory, rather than fault it in again at each step.
         np.empty(30 << 20, np.uint8)
         # The other threads gather: one keeps up with several of them.
-        torch.set_num_threads(max(1, recipe.threads // 4))
+        torch.set_num_threads(max(1, (recipe.threads or 1) // 4))
 
     def advance(self, progress: float) -> tuple[int, dict[str, float]]:
         config, rules = self._config, self._recipe.rules
