@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,7 @@ Row = tuple[str, str, str, str]
 class Timer:
     seconds: float
     clock: Callable[[], float]
-    rounds: int = 5
+    rounds: int = 15
 
     def rates(self, loops: dict[str, Loop]) -> dict[str, float]:
         """Decisions a second."""
@@ -148,6 +149,17 @@ def threads(timer: Timer) -> Iterator[Row]:
     yield "identical games", "yes" if checksum(threads=2) == checksum() else "NO", "", "yes"
 
 
+def halves(timer: Timer) -> Iterator[Row]:
+    """16,384 tables as two batches, each stepped by a thread of its own"""
+    parts = [batch_loop(8192, True, dtype="int8", first_table=first) for first in (0, 8192)]
+    with ThreadPoolExecutor(2) as pool:
+        loops = {
+            "one batch": batch_loop(16384, True, dtype="int8"),
+            "two batches": lambda: sum(pool.map(lambda loop: loop(), parts)),
+        }
+        yield from compare(Timer(timer.seconds, time.perf_counter).rates(loops), "one batch", {})
+
+
 def training(timer: Timer) -> Iterator[Row]:
     """MaskablePPO with a 2×256 network, against heuristic"""
     import torch
@@ -193,7 +205,9 @@ def starting(timer: Timer) -> Iterator[Row]:
     yield "spades --help", f"{seconds:.2f} s", "", "< 0.5 s"
 
 
-SECTIONS = {each.__name__: each for each in (batches, playouts, turns, sizes, threads, training, starting)}
+SECTIONS = {
+    each.__name__: each for each in (batches, playouts, turns, sizes, threads, halves, training, starting)
+}
 
 
 def main() -> None:
