@@ -76,11 +76,9 @@ class BatchEnv:
         self._same_step = choose("autoreset", autoreset, ("same_step", "next_step")) == "same_step"
         skip = _kernels.SKIP_ONE_RUN if self.encoding.merges_runs else _kernels.SKIP_ONE_CARD
         self._skip = skip if skip_forced else _kernels.ASK_ALWAYS
-        is_flat, callers_turn_always = (
-            isinstance(self.encoding, Flat),
-            not (self._seating.agents or self._skip),
-        )
-        self._in_one_pass = is_flat and callers_turn_always and self._same_step
+        # One pass is written over when any hand ends, so it pays only if they all end together.
+        in_lockstep = self._same_step and not (self._seating.agents or self._skip or self.rules.blind_nil)
+        self._in_one_pass = in_lockstep and isinstance(self.encoding, Flat)
         # A user's functions needn't be thread-safe, and would hold the GIL for most of a step anyway.
         threads = 1 if episodes.calls_user else threads
         self._workers = Workers(threads, self.num_envs, self.num_envs if self._in_one_pass else _BLOCK)
