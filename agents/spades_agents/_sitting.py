@@ -45,8 +45,7 @@ class Sitting:
         self._adviser = adviser
         self._agent = functools.cache(functools.partial(_seated, rules=game.rules, trust=trust))
         for name in [*self.names[: self.seat], *self.names[self.seat + 1 :], *([adviser] if adviser else [])]:
-            with _no_warning_of_hand_limits():
-                self._agent(name)
+            self._agent(name)
         self._deadline = None if place.minutes is None else time.monotonic() + 60 * place.minutes
 
     @property
@@ -146,8 +145,7 @@ def line_up(
 
 def default_agent(rules: Rules) -> str:
     try:
-        with _no_warning_of_hand_limits():
-            _seated("pretrained", rules, trust=False)
+        _seated("pretrained", rules, trust=False)
     except InputError:
         return "search"
     return "pretrained"
@@ -162,6 +160,7 @@ def _no_warning_of_hand_limits() -> Iterator[None]:
 
 
 def _seated(name: str, rules: Rules, trust: bool) -> Agent:
-    agent = load(name, trust)
-    check_agent(agent, rules)
+    with _no_warning_of_hand_limits():
+        agent = load(name, trust)
+        check_agent(agent, rules)
     return agent

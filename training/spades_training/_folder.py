@@ -66,7 +66,7 @@ def continued(folder: Path, asked: Recipe) -> Recipe:
     if changes.keys() & {"minutes", "steps"}:
         # A new budget takes the old one's place, which would otherwise still end the run.
         changes |= {"minutes": asked.minutes, "steps": asked.steps}
-    return saved.model_copy(update=changes).resolved()
+    return saved.model_copy(update=changes)
 
 
 def _differences(saved: Settings, asked: Settings) -> Iterator[tuple[str, Any, Any]]:

@@ -76,7 +76,7 @@ def train(
         saved = b""
         if ranks.rank == 0:
             held.enter_context(folder.claimed(out, resume))
-            recipe = folder.continued(out, recipe) if resume else recipe.resolved()
+            recipe = (folder.continued(out, recipe) if resume else recipe).resolved()
             if (out / folder.CHECKPOINT).exists():
                 # To the other ranks, no bytes mean a new run: an emptied file must not look like one.
                 saved = (out / folder.CHECKPOINT).read_bytes() or b"empty"
