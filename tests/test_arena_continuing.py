@@ -204,6 +204,7 @@ def test_a_disk_that_fills_gives_one_message_and_loses_nothing(games, tmp_path, 
         output, notices = process.communicate()
     assert process.returncode == 2 and games.name in notices and "Traceback" not in notices
     assert notices.count("Error") == 1
+    assert len([line for line in notices.splitlines() if not line.startswith("Compiling for")]) == 1
     if option == "--report":
         assert output.strip() == expected and not games.exists()
     else:
