@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from spades_agents.arena import Results, Score, evaluate, tournament
-from spades_agents.arena._wording import STYLE_COLUMNS, footnotes, percent, percents, signed, signed_span
+from spades_agents.arena.formatting import STYLE_COLUMNS, footnotes, percent, percents, signed, signed_span
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "leaderboard.md"
 SEED = 9_400_001

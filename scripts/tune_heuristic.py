@@ -1,4 +1,4 @@
-"""Tune the heuristic's constants by self-play, and print them for `spades_agents/scripted/_style.py`.
+"""Tune the heuristic's constants by self-play, and print them for `spades_agents/scripted/tuning.py`.
 
 Each round plays the constants nudged one way against the constants nudged the other way, on duplicate
 games, and moves toward the winner (SPSA).
@@ -11,9 +11,9 @@ import argparse
 
 import numpy as np
 
-from spades_agents.scripted._kernels import heuristic_action
-from spades_agents.scripted._sense import Styles
-from spades_agents.scripted._style import STYLE, style_for
+from spades_agents.scripted.counting import Tunings
+from spades_agents.scripted.kernels import heuristic_action
+from spades_agents.scripted.tuning import TUNING, tuning_for
 from spades_env.engine.deal import new_game, next_hand
 from spades_env.engine.jit import kernel
 from spades_env.engine.score import leader
@@ -25,15 +25,15 @@ MAX_HANDS = 25
 
 
 @kernel
-def advantage(tables: Tables, books: Rulebooks, styles: Styles, seed: int, deals: int) -> float:
-    """How much better `styles[1]` does than `styles[2]`, each as team 0 against `styles[0]`."""
+def advantage(tables: Tables, books: Rulebooks, tunings: Tunings, seed: int, deals: int) -> float:
+    """How much better `tunings[1]` does than `tunings[2]`, each as team 0 against `tunings[0]`."""
     table, rules, total = tables[0], books[0], 0.0
     for deal in range(deals):
         for side in (1, 2):
             new_game(table, rules, seed, deal, 0)
             while table.phase != OVER and table.hands < MAX_HANDS:
-                style = styles[0 if rules.team[table.turn] else side]
-                if step(table, rules, heuristic_action(table, rules, style)) and table.phase != OVER:
+                tuning = tunings[0 if rules.team[table.turn] else side]
+                if step(table, rules, heuristic_action(table, rules, tuning)) and table.phase != OVER:
                     next_hand(table, rules)
             # The final margin says much the same as the win, with less noise.
             margin = table.scores[0]
@@ -46,21 +46,21 @@ def advantage(tables: Tables, books: Rulebooks, styles: Styles, seed: int, deals
 
 def tune(rules: Rules, names: list[str], rounds: int, deals: int, rate: float) -> dict[str, float]:
     rng = np.random.default_rng(0)
-    styles = np.repeat(style_for(rules), 3)
-    values = styles.view(np.float64).reshape(3, -1)
-    nudges = np.where(np.isin(STYLE.names, names), 0.2 * np.abs(values[0]) + 0.03, 0)
+    tunings = np.repeat(tuning_for(rules), 3)
+    values = tunings.view(np.float64).reshape(3, -1)
+    nudges = np.where(np.isin(TUNING.names, names), 0.2 * np.abs(values[0]) + 0.03, 0)
     for done in range(rounds):
         direction = nudges * rng.choice((-1, 1), len(nudges))
         values[1:] = values[0] + direction, values[0] - direction
-        gain = advantage(new_tables(1), rulebook(rules), styles, int(rng.integers(2**62)), deals)
+        gain = advantage(new_tables(1), rulebook(rules), tunings, int(rng.integers(2**62)), deals)
         values[0] += rate * (1 - done / rounds) * gain * direction
-    return {name: round(float(styles[name][0]), 2) for name in names}
+    return {name: round(float(tunings[name][0]), 2) for name in names}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rules", type=as_rules)
-    parser.add_argument("--only", nargs="+", default=list(STYLE.names), choices=STYLE.names, metavar="NAME")
+    parser.add_argument("--only", nargs="+", default=list(TUNING.names), choices=TUNING.names, metavar="NAME")
     parser.add_argument("--rounds", type=int, default=1500)
     parser.add_argument("--deals", type=int, default=300)
     parser.add_argument("--rate", type=float, default=0.6)

@@ -1,9 +1,9 @@
 """Spades for reinforcement learning: the game and its environments."""
 
-from spades_env._hand import FinishedHand
 from spades_env.agent import Agent, BatchAgent
 from spades_env.envs import BatchEnv, Timestep, credit_rewards, env, parallel_env
 from spades_env.errors import IllegalAction, InputError
+from spades_env.finished_hand import FinishedHand
 from spades_env.game import Game
 from spades_env.rules import Rules
 from spades_env.scoring import HandScore, score_hand

@@ -2,14 +2,12 @@
 
 import numbers
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spades_env.cards import NIL, RANKS, SPADES, SUIT_NAMES, card_name, parse_card
 from spades_env.errors import IllegalAction, InputError, whole_number
+from spades_env.position import SeatPosition
 from spades_env.rules import Rules
-
-if TYPE_CHECKING:
-    from spades_env.view import View
 
 __all__ = ["action_name", "parse_action"]
 
@@ -49,7 +47,7 @@ def action_number(action: Any) -> int:
     raise IllegalAction(f"An action is a whole number, not {action!r:.40}.")
 
 
-def refusal(view: "View", action: Any) -> IllegalAction:
+def refusal(view: SeatPosition, action: Any) -> IllegalAction:
     """Why the seat to act, whose view this is, may not take `action`, and what it may do instead."""
     if not view.legal_actions:
         return IllegalAction("The game is over: no action is legal.")
@@ -73,7 +71,7 @@ def refusal(view: "View", action: Any) -> IllegalAction:
     return IllegalAction(f"{reason} Seat {view.seat} may choose from: {choices}.")
 
 
-def broken_rule(view: "View", action: int) -> str:
+def broken_rule(view: SeatPosition, action: int) -> str:
     """The rule that keeps an action out of `view.legal_actions`, as a clause."""
     rules = view.rules
     if view.phase == "draw":

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from spades_env._hand import FinishedHand
-from spades_env._position import Position
-from spades_env._setup import Deal, set_up
 from spades_env.actions import action_number, refusal
 from spades_env.engine import single
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import NOBODY, OVER, Tables, copy_tables, new_tables
 from spades_env.errors import IllegalAction, whole_number
+from spades_env.finished_hand import FinishedHand
+from spades_env.position import Position
 from spades_env.rules import Rules, RulesLike, as_rules
+from spades_env.setup import Deal, set_up
 from spades_env.view import View
 
 _MAX_INDEX = 2**62

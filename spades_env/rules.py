@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
-from spades_env._settings import Settings, read_toml
 from spades_env.cards import CARDS, NIL, RANKS
 from spades_env.errors import InputError, unknown, whole_number
+from spades_env.settings import Settings, read_toml
 
 __all__ = ["PRESETS", "Rules", "RulesLike", "as_rules"]
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from spades_env.actions import action_name, broken_rule, parse_action
 from spades_env.agent import deciding_table
 from spades_env.cards import RANK_NAMES, SUIT_NAMES, SUIT_SYMBOLS
+from spades_env.describe import legal_moves
 from spades_env.errors import IllegalAction, InputError
-from spades_env.render._brief import rules_in_brief
-from spades_env.render._describe import legal_moves
-from spades_env.render._wording import listed
+from spades_env.phrases import listed
+from spades_env.render.brief import rules_in_brief
 from spades_env.view import View
 
 __all__ = ["parse_reply", "prompt", "rules_in_brief"]

@@ -2,69 +2,29 @@
 
 from typing import TYPE_CHECKING, Any
 
-from spades_env._position import Position
+from spades_env.describe import describe
 from spades_env.engine import single
-from spades_env.engine.bits import members
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import Tables, copy_tables
+from spades_env.position import SeatPosition
 from spades_env.rules import Rules
 
 if TYPE_CHECKING:
     from spades_env.game import Game
 
 
-class View(Position):
+class View(SeatPosition):
     """One seat's knowledge at one moment. Immutable, and holds no trace of the cards it hasn't seen.
 
     Get one from `Game.view`.
     """
 
-    __slots__ = ("_seat",)
+    __slots__ = ()
 
     def __init__(self, rules: Rules, tables: Tables, seat: int) -> None:
         super().__init__(rules, copy_tables(tables))
         self._seat = seat
         single.redact(self._tables, self._book, seat)
-
-    @property
-    def seat(self) -> int:
-        return self._seat
-
-    @property
-    def team(self) -> int:
-        return self._seat % self._rules.teams
-
-    @property
-    def hand(self) -> tuple[int, ...]:
-        """The seat's cards, in order. Empty while it may still bid blind nil."""
-        return self._held(self._seat)
-
-    @property
-    def legal_actions(self) -> tuple[int, ...]:
-        """In order. Empty when it isn't this seat's turn."""
-        return self._legal_actions() if self.turn == self._seat else ()
-
-    @property
-    def offered(self) -> int | None:
-        """The top card of the stock, while this seat decides whether to keep it."""
-        if self.phase != "draw" or self.turn != self._seat:
-            return None
-        return self._tables["deck"].item(2 * self._tables["draws"].item())
-
-    @property
-    def discards(self) -> tuple[int, ...]:
-        """The cards that this seat threw away in the two-player draw."""
-        return tuple(members(self._tables["discards"].item(self._seat))) if self._rules.players == 2 else ()
-
-    @property
-    def passed(self) -> tuple[int, ...]:
-        """The cards that this seat gave its partner after a blind nil."""
-        return self._passed(self._seat)
-
-    @property
-    def received(self) -> tuple[int, ...]:
-        """The cards that its partner gave this seat."""
-        return self._passed((self._seat + self._rules.teams) % self._rules.players)
 
     @property
     def seed(self) -> int:
@@ -96,8 +56,6 @@ class View(Position):
         return View, (self._rules, self._tables, self._seat)
 
     def __str__(self) -> str:
-        from spades_env.render._describe import describe
-
         return describe(self)
 
     def __repr__(self) -> str:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from spades_agents._weights import Header
-from spades_agents.network import ValueNetwork, _fields
+from spades_agents.network import ValueNetwork, fields
+from spades_agents.weights import Header
 
 
 def untrained(rules, seed=0):
-    position, action = _fields.input_sizes(rules)
+    position, action = fields.input_sizes(rules)
     shapes = {"position.weight": (position, 64), "action.weight": (action, 64), "output.weight": (2, 64)}
     shapes |= {"trunk.0.weight": (64, 64), "trunk.0.bias": (64,)}
     rng = np.random.default_rng(seed)
     tensors = {name: rng.normal(0, 0.05, shape).astype(np.float32) for name, shape in shapes.items()}
-    return ValueNetwork(tensors, Header("values", rules, _fields.NAME, _fields.VERSION))
+    return ValueNetwork(tensors, Header("values", rules, fields.NAME, fields.VERSION))

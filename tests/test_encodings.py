@@ -14,8 +14,8 @@ from random_rules import TABLES, random_rules
 from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules, env
 from spades_env.cards import parse_card, parse_cards
 from spades_env.encodings import NAMES, Encoding, as_encoding
-from spades_env.encodings._builtin import State
-from spades_env.encodings._write import MAX_SIZE
+from spades_env.encodings.builtin import State
+from spades_env.encodings.write import MAX_SIZE
 from spades_env.rules import PRESETS
 from test_rules import ONE_SUIT_EACH
 

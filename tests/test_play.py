@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from spades_agents import _sitting
+from spades_agents import session
 from spades_cli.main import app
 from spades_env import Game, InputError, Rules
 from spades_env.cards import card_name
@@ -201,7 +201,7 @@ def test_a_save_that_starts_to_fail_does_not_end_the_game(play):
 
 def test_when_time_is_up_the_hand_is_finished_and_the_leader_wins(play, monkeypatch):
     clock = types.SimpleNamespace(monotonic=lambda: 0)
-    monkeypatch.setattr(_sitting, "time", clock)
+    monkeypatch.setattr(session, "time", clock)
     options = [*BOTS, *SEED, "--minutes", "10", "--save", "game.jsonl"]
     assert "10 minutes left" in play(options, *[None] * 16, lambda: setattr(clock, "monotonic", lambda: 420))
     shown = play(["--resume", "game.jsonl"], lambda: setattr(clock, "monotonic", lambda: 601), then=99)

@@ -10,33 +10,33 @@ import torch
 import spades_agents
 from networks import untrained
 from positions import every_position
-from spades_agents._choices import distinct_choices
-from spades_agents._playouts import HEURISTIC
-from spades_agents._weights import Header
 from spades_agents.arena import evaluate
-from spades_agents.network import ValueNetwork, _fields
-from spades_agents.network._forward import POINTS
-from spades_agents.scripted._style import style_for
+from spades_agents.compiled.choices import distinct_choices
+from spades_agents.compiled.rollouts import HEURISTIC
+from spades_agents.network import ValueNetwork, fields
+from spades_agents.network.forward import POINTS
+from spades_agents.scripted.tuning import tuning_for
+from spades_agents.weights import Header
 from spades_env import InputError, Rules
 from spades_env.engine.bits import count
 from spades_env.engine.jit import kernel
 from spades_env.engine.table import rulebook
 from spades_env.rules import PRESETS
 from spades_training import Recipe, train
-from spades_training._playout.config import PlayoutConfig
-from spades_training._playout.gather import LEARNER, Plan, describe, gather
-from spades_training._playout.model import ValueModel, playout_loss
-from spades_training._playout.replay import Replay, empty_decisions
-from spades_training._playout.sparse import SparseLayer, embedded
+from spades_training.playout.config import PlayoutConfig
+from spades_training.playout.gather import LEARNER, GatherSettings, describe, gather
+from spades_training.playout.model import ValueModel, playout_loss
+from spades_training.playout.replay import Replay, empty_decisions
+from spades_training.playout.sparse import SparseLayer, embedded
 
 TINY = ["threads=1", "playout.trunk=[64]", "playout.head=[64]", "playout.round_size=1024"]
 
 
-def gathered(rules, n=300, players=HEURISTIC, **plan):
+def gathered(rules, n=300, players=HEURISTIC, **settings):
     usual = {"scripted": True, "imitate": False, "guidance": 0.0, "winning": 0.0, "smoothing": 0.0}
     out, lineups = empty_decisions(rules, n, 4), np.full((1, rules.players), players)
-    plan = Plan(**usual | {"temperature": 8.0, "explore": 0.0} | plan)
-    gather(rulebook(rules), style_for(rules), untrained(rules)._packed, lineups, plan, 1, out)
+    settings = GatherSettings(**usual | {"temperature": 8.0, "explore": 0.0} | settings)
+    gather(rulebook(rules), tuning_for(rules), untrained(rules)._packed, lineups, settings, 1, out)
     return out
 
 
@@ -53,7 +53,7 @@ def test_the_compiled_network_agrees_with_torch(preset):
     model = ValueModel(rules, (128, 64), (64, 128))
     tensors = {name: 2 * tensor.numpy() for name, tensor in model.state_dict().items()}
     model.load_state_dict({name: torch.tensor(tensor) for name, tensor in tensors.items()})
-    network, spread = ValueNetwork(tensors, Header("values", rules, _fields.NAME, _fields.VERSION)), 0
+    network, spread = ValueNetwork(tensors, Header("values", rules, fields.NAME, fields.VERSION)), 0
     for game in every_position(rules, 3):
         actions, values = network._valued(rules, game._tables, np.zeros(1, np.int64))
         n, marks = np.isfinite(values).sum(), empty_decisions(rules, 1, 32)
@@ -66,7 +66,7 @@ def test_the_compiled_network_agrees_with_torch(preset):
 
 
 def test_the_sparse_layer_agrees_with_a_dense_one():
-    marks, inputs = torch.tensor(gathered(Rules()).positions), _fields.input_sizes(Rules())[0]
+    marks, inputs = torch.tensor(gathered(Rules()).positions), fields.input_sizes(Rules())[0]
     dense, layer, slopes = torch.zeros(len(marks), inputs), SparseLayer(inputs, 64, 1.0), torch.randn(300, 64)
     for row, (n, *places) in enumerate(marks.tolist()):
         dense[row, places[:n]] = 1
@@ -80,9 +80,7 @@ def test_the_sparse_layer_agrees_with_a_dense_one():
 def test_marks_stay_within_their_limits(preset):
     rules = Rules.preset(preset)
     out = gathered(rules, 1500, explore=0.5, smoothing=0.3, winning=1.0)
-    for marks, limit, inputs in zip(
-        out, _fields.mark_limits(rules), _fields.input_sizes(rules), strict=False
-    ):
+    for marks, limit, inputs in zip(out, fields.mark_limits(rules), fields.input_sizes(rules), strict=False):
         assert 0 < marks[..., 0].max() < limit
         assert 0 <= marks[..., 1:].min() <= marks[..., 1:].max() < inputs
     assert np.isfinite(out.results).all()

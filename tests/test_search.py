@@ -4,8 +4,8 @@ import pytest
 import spades_agents
 from positions import act, every_position, opening
 from spades_agents.arena import evaluate
-from spades_agents.scripted._style import style_for
-from spades_agents.search._race import _WINNING
+from spades_agents.scripted.tuning import tuning_for
+from spades_agents.search._elimination import _WINNING
 from spades_agents.search._worlds import CHAIN, KNOWN, TABLES, WORLD, draw_world
 from spades_env import Game, InputError, Rules
 from spades_env.engine.jit import kernel
@@ -14,15 +14,15 @@ from spades_env.engine.table import MAX_CARDS, copy_tables, new_tables, rulebook
 
 
 @kernel
-def _draw(tables, books, styles, chain, places, stream):
-    draw_world(tables, books[0], styles[0], chain[0], places, stream)
+def _draw(tables, books, tunings, chain, places, stream):
+    draw_world(tables, books[0], tunings[0], chain[0], places, stream)
 
 
 def worlds(view, n):
     tables, chain, stream = new_tables(TABLES), np.zeros(1, CHAIN), np.ones(1, np.int64)
     tables[KNOWN], places = view._tables[0], np.zeros(MAX_CARDS, PLACE)
     for _ in range(n):
-        _draw(tables, rulebook(view.rules), style_for(view.rules), chain, places, stream)
+        _draw(tables, rulebook(view.rules), tuning_for(view.rules), chain, places, stream)
         yield Game._at(view.rules, copy_tables(tables[WORLD : WORLD + 1]))
 
 

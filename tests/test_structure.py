@@ -1,6 +1,7 @@
-"""Imports point one way, and only training pays for torch."""
+"""The layout of docs/architecture.md: imports point one way, and only training pays for torch."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -11,29 +12,82 @@ ROOT = Path(__file__).parent.parent
 LAYERS = ["spades_env", "agents/spades_agents", "training/spades_training", "cli/spades_cli"]
 NAMES = [Path(layer).name for layer in LAYERS]
 HEAVY = {"torch", "stable_baselines3", "sb3_contrib", "tensorboard"}
+SOURCES = {
+    ".".join(source.relative_to((ROOT / layer).parent).with_suffix("").parts): source
+    for layer in LAYERS
+    for source in (ROOT / layer).rglob("*.py")
+}
 
 
-def imports(folder):
-    for source in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(source.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from ((source.name, alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield source.name, node.module
+def imported_by(source):
+    """Every dotted name that a file imports, in functions and for type checking too."""
+    for node in ast.walk(ast.parse(source.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{source} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+IMPORTS = [(module, name) for module, source in SOURCES.items() for name in imported_by(source)]
+OWN_IMPORTS = [(module, name) for module, name in IMPORTS if name.split(".")[0] in NAMES]
+
+
+def home_of(name):
+    """The module that a dotted name is, or is found in."""
+    return next(
+        found
+        for place in (name, name.rpartition(".")[0])
+        for found in (place, f"{place}.__init__")
+        if found in SOURCES
+    )
 
 
 @pytest.mark.parametrize("level", range(len(LAYERS)))
 def test_a_package_imports_nothing_from_those_built_on_it(level):
     banned = set(NAMES[level + 1 :]) | (set() if NAMES[level] == "spades_training" else HEAVY)
-    found = list(imports(LAYERS[level]))
+    found = [pair for pair in IMPORTS if pair[0].startswith(NAMES[level])]
     assert found
     assert [pair for pair in found if pair[1].split(".")[0] in banned] == []
 
 
 def test_the_engine_imports_only_what_the_game_is():
     allowed = ("engine", "cards", "rules", "errors")
-    own = [pair for pair in imports("spades_env/engine") if pair[1].startswith("spades_env.")]
+    own = [pair for pair in OWN_IMPORTS if pair[0].startswith("spades_env.engine.")]
+    assert own
     assert [pair for pair in own if pair[1].split(".")[1] not in allowed] == []
+
+
+def test_only_the_engine_touches_numba_and_llvm():
+    users = {module for module, name in IMPORTS if name.split(".")[0] in ("numba", "llvmlite")}
+    assert {module.rpartition(".")[0] for module in users} == {"spades_env.engine"}
+
+
+def test_a_name_with_an_underscore_is_imported_only_in_its_own_folder():
+    def trespasses(module, name):
+        parts, folder = name.split("."), module.split(".")[:-1]
+        return any(part.startswith("_") and parts[:place] != folder for place, part in enumerate(parts))
+
+    assert trespasses("spades_cli.main", "spades_env.envs._kernels.play")
+    assert [pair for pair in OWN_IMPORTS if trespasses(*pair)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle_but_game_and_view():
+    order = graphlib.TopologicalSorter()
+    for module, name in OWN_IMPORTS:
+        if (module, home_of(name)) != ("spades_env.view", "spades_env.game"):
+            order.add(module, home_of(name))
+    assert len(list(order.static_order())) > 100  # it raises on a circle, and names it
+
+
+def test_no_two_classes_share_a_public_name():
+    classes = [
+        node.name
+        for source in SOURCES.values()
+        for node in ast.parse(source.read_bytes()).body
+        if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
+    ]
+    assert {name for name in classes if classes.count(name) > 1} == set()
 
 
 def loaded_by(code):

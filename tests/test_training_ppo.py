@@ -11,17 +11,16 @@ import torch
 from sb3_contrib import MaskablePPO
 
 import spades_agents
-from spades_agents._policy import PolicyNetwork
-from spades_agents._weights import Header, read_weights
 from spades_agents.arena import evaluate
+from spades_agents.policy import PolicyNetwork
+from spades_agents.weights import Header, read_weights
 from spades_env import BatchEnv, Game, InputError, Rules
 from spades_env.rules import PRESETS
-from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, train
-from spades_training import _folder as folder
+from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, folder, train
 from spades_training import _run as run
-from spades_training._pool import Pool
-from spades_training._ppo.env import TrainingEnv
-from spades_training._ppo.learner import PPOLearner
+from spades_training.pool import Pool
+from spades_training.ppo.env import TrainingEnv
+from spades_training.ppo.learner import PPOLearner
 
 SAMPLE = Path(__file__).parent / "samples/run-v1"
 ROUND = 256

@@ -17,7 +17,7 @@ TINY = ["threads=1", "playout.round_size=1024", "playout.batch_size=256", "playo
 
 EXCHANGES = """
 import torch
-from spades_training._ranks import joined
+from spades_training.ranks import joined
 
 with joined() as ranks:
     mean = torch.tensor([1.0 + 2 * ranks.rank, 10.0])

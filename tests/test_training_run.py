@@ -12,13 +12,12 @@ import safetensors.torch
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from spades_agents._weights import Header, read_weights
+from spades_agents.weights import Header, read_weights
 from spades_cli.commands.train import command
 from spades_env import InputError
-from spades_training import Diverged, Recipe, train
-from spades_training import _folder as folder
+from spades_training import Diverged, Recipe, folder, train
 from spades_training import _run as run
-from spades_training._pool import Pool
+from spades_training.pool import Pool
 
 
 class Weights:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents._faults import blaming
-from spades_agents._loading import load
+from spades_agents.faults import blaming
+from spades_agents.loading import load
 from spades_env import Agent, BatchEnv, Rules, credit_rewards
 from spades_env.agent import BatchedAgent, ask
 from spades_env.engine.table import Ints, Tables

@@ -13,10 +13,10 @@ import numpy as np
 from gymnasium import spaces
 
 from spades_agents._experience import SeatEpisode, seat_episodes
-from spades_agents._loading import AgentLike, load
+from spades_agents.loading import AgentLike, load
 from spades_env import BatchEnv, InputError
 from spades_env.agent import check_agent
-from spades_env.encodings._base import as_dtype
+from spades_env.encodings.base import as_dtype
 from spades_env.engine.rng import as_seed
 from spades_env.errors import whole_number
 from spades_env.rules import RulesLike, as_rules

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from spades_agents._loading import load
+from spades_agents.loading import load
 from spades_env.envs import SpadesEnv, SpadesVectorEnv
-from spades_env.envs._seating import Mix, weighted
 from spades_env.envs.one_seat import is_self
 from spades_env.errors import InputError
+from spades_env.seating import Mix, weighted
 
 
 def load_seats(

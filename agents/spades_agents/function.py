@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spades_agents._policy import PolicyAgent
+from spades_agents.policy import PolicyAgent
 from spades_env.encodings import Encoding, as_encoding
 from spades_env.errors import InputError
 from spades_env.rules import Rules, RulesLike

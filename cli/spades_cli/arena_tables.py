@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.table import Table
 
 from spades_agents.arena import Results, Score
-from spades_agents.arena._wording import STYLE_COLUMNS, footnotes, percent, percents, signed, signed_span
-from spades_env.render._wording import printable
+from spades_agents.arena.formatting import STYLE_COLUMNS, footnotes, percent, percents, signed, signed_span
+from spades_env.phrases import printable
 
 
 def show(results: Results) -> None:

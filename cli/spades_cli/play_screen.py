@@ -11,15 +11,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spades_agents._sitting import Sitting
+from spades_agents.session import Session
 from spades_env.actions import action_name, broken_rule, parse_action
 from spades_env.cards import NIL, card_name
+from spades_env.describe import plays_in_words, question
 from spades_env.errors import InputError
-from spades_env.render import _terminal
-from spades_env.render._brief import rules_in_brief
-from spades_env.render._describe import plays_in_words, question
-from spades_env.render._scene import scene_of
-from spades_env.render._wording import (
+from spades_env.phrases import (
     count,
     finished_tricks,
     listed,
@@ -28,6 +25,9 @@ from spades_env.render._wording import (
     team_name,
     team_progress,
 )
+from spades_env.render import terminal
+from spades_env.render.brief import rules_in_brief
+from spades_env.render.scene import scene_of
 from spades_env.view import View
 
 _DEFAULT_FILE = "spades-game.jsonl"
@@ -47,37 +47,37 @@ _WANTED = {"draw": "a choice", "blind": "a choice", "bid": "a bid", "pass": _CAR
 _SHORTHAND = {"k": "keep", "d": "discard", "blind": "blind nil", "?": "help", "exit": "quit", "hand": "table"}
 
 
-class Screen:
-    def __init__(self, sitting: Sitting) -> None:
-        self._sitting = sitting
-        self._names = list(map(printable, sitting.names))
+class PlayScreen:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._names = list(map(printable, session.names))
         self._console = Console(markup=False, emoji=False, highlight=False)
         self._say = self._console.print
 
     def run(self) -> None:
         """Play until the game ends or the person leaves."""
-        sitting = self._sitting
-        self._say(f"You are in seat {sitting.seat}. Rules: {sitting.game.rules}. Type help for the commands.")
+        session = self._session
+        self._say(f"You are in seat {session.seat}. Rules: {session.game.rules}. Type help for the commands.")
         try:
-            while not sitting.game.is_over:
-                before = sitting.view
-                if before.turn == sitting.seat:
+            while not session.game.is_over:
+                before = session.view
+                if before.turn == session.seat:
                     self._show_table()
                     self._keep_saved()
                     self._take_turn(before)
                 else:
-                    sitting.let_agent_act()
+                    session.let_agent_act()
                 self._report(before)
         except (KeyboardInterrupt, EOFError):
             self._say()
         # A Ctrl-C may fall between one hand and the next. The last save then stands.
-        if sitting.game.phase != "scored":
-            sitting.keep_saved()
+        if session.game.phase != "scored":
+            session.keep_saved()
         self._say_goodbye()
 
     def _keep_saved(self) -> None:
         try:
-            self._sitting.keep_saved()
+            self._session.keep_saved()
         except InputError as error:
             self._say(f"{error} Use `save FILE` to save it elsewhere.", style="yellow")
 
@@ -90,7 +90,7 @@ class Screen:
                 if word.lower() in _COMMANDS:
                     self._obey(word.lower(), rest.strip())
                     continue
-                self._sitting.step(_legal_action(view, line))
+                self._session.step(_legal_action(view, line))
                 return
             except InputError as error:
                 self._say(str(error), style="yellow")
@@ -98,8 +98,8 @@ class Screen:
                 self._say("That was not readable text. Type it again.", style="yellow")
 
     def _obey(self, command: str, argument: str) -> None:
-        sitting = self._sitting
-        game = sitting.game
+        session = self._session
+        game = session.game
         match command:
             case "hint":
                 self._hint()
@@ -107,14 +107,14 @@ class Screen:
                 tricks = finished_tricks(game) or (finished_tricks(game.history[-1]) if game.history else [])
                 self._say(_trick_in_words(*tricks[-1]) if tricks else "No trick has been played yet.")
             case "score":
-                self._say(_terminal.score_sheet(game.history) if game.history else "No hand is finished yet.")
+                self._say(terminal.score_sheet(game.history) if game.history else "No hand is finished yet.")
             case "table":
                 self._show_table()
             case "rules":
                 self._say(rules_in_brief(game.rules))
             case "save":
-                sitting.save(Path(os.path.expanduser(argument.strip("\"'") or sitting.path or _DEFAULT_FILE)))
-                self._say(f"Saved in {sitting.path}, which is kept up to date from now on.")
+                session.save(Path(os.path.expanduser(argument.strip("\"'") or session.path or _DEFAULT_FILE)))
+                self._say(f"Saved in {session.path}, which is kept up to date from now on.")
             case "help":
                 self._say(
                     "Type a card as qs, Q♠, 10h or th, and a bid as 3 or nil. Enter makes a forced move."
@@ -124,7 +124,7 @@ class Screen:
                 raise EOFError
 
     def _hint(self) -> None:
-        rules, (adviser, (best, values)) = self._sitting.game.rules, self._sitting.hint()
+        rules, (adviser, (best, values)) = self._session.game.rules, self._session.hint()
         self._say(f"{printable(adviser)} would choose {listed((action_name(rules, a) for a in best), 'or')}.")
         others = sorted(set(values) - set(best), key=lambda action: -values[action])[:_RUNNERS_UP]
         if others:
@@ -132,24 +132,24 @@ class Screen:
             self._say(f"Next best: {', '.join(gaps)}")
 
     def _show_table(self) -> None:
-        view, minutes = self._sitting.view, self._sitting.minutes_left
-        scene = dataclasses.replace(scene_of(view), caption=" ".join(_state_of_play(self._sitting)))
+        view, minutes = self._session.view, self._session.minutes_left
+        scene = dataclasses.replace(scene_of(view), caption=" ".join(_state_of_play(self._session)))
         if minutes is not None:
             clock = f"{count(math.ceil(minutes), 'minute')} left" if minutes else "time is up: last hand"
             scene = dataclasses.replace(scene, title=f"{scene.title}; {clock}")
         self._say()
-        self._say(_terminal.table(scene, self._names))
+        self._say(terminal.table(scene, self._names))
         for verb, cards in (("passed", view.passed), ("received", view.received)):
             if cards and not any(view.tricks):
-                self._say(f"You {verb}", _terminal.coloured(cards))
+                self._say(f"You {verb}", terminal.coloured(cards))
         self._say(Text(question(view), "bold"), _choices(view))
 
     def _report(self, before: View) -> None:
         """Tell what the last action brought about, if the next table won't show it."""
-        game, view = self._sitting.game, self._sitting.view
+        game, view = self._session.game, self._session.view
         if game.hands_played > before.hands_played:
             self._say(_trick_in_words(*finished_tricks(game.history[-1])[-1]))
-            self._say(_terminal.score_sheet(game.history if game.is_over else game.history[-1:]))
+            self._say(terminal.score_sheet(game.history if game.is_over else game.history[-1:]))
         elif view.last_trick != before.last_trick:
             self._say(_trick_in_words(*finished_tricks(view)[-1]))
         elif before.offered is not None:
@@ -158,9 +158,9 @@ class Screen:
             self._say(f"You took the {card_name(taken)} and discarded the {card_name(discarded)}.")
 
     def _say_goodbye(self) -> None:
-        game, path = self._sitting.game, self._sitting.path
+        game, path = self._session.game, self._session.path
         if game.is_over:
-            yours = " Well played!" if game.winner == self._sitting.view.team else ""
+            yours = " Well played!" if game.winner == self._session.view.team else ""
             self._say(outcome(game) + yours, style="bold")
         if path:
             how = "To look back: spades replay" if game.is_over else "To go on: spades play --resume"
@@ -169,9 +169,9 @@ class Screen:
             self._say("You left the game without saving it.")
 
 
-def _state_of_play(sitting: Sitting) -> Iterator[str]:
+def _state_of_play(session: Session) -> Iterator[str]:
     """The sentences under the table."""
-    view, history = sitting.view, sitting.game.history
+    view, history = session.view, session.game.history
     rules = view.rules
     if view.phase == "play":
         if rules.team_size > 1:
@@ -202,7 +202,7 @@ def _legal_action(view: View, line: str) -> int:
 
 def _choices(view: View) -> Text:
     if view.phase in ("pass", "play"):
-        return Text.assemble("Choose from: ", _terminal.coloured(reversed(view.legal_actions)))
+        return Text.assemble("Choose from: ", terminal.coloured(reversed(view.legal_actions)))
     names = [action_name(view.rules, action).removeprefix("bid ") for action in view.legal_actions]
     if len(names) > 4:  # only bids come in such numbers, and those above nil have no gaps
         first = int(view.legal_actions[0] == NIL)

@@ -2,7 +2,7 @@
 
 from spades_env import BatchEnv, Rules
 from spades_env.encodings import NAMES, Layout, as_encoding
-from spades_env.encodings._write import common_fields
+from spades_env.encodings.write import common_fields
 
 
 def layout_of(name: str, preset: str) -> Layout:

@@ -2,7 +2,7 @@
 
 import json
 
-from spades_training._playout.config import PlayoutConfig
+from spades_training.playout.config import PlayoutConfig
 
 
 def table() -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from spades_env.encodings._base import Encoding
-from spades_env.encodings._builtin import Flat, History, Relative
-from spades_env.encodings._custom import Custom
 from spades_env.encodings._layout import Field, Layout
+from spades_env.encodings.base import Encoding
+from spades_env.encodings.builtin import Flat, History, Relative
+from spades_env.encodings.custom import Custom
 from spades_env.errors import InputError, unknown
 from spades_env.rules import Rules, RulesLike, as_rules
 

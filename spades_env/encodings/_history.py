@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, NIL
 from spades_env.encodings._layout import Field, Starts
-from spades_env.encodings._machine import canvas, fetch_ahead
-from spades_env.encodings._write import (
+from spades_env.encodings.write import (
     MAX_SIZE,
     Bytes,
     Floats,
@@ -24,6 +23,7 @@ from spades_env.engine.bits import has
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.knowledge import drawer, offered_card, own_cards
 from spades_env.engine.legal import blind_action, keep_action
+from spades_env.engine.memory import canvas, fetch_ahead
 from spades_env.engine.table import NO_BID, Ints, Rulebook, Rulebooks, Table, Tables, partner_of, seat_after
 from spades_env.rules import Rules
 

@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, RANKS, SPADES, SUITS
 from spades_env.encodings._layout import Field, Starts
-from spades_env.encodings._machine import canvas, fetch_ahead
-from spades_env.encodings._slots import MOST_RUNS, live_ranks, runs_on_turn, suit_order
-from spades_env.encodings._write import (
+from spades_env.encodings._relative_actions import MOST_RUNS, live_ranks, runs_on_turn, suit_order
+from spades_env.encodings.write import (
     MAX_SIZE,
     Bytes,
     Floats,
@@ -35,6 +34,7 @@ from spades_env.engine.bits import (
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.knowledge import known_with_partner, offered_card, outstanding, own_cards, tricks_left
 from spades_env.engine.legal import legal
+from spades_env.engine.memory import canvas, fetch_ahead
 from spades_env.engine.score import team_progress
 from spades_env.engine.step import beaters
 from spades_env.engine.table import NO_BID, PLAY, Ints, Rulebook, Rulebooks, Table, Tables, seat_after

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.cards import CARDS
-from spades_env.encodings import _flat
-from spades_env.encodings._machine import canvas, fetch_ahead
-from spades_env.encodings._write import MAX_SIZE, Bytes, Floats, clear, emit, put_cards, put_mask
+from spades_env.encodings import flat
+from spades_env.encodings.write import MAX_SIZE, Bytes, Floats, clear, emit, put_cards, put_mask
 from spades_env.engine.jit import kernel, stack
+from spades_env.engine.memory import canvas, fetch_ahead
 from spades_env.engine.table import Ints, Rulebooks, Tables, seat_after
 
 
@@ -30,7 +30,7 @@ def observe(
         table, seat = tables[rows[index]], seats[index]
         row = canvas(observations[index], spare)
         clear(row, len(scale))
-        _flat.write(row, at, table, book, book, seat)
+        flat.write(row, at, table, book, book, seat)
         for place in range(book.players):
             other = seat_after(book, seat, place)
             put_cards(row, at.hands + CARDS * place, table.hand[other], table.twins[other])

@@ -7,11 +7,13 @@ from numba import types
 from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.errors import NumbaError
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic as _numba_intrinsic
 
 from spades_env.engine.cache import KernelCache
 
+CompileError: type[Exception] = NumbaError
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without numba's runtime (`_nrt`) arrays cost no reference counting, and kernels can't allocate: see `stack`.

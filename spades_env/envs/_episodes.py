@@ -9,19 +9,19 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from spades_env._hand import FinishedHand
-from spades_env._setup import set_up
 from spades_env.actions import action_number
 from spades_env.encodings import as_encoding
-from spades_env.encodings._base import as_dtype
-from spades_env.encodings._builtin import State
-from spades_env.encodings._custom import Custom, as_numbers
+from spades_env.encodings.base import as_dtype
+from spades_env.encodings.builtin import State
+from spades_env.encodings.custom import Custom, as_numbers
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import NEVER, Ints, Tables, copy_tables, new_tables, rulebook
 from spades_env.envs import _kernels
 from spades_env.errors import IllegalAction, InputError, unknown, whole_number
+from spades_env.finished_hand import FinishedHand
 from spades_env.game import Game
 from spades_env.rules import Rules, RulesLike, as_rules
+from spades_env.setup import set_up
 from spades_env.view import View
 
 MAX_TABLES = 2**22

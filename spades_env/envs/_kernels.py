@@ -5,14 +5,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.encodings._flat import observe_one
-from spades_env.encodings._machine import fetch_ahead
-from spades_env.encodings._write import MAX_SIZE, Bytes, Floats, put_choices
+from spades_env.encodings.flat import observe_one
+from spades_env.encodings.write import MAX_SIZE, Bytes, Floats, put_choices
 from spades_env.engine.bits import count, has, lowest, nth
 from spades_env.engine.deal import begin_hand, new_game, next_hand
 from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import agent_bits, distinct_cards, run_breakers
 from spades_env.engine.legal import legal, random_action
+from spades_env.engine.memory import fetch_ahead
 from spades_env.engine.rng import derive, pick
 from spades_env.engine.score import charged_points
 from spades_env.engine.step import step
@@ -34,7 +34,7 @@ RUNNING, TERMINATED, TRUNCATED = range(3)
 CALLER, FORCED = -1, -2
 """In place of an agent's number: whoever calls `step` decides, or there is nothing to decide."""
 ASK_ALWAYS, SKIP_ONE_CARD, SKIP_ONE_RUN = range(3)
-_SCORES, _BAGS, _SEATING, _RANDOM_ACTIONS = range(-4, 0)  # labels that no hand or table has
+_SCORES, _BAGS, _RANDOM_ACTIONS = -4, -3, -1  # labels that no hand or table has
 
 PLAN = np.dtype(
     [
@@ -225,13 +225,6 @@ def _reward(table: Table, rules: Rulebook, plan: Any, team: int) -> float:
         return 0.0 if winner == NOBODY else 1.0 if winner == team else -1 / (rules.teams - 1)
     own = _points(table, rules, plan, team)
     return (own if plan.reward == POINTS else own - (total - own) / (rules.teams - 1)) / POINTS_PER_REWARD
-
-
-@kernel
-def seating_luck(tables: Tables, rows: Ints, seat: int, luck: NDArray[np.float64]) -> None:
-    """For each episode, a number in [0, 1) that decides who takes `seat`."""
-    for index in range(len(rows)):
-        luck[index] = pick(derive(derive(tables[rows[index]].deal_key, _SEATING), seat), 1 << 30) / (1 << 30)
 
 
 @kernel

@@ -3,14 +3,12 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numpy.typing import NDArray
 
 from spades_env.encodings import Encoding
-from spades_env.encodings._machine import CACHE_LINE, byte_address
-from spades_env.encodings._write import Bytes
-from spades_env.engine.jit import intrinsic, kernel
+from spades_env.encodings.write import Bytes
+from spades_env.engine.jit import kernel
+from spades_env.engine.memory import CACHE_LINE, fence, stream_line
 from spades_env.engine.table import Ints, Tables
 
 WORTH_STREAMING = 8 << 20
@@ -41,33 +39,7 @@ def _copy(target: Bytes, source: Bytes, first_line: int) -> None:
     for byte in range(head):
         target[byte] = source[byte]
     for byte in range(head, tail, CACHE_LINE):
-        _stream_line(target, source, byte)
+        stream_line(target, source, byte)
     for byte in range(tail, len(target)):
         target[byte] = source[byte]
-    _fence()
-
-
-@intrinsic
-def _stream_line(_: Any, target: Any, source: Any, byte: Any) -> Any:
-    """Copy one aligned cache line to memory. A plain store would first read the line that it replaces."""
-
-    def build(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        line = ir.VectorType(ir.IntType(8), CACHE_LINE).as_pointer()
-        to, start = (
-            builder.bitcast(byte_address(context, builder, target, array, args[2]), line)
-            for array in args[:2]
-        )
-        store = builder.store(builder.load(start, align=1), to, align=CACHE_LINE)
-        store.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
-
-    return types.void(target, source, types.int64), build
-
-
-@intrinsic
-def _fence(_: Any) -> Any:
-    """Make streamed lines visible to other threads."""
-
-    def build(_context: Any, builder: Any, *_: Any) -> None:
-        builder.fence("seq_cst")
-
-    return types.void(), build
+    fence()

@@ -11,7 +11,7 @@ from pettingzoo import AECEnv
 from spades_env.engine import single
 from spades_env.envs._episodes import Episodes, Options, check_settings
 from spades_env.envs._kernels import TERMINATED, TRUNCATED
-from spades_env.envs._rendering import RENDERING, Screen
+from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import IllegalAction, InputError, unknown
 from spades_env.game import Game
 from spades_env.rules import RulesLike

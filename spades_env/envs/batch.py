@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from spades_env.actions import refusal
 from spades_env.agent import Agent, ask, check_agent
-from spades_env.encodings._builtin import Flat
+from spades_env.encodings.builtin import Flat
 from spades_env.engine.table import TABLE, Ints, Tables, copy_tables, new_tables
 from spades_env.envs import _kernels, _streaming
 from spades_env.envs._episodes import Episodes, Options, check_settings, choose
-from spades_env.envs._seating import Seating, Seats
 from spades_env.envs._workers import MAX_THREADS, Workers
 from spades_env.errors import IllegalAction, InputError, whole_number
 from spades_env.game import Game
 from spades_env.rules import RulesLike
+from spades_env.seating import Seating, Seats
 
 _NO_ROWS = np.zeros(0, np.int64)
 _NO_TABLES = new_tables(0)

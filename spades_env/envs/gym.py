@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.envs._episodes import check_settings
-from spades_env.envs._rendering import RENDERING, Screen
-from spades_env.envs._seating import Mix
 from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
+from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import InputError
 from spades_env.game import Game
+from spades_env.seating import Mix
 
 
 class SpadesEnv(gymnasium.Env[NDArray[Any], Any]):

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from spades_env.engine.table import Ints
 from spades_env.envs._episodes import Options, check_settings
-from spades_env.envs._seating import Mix, Seats
 from spades_env.envs.batch import BatchEnv, Timestep
 from spades_env.errors import whole_number
 from spades_env.rules import RulesLike, as_rules
+from spades_env.seating import Mix, Seats
 
 
 class SeatStep(NamedTuple):

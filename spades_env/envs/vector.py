@@ -8,10 +8,10 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from spades_env.envs._episodes import check_settings, choose
-from spades_env.envs._rendering import RENDERING, Screen
-from spades_env.envs._seating import Mix
 from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
+from spades_env.envs.rendering import RENDERING, Screen
+from spades_env.seating import Mix
 
 _MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}
 _MODE_NAMES = {form: name for name, mode in _MODES.items() for form in (mode, mode.value)}

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from spades_env._hand import FinishedHand
-from spades_env._setup import Deal, set_up
 from spades_env.cards import CARDS, NIL
 from spades_env.engine.table import NOBODY, OVER, PLAY, TABLE, Tables
 from spades_env.errors import InputError, whole_number
+from spades_env.finished_hand import FinishedHand
 from spades_env.game import Game
 from spades_env.rules import Rules
+from spades_env.setup import Deal, set_up
 
 
 @dataclass(frozen=True)

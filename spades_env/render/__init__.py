@@ -27,12 +27,12 @@ def render(game: "Game | View", mode: str = "ansi") -> str | NDArray[np.uint8] |
     # Imported here, as the environments import this module whether or not they draw.
     from rich.console import Console
 
-    from spades_env.render import _picture, _scene, _terminal
+    from spades_env.render import _picture, scene, terminal
 
-    shown = _scene.scene_of(game)
+    shown = scene.scene_of(game)
     if mode == "rgb_array":
         return np.array(_picture.draw(shown))
     if mode == "ansi":
-        return _terminal.plain(_terminal.table(shown))
-    Console().print(_terminal.table(shown))
+        return terminal.plain(terminal.table(shown))
+    Console().print(terminal.table(shown))
     return None

@@ -5,7 +5,7 @@ import functools
 from PIL import Image, ImageOps
 
 from spades_env.render._pieces import CARD_SIZE, back, box, face, shadow, words
-from spades_env.render._scene import TEAM_COLOURS, Scene, Seat
+from spades_env.render.scene import TEAM_COLOURS, Scene, Seat
 
 SIZE = (1120, 720)
 """Width and height at every table. Video encoders want multiples of 16."""

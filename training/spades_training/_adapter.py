@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 
-from spades_agents._policy import PolicyAgent
+from spades_agents.policy import PolicyAgent
 from spades_env.encodings import NAMES, Encoding, as_encoding
 from spades_env.errors import InputError
 from spades_env.rules import Rules

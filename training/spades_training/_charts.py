@@ -11,8 +11,8 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from spades_training._checkpoint import Strength
-from spades_training._recipe import Recipe
+from spades_training.checkpoint import Strength
+from spades_training.recipe import Recipe
 
 YARDSTICK = "heuristic"
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from spades_training._charts import YARDSTICK
-from spades_training._checkpoint import Tally
+from spades_training.checkpoint import Tally
 
 _SECONDS_BETWEEN_LINES = 10
 

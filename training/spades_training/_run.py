@@ -15,19 +15,18 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from spades_agents._weights import save_weights
 from spades_agents.arena import evaluate
+from spades_agents.weights import save_weights
 from spades_env.errors import InputError
 from spades_env.rules import Rules
-from spades_training import _checkpoint as checkpoint
-from spades_training import _folder as folder
+from spades_training import checkpoint, folder
 from spades_training._charts import YARDSTICK, Scalars, learning_curve
-from spades_training._checkpoint import Strength, Tally
 from spades_training._display import progress_display
-from spades_training._learner import Exporter, Learner, Network
-from spades_training._pool import Pool
-from spades_training._ranks import Ranks, joined
-from spades_training._recipe import Recipe
+from spades_training.checkpoint import Strength, Tally
+from spades_training.learner import Exporter, Learner, Network
+from spades_training.pool import Pool
+from spades_training.ranks import Ranks, joined
+from spades_training.recipe import Recipe
 
 _CHECKPOINT_SECONDS = 40.0
 _MATCH_DEALS = 100
@@ -95,12 +94,12 @@ def train(
 
 def _new_learner(recipe: Recipe, pool: Pool, ranks: Ranks) -> Learner:
     if recipe.learner == "playout":
-        from spades_training._playout.learner import PlayoutLearner
+        from spades_training.playout.learner import PlayoutLearner
 
         return PlayoutLearner(recipe, pool, ranks)
     if ranks.size > 1:
         raise InputError("Only the playout learner trains on several ranks. Run ppo without torchrun.")
-    from spades_training._ppo.learner import PPOLearner
+    from spades_training.ppo.learner import PPOLearner
 
     return PPOLearner(recipe, pool)
 

@@ -16,9 +16,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from filelock import FileLock, Timeout
 
-from spades_agents.arena._sheets import Sheet
+from spades_agents.arena._totals import Totals
 from spades_env import InputError
-from spades_env._files import replacing
+from spades_env.files import replacing
 
 FORMAT = "spades-checkpoint"
 VERSION = 1
@@ -35,7 +35,7 @@ class Checkpoint:
         self._synced = time.monotonic()
         self._ends: dict[BinaryIO, int] = {}
 
-    def finished(self) -> Iterator[Sheet]:
+    def finished(self) -> Iterator[Totals]:
         while True:
             self._ends = {file: file.tell() for file in (self._file, self._record) if file}
             line = self._file.readline(_MAX_LINE_BYTES)
@@ -51,9 +51,9 @@ class Checkpoint:
             if self._record and zlib.crc32(games) != batch["record_crc"]:
                 raise _changed(self._record)
             deals, counts, bids = (np.array(batch[name], np.int64) for name in ("deals", "counts", "bids"))
-            yield Sheet(deals, counts, bids, [tuple(swing) for swing in batch["swings"]])
+            yield Totals(deals, counts, bids, [tuple(swing) for swing in batch["swings"]])
 
-    def add(self, sheet: Sheet, games: bytes) -> None:
+    def add(self, sheet: Totals, games: bytes) -> None:
         if self._record and self._ends:
             # What is about to be dropped must be the start of these same games, and not someone's own.
             opening = games[: games.index(b'"table"')]

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Unpack
 
-from spades_agents._loading import AgentLike
 from spades_agents.arena._entrants import Entrant
-from spades_agents.arena._plan import Conditions, Match
+from spades_agents.arena._matches import Conditions, Match
 from spades_agents.arena._results import Results
 from spades_agents.arena._run import RunOptions, run
 from spades_agents.arena._summary import summarise
+from spades_agents.loading import AgentLike
 from spades_env import InputError, Rules
 from spades_env.agent import Team
 from spades_env.rules import RulesLike

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spades_agents._loading import AgentLike, load
+from spades_agents.loading import AgentLike, load
 from spades_env import Agent, InputError, Rules
 from spades_env.agent import Team, check_agent
 

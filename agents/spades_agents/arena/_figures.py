@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from spades_agents.arena import _kernels
-from spades_agents.arena._sheets import DRAWS, HANDS, MARGIN, TRUNCATED, WHOLE_WIN, WINS, RawSwing
+from spades_agents.arena._matches import Conditions
 from spades_agents.arena._statistics import Interval, margin_interval, win_rate_interval
+from spades_agents.arena._totals import DRAWS, HANDS, MARGIN, TRUNCATED, WHOLE_WIN, WINS, RawSwing
 from spades_env.engine.table import Ints
 from spades_env.records import Record
-from spades_env.records._line import decode
+from spades_env.records.line import decode
 
 
 @dataclass(frozen=True)
@@ -138,3 +139,38 @@ class Rating:
     """The same for its lead over each other agent, by name."""
     score: Score
     """Against all the others."""
+
+
+@dataclass(frozen=True)
+class MatchResult(Score):
+    """`a`'s score against `b`."""
+
+    a: str
+    b: str
+    styles: tuple[Style, Style] = field(repr=False)
+    """Of `a` and of `b`, in this match."""
+
+
+@dataclass(frozen=True)
+class RunFigures(Score):
+    """The fields of `Results`, which adds the ways to write them out."""
+
+    equal_win_rate: float
+    """The win rate of an agent as good as its opponents."""
+    conditions: Conditions = field(repr=False)
+    """The `rules`, `seed` and `truncate_after`."""
+    fingerprints: Mapping[str, str] = field(repr=False)
+    """By agent: a digest of its class's source and its weights."""
+    matches: tuple[MatchResult, ...] = field(repr=False)
+    styles: tuple[Style, ...] = field(repr=False)
+    """By agent, in the order given, over all its matches."""
+    ratings: tuple[Rating, ...] = field(repr=False)
+    """Best first. A benchmark has none, nor has an evaluation with more than two teams."""
+    partners: Mapping[str, Mapping[str, Score]] = field(repr=False)
+    """`[a][b]`: the team `a+b` against every entrant in turn. Only for tournaments with `partners`."""
+    swings: tuple[Swing, ...] = field(repr=False)
+    """The biggest of each match, one for a deal at most, in order of size."""
+    cross_table: Mapping[str, Mapping[str, Score]] = field(repr=False)
+    """`[a][b]`: a's score against b."""
+    benchmark: int | None = field(repr=False)
+    """The benchmark's version, if this is one."""

@@ -3,18 +3,18 @@
 from typing import Any
 
 import numpy as np
-from numba.core.errors import NumbaError
 
-from spades_agents._faults import fault
 from spades_agents.arena import _kernels
-from spades_agents.arena._plan import Conditions, Match
-from spades_agents.arena._sheets import DRAWS, HANDS, MARGIN, SWINGS_KEPT, TRUNCATED, WHOLE_WIN, WINS, Sheet
+from spades_agents.arena._matches import Conditions, Match
+from spades_agents.arena._totals import DRAWS, HANDS, MARGIN, SWINGS_KEPT, TRUNCATED, WHOLE_WIN, WINS, Totals
+from spades_agents.faults import fault
 from spades_env import Agent, FinishedHand, Game, InputError, Rules
 from spades_env.actions import refusal
 from spades_env.agent import Team, ask
+from spades_env.engine.jit import CompileError
 from spades_env.engine.table import MAX_SEATS, OVER, TABLE, Ints, Tables, copy_tables, new_tables, rulebook
 from spades_env.records import Record
-from spades_env.records._line import encode, hand_fields
+from spades_env.records.line import encode, hand_fields
 
 
 class AgentError(InputError):
@@ -24,7 +24,7 @@ class AgentError(InputError):
     """The game at the decision that failed."""
 
 
-def play_batch(match: Match, conditions: Conditions, recording: bool) -> tuple[Sheet, bytes]:
+def play_batch(match: Match, conditions: Conditions, recording: bool) -> tuple[Totals, bytes]:
     """The batch's sheet, and its games as lines of a record file if `recording`."""
     batch = _Batch(match, conditions)
     batch.play()
@@ -84,7 +84,7 @@ class _Batch:
             return ask(agent, self.rules, self.tables, rows)
         except (Exception, SystemExit) as error:
             # Find the table at fault, unless the agent didn't compile: that is slow, and no table's doing.
-            if len(rows) > 1 and not isinstance(error, NumbaError):
+            if len(rows) > 1 and not isinstance(error, CompileError):
                 for row in rows[:, None]:
                     self._ask(agent, row)
             raise self._blame(rows[0], fault(error)) from error
@@ -125,9 +125,9 @@ class _Batch:
             notes["truncated"] = True
         return Record._at(self.rules, self._finished_hands(row), now, self.seats[self.team[row]], notes)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Totals:
         tables, teams = self.tables, self.rules.teams
-        sheet = Sheet.blank(self.rules, len(self.match.deals))
+        sheet = Totals.blank(self.rules, len(self.match.deals))
         margins = np.zeros((len(tables), tables["hands"].max()), np.int64)
         _kernels.tally(tables, self.book, self.log, self.places, sheet.counts, sheet.bids, margins)
         scores = tables["scores"][:, :teams]

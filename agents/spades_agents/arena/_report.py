@@ -10,14 +10,13 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from spades_agents.arena import _wording
-from spades_agents.arena._figures import Style, Swing
-from spades_agents.arena._results import Results
+from spades_agents.arena import formatting
+from spades_agents.arena._figures import RunFigures, Style, Swing
 from spades_env import Game
-from spades_env._files import replacing
 from spades_env.cards import RANK_NAMES, RANKS, SUIT_SYMBOLS, SUITS, card_name
+from spades_env.files import replacing
+from spades_env.phrases import bid_name, finished_tricks, printable, team_name
 from spades_env.records import Record
-from spades_env.render._wording import bid_name, finished_tricks, printable, team_name
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class _Axis:
         return f"{100 * (value - self.low) / (self.high - self.low):.2f}%"
 
 
-def write_report(results: Results, path: Path, record: str | None) -> None:
+def write_report(results: RunFigures, path: Path, record: str | None) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -41,7 +40,13 @@ def write_report(results: Results, path: Path, record: str | None) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = (_wording.percent, _wording.percents, _wording.signed, _wording.signed_span, shlex.quote)
+    formats = (
+        formatting.percent,
+        formatting.percents,
+        formatting.signed,
+        formatting.signed_span,
+        shlex.quote,
+    )
     templates.filters |= {each.__name__: each for each in (*formats, card_name)}
     used = np.sum([style.bids_against_tricks for style in results.styles], axis=0)
     size = int(np.argwhere(used).max()) + 1
@@ -54,7 +59,7 @@ def write_report(results: Results, path: Path, record: str | None) -> None:
         size=size,
         bubbles=[(style, _bubbles(style)) for style in results.styles],
         swings=list(map(_shown_swing, results.swings)),
-        footnotes=_wording.footnotes(results),
+        footnotes=formatting.footnotes(results),
         suit_symbols=SUIT_SYMBOLS,
     )
     with replacing(path) as file:

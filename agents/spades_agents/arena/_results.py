@@ -6,50 +6,19 @@ import json
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from spades_agents.arena._figures import Rating, Score, Style, Swing
-from spades_agents.arena._plan import Conditions
-from spades_env.render._wording import printable
+from spades_agents.arena._figures import Rating, RunFigures, Score
+from spades_env.phrases import printable
 
 RESULTS_VERSION = 1
 
 
 @dataclass(frozen=True)
-class MatchResult(Score):
-    """`a`'s score against `b`."""
-
-    a: str
-    b: str
-    styles: tuple[Style, Style] = field(repr=False)
-    """Of `a` and of `b`, in this match."""
-
-
-@dataclass(frozen=True)
-class Results(Score):
+class Results(RunFigures):
     """What every run gives. Its own score is that of the first agent against all its opponents."""
-
-    equal_win_rate: float
-    """The win rate of an agent as good as its opponents."""
-    conditions: Conditions = field(repr=False)
-    """The `rules`, `seed` and `truncate_after`."""
-    fingerprints: Mapping[str, str] = field(repr=False)
-    """By agent: a digest of its class's source and its weights."""
-    matches: tuple[MatchResult, ...] = field(repr=False)
-    styles: tuple[Style, ...] = field(repr=False)
-    """By agent, in the order given, over all its matches."""
-    ratings: tuple[Rating, ...] = field(repr=False)
-    """Best first. A benchmark has none, nor has an evaluation with more than two teams."""
-    partners: Mapping[str, Mapping[str, Score]] = field(repr=False)
-    """`[a][b]`: the team `a+b` against every entrant in turn. Only for tournaments with `partners`."""
-    swings: tuple[Swing, ...] = field(repr=False)
-    """The biggest of each match, one for a deal at most, in order of size."""
-    cross_table: Mapping[str, Mapping[str, Score]] = field(repr=False)
-    """`[a][b]`: a's score against b."""
-    benchmark: int | None = field(repr=False)
-    """The benchmark's version, if this is one."""
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as JSON values. An infinite bound is None."""

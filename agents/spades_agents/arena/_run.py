@@ -13,8 +13,8 @@ from typing import Any, TypedDict
 from spades_agents.arena._checkpoint import open_checkpoint
 from spades_agents.arena._entrants import Entrant
 from spades_agents.arena._games import play_batch
-from spades_agents.arena._plan import MAX_GAMES, Conditions, Match
-from spades_agents.arena._sheets import Sheet
+from spades_agents.arena._matches import MAX_GAMES, Conditions, Match
+from spades_agents.arena._totals import Totals
 from spades_agents.arena._workers import MAX_JOBS, in_order, process_pool
 from spades_env.errors import InputError, whole_number
 
@@ -48,7 +48,7 @@ def run(
     record: str | os.PathLike[str] | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Callable[[int, int], None] | None = None,
-) -> list[Sheet]:
+) -> list[Totals]:
     """A sheet for each match."""
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
     if executor is not None and scheduler is not None:
@@ -57,10 +57,10 @@ def run(
     done, total = 0, teams * sum(len(match.deals) for match in matches)
     if total > MAX_GAMES:
         raise InputError(f"That makes {total:,} games, and a run is limited to {MAX_GAMES:,}.")
-    sheets = [Sheet.blank(conditions.rules, len(match.deals)) for match in matches]
+    sheets = [Totals.blank(conditions.rules, len(match.deals)) for match in matches]
     progress = progress or (lambda _done, _total: None)
 
-    def batches() -> Iterator[tuple[Match, Sheet, int]]:
+    def batches() -> Iterator[tuple[Match, Totals, int]]:
         for match, sheet in zip(matches, sheets, strict=True):
             for batch in match.batches(conditions):
                 yield batch, sheet, batch.deals.start - match.deals.start

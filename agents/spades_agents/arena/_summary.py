@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spades_agents.arena._figures import Rating, Score, Style, Swing
-from spades_agents.arena._plan import Conditions, Match
-from spades_agents.arena._results import MatchResult, Results
-from spades_agents.arena._sheets import MARGIN, SWINGS_KEPT, WHOLE_WIN, WINS, Sheet
+from spades_agents.arena._figures import MatchResult, Rating, Score, Style, Swing
+from spades_agents.arena._matches import Conditions, Match
+from spades_agents.arena._results import Results
 from spades_agents.arena._statistics import bradley_terry, rating_interval, settled
+from spades_agents.arena._totals import MARGIN, SWINGS_KEPT, WHOLE_WIN, WINS, Totals
 from spades_env.engine.table import Ints
 
 _MAX_SWINGS = 28
@@ -20,11 +20,11 @@ _MAX_SWINGS = 28
 @dataclass(frozen=True)
 class _Played:
     match: Match
-    sheet: Sheet
+    sheet: Totals
 
 
 def summarise(
-    matches: Sequence[Match], sheets: Sequence[Sheet], conditions: Conditions, benchmark: int | None = None
+    matches: Sequence[Match], sheets: Sequence[Totals], conditions: Conditions, benchmark: int | None = None
 ) -> Results:
     """Matches with partners come last. Except in a benchmark, the others are all on the same deals."""
     teams = conditions.rules.teams

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from spades_agents._valuing import ValuingAgent
-from spades_agents._weights import Header, Tensors, check_fit, read_weights
-from spades_agents.network import _fields
-from spades_agents.network._forward import MAX_WIDTH, Floats, Layers, pack, value_tables
-from spades_agents.network._simd import GROUP
+from spades_agents.network import fields
+from spades_agents.network.forward import MAX_WIDTH, Floats, Layers, pack, value_tables
+from spades_agents.valuing import ValuingAgent
+from spades_agents.weights import Header, Tensors, check_fit, read_weights
+from spades_env.engine.layers import GROUP
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.errors import InputError
 from spades_env.rules import Rules
@@ -22,10 +22,10 @@ class ValueNetwork(ValuingAgent):
     """Values each action from its seat's view, and takes the best."""
 
     def __init__(self, tensors: Tensors, header: Header) -> None:
-        if (header.encoding, header.encoding_version) != (_fields.NAME, _fields.VERSION):
+        if (header.encoding, header.encoding_version) != (fields.NAME, fields.VERSION):
             raise InputError(
                 f"These weights are for encoding {header.encoding!r} version {header.encoding_version}, "
-                f"but this release's value networks read {_fields.NAME!r} version {_fields.VERSION}."
+                f"but this release's value networks read {fields.NAME!r} version {fields.VERSION}."
             )
         self.tensors, self.header = tensors, header
         self._layers = _layers(tensors, header.rules)
@@ -73,7 +73,7 @@ def _layers(tensors: Tensors, rules: Rules) -> Layers:
             layers.append((weights, tensors[f"{name}.bias"].astype(np.float32)))
         return layers
 
-    position_inputs, action_inputs = _fields.input_sizes(rules)
+    position_inputs, action_inputs = fields.input_sizes(rules)
     trunk, head = chain("position", position_inputs, "trunk"), chain("action", action_inputs, "head")
     if len(trunk[-1][1]) != len(head[0][1]):
         raise InputError(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spades_agents.scripted import _kernels
-from spades_agents.scripted._style import style_for
+from spades_agents.scripted import kernels
+from spades_agents.scripted.tuning import tuning_for
 from spades_env.agent import BatchedAgent
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.rules import Rules
@@ -16,7 +16,7 @@ class Random(BatchedAgent):
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         actions = np.empty(len(rows), np.int64)
-        _kernels.act_randomly(tables, rulebook(rules), rows, actions)
+        kernels.act_randomly(tables, rulebook(rules), rows, actions)
         return actions
 
 
@@ -25,7 +25,7 @@ class Greedy(BatchedAgent):
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         actions = np.empty(len(rows), np.int64)
-        _kernels.act_greedily(tables, rulebook(rules), rows, actions)
+        kernels.act_greedily(tables, rulebook(rules), rows, actions)
         return actions
 
 
@@ -34,5 +34,5 @@ class Heuristic(BatchedAgent):
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         actions = np.empty(len(rows), np.int64)
-        _kernels.act_by_heuristic(tables, rulebook(rules), style_for(rules), rows, actions)
+        kernels.act_by_heuristic(tables, rulebook(rules), tuning_for(rules), rows, actions)
         return actions

@@ -1,6 +1,15 @@
 """The heuristic's card play: it picks an aim for the trick, and then the card that serves it."""
 
-from spades_agents.scripted._sense import Sense, Style, exposure, holds, masters, ruffers, size_up, void_seats
+from spades_agents.scripted.counting import (
+    Sense,
+    Tuning,
+    exposure,
+    holds,
+    masters,
+    ruffers,
+    size_up,
+    void_seats,
+)
 from spades_env.cards import SPADES, SUITS
 from spades_env.engine.bits import (
     ALL_SPADES,
@@ -20,28 +29,28 @@ _HOPELESS = -1e9
 
 
 @inner
-def choose_card(table: Table, rules: Rulebook, style: Style) -> int:
+def choose_card(table: Table, rules: Rulebook, tuning: Tuning) -> int:
     sense = size_up(table, rules)
     leading = table.trick_size == 0
     if has(sense.nils, table.turn):
         return _lead_low(table, rules, sense, 0) if leading else _duck(table, sense)
     sure = count(masters(sense.hand, sense.out, SPADES))
     if sense.nils & sense.partners:
-        card = _lead_to_cover(table, rules, sense) if leading else _cover(table, sense, style)
+        card = _lead_to_cover(table, rules, sense) if leading else _cover(table, sense, tuning)
         if card != NOBODY:
             return card
-        return _win(table, rules, sense, style) if sense.need > sure else _throw(sense, style)
+        return _win(table, rules, sense, tuning) if sense.need > sure else _throw(sense, tuning)
     targets = sense.nils & sense.opponents
     if targets and sense.need < sense.left:
         if not leading and has(targets, table.best_seat) and sense.winners != sense.legal:
             return _duck(table, sense)
-        if sense.need - sure <= style.contract_first * (sense.left - sure):
+        if sense.need - sure <= tuning.contract_first * (sense.left - sure):
             if leading:
                 return _lead_low(table, rules, sense, targets)
             if targets & sense.behind and (sense.need <= sure or exposure(sense.out, table.best_card) < 0.6):
                 return _duck(table, sense)
-    if _wants_tricks(table, rules, sense, style, sure):
-        return _lead_to_win(table, rules, sense, style) if leading else _win(table, rules, sense, style)
+    if _wants_tricks(table, rules, sense, tuning, sure):
+        return _lead_to_win(table, rules, sense, tuning) if leading else _win(table, rules, sense, tuning)
     if leading:
         return _lead_low(table, rules, sense, 0)
     if has(sense.partners, table.best_seat) and not sense.behind:
@@ -51,19 +60,19 @@ def choose_card(table: Table, rules: Rulebook, style: Style) -> int:
 
 
 @inner
-def _wants_tricks(table: Table, rules: Rulebook, sense: Sense, style: Style, sure: int) -> bool:
+def _wants_tricks(table: Table, rules: Rulebook, sense: Sense, tuning: Tuning, sure: int) -> bool:
     if not rules.bag_penalty or rules.opponents_pay_bags or sense.need > sure:
         return True
-    if sense.need and sense.spare < style.coast_spare:
+    if sense.need and sense.spare < tuning.coast_spare:
         return True
     # A set is worth a few bags, if the others can't afford to lose many tricks.
     bags = table.bags[rules.team[table.turn]] * 10 / rules.bag_limit
-    limit = style.set_spare + style.set_spare_per_trick * sense.left - style.set_spare_per_bag * bags
+    limit = tuning.set_spare + tuning.set_spare_per_trick * sense.left - tuning.set_spare_per_bag * bags
     return sense.may_set and sense.spare <= limit
 
 
 @inner
-def _lead_to_win(table: Table, rules: Rulebook, sense: Sense, style: Style) -> int:
+def _lead_to_win(table: Table, rules: Rulebook, sense: Sense, tuning: Tuning) -> int:
     spades = count(sense.hand & ALL_SPADES)
     chosen, best = NOBODY, _HOPELESS
     for suit in range(SUITS):
@@ -73,8 +82,8 @@ def _lead_to_win(table: Table, rules: Rulebook, sense: Sense, style: Style) -> i
         top, higher = highest(cards), count(sense.out & above(highest(cards)))
         card = top if higher == 0 else lowest(cards)
         if suit == SPADES:
-            appeal = style.lead_master_spade if higher == 0 else style.lead_spade
-            appeal += style.lead_spade_length * (
+            appeal = tuning.lead_master_spade if higher == 0 else tuning.lead_spade
+            appeal += tuning.lead_spade_length * (
                 spades - count(sense.out & ALL_SPADES) / (rules.players - 1) - 1
             )
             if not sense.out & ALL_SPADES or not sense.opponents & ~void_seats(table, rules, SPADES):
@@ -82,16 +91,16 @@ def _lead_to_win(table: Table, rules: Rulebook, sense: Sense, style: Style) -> i
         else:
             ruffing = ruffers(table, rules, sense.out, suit)
             if ruffing & sense.opponents:
-                card, appeal = lowest(cards), style.lead_into_ruff
+                card, appeal = lowest(cards), tuning.lead_into_ruff
             elif higher == 0:
-                appeal = style.lead_master + count(sense.out & suit_cards(suit)) / 100
+                appeal = tuning.lead_master + count(sense.out & suit_cards(suit)) / 100
             elif ruffing & sense.partners:
-                appeal = style.lead_for_partner_ruff
+                appeal = tuning.lead_for_partner_ruff
             elif higher == 1 and count(masters(cards, sense.out & ~above(top), suit)) > 1:
-                card, appeal = top, style.lead_sequence
+                card, appeal = top, tuning.lead_sequence
             else:
-                appeal = style.lead_from_honour / higher + (
-                    style.lead_short * (4 - count(cards)) if spades else 0.0
+                appeal = tuning.lead_from_honour / higher + (
+                    tuning.lead_short * (4 - count(cards)) if spades else 0.0
                 )
         if appeal > best:
             chosen, best = card, appeal
@@ -99,10 +108,10 @@ def _lead_to_win(table: Table, rules: Rulebook, sense: Sense, style: Style) -> i
 
 
 @inner
-def _win(table: Table, rules: Rulebook, sense: Sense, style: Style) -> int:
+def _win(table: Table, rules: Rulebook, sense: Sense, tuning: Tuning) -> int:
     ours = has(sense.partners, table.best_seat)
     if not sense.winners or (ours and holds(table, rules, sense, table.best_card)):
-        return _throw(sense, style)
+        return _throw(sense, tuning)
     cards = sense.winners
     while cards:
         if holds(table, rules, sense, lowest(cards)):
@@ -112,7 +121,7 @@ def _win(table: Table, rules: Rulebook, sense: Sense, style: Style) -> int:
     if suit_of(cheapest) != table.led:
         return cheapest
     if ruffers(table, rules, sense.out, table.led) & sense.behind & sense.opponents:
-        return _throw(sense, style) if ours else cheapest
+        return _throw(sense, tuning) if ours else cheapest
     if sense.behind & sense.partners & ~sense.nils:
         # Second hand low, unless from touching honours.
         touching = masters(sense.winners, sense.out & ~above(top), table.led)
@@ -123,7 +132,7 @@ def _win(table: Table, rules: Rulebook, sense: Sense, style: Style) -> int:
 
 
 @inner
-def _throw(sense: Sense, style: Style) -> int:
+def _throw(sense: Sense, tuning: Tuning) -> int:
     """The card that is least likely to win a trick later."""
     chosen, best = lowest(sense.legal), _HOPELESS
     for suit in range(SPADES):
@@ -132,9 +141,9 @@ def _throw(sense: Sense, style: Style) -> int:
             higher = count(sense.out & above(highest(cards)))
             guards_honour = higher <= 2 and count(cards) <= higher + 1
             worth = rank_of(lowest(cards)) / 4 + (
-                style.keep_guard * (3 - higher) / 2 if guards_honour else 0.0
+                tuning.keep_guard * (3 - higher) / 2 if guards_honour else 0.0
             )
-            worth += style.keep_length * count(cards) if sense.hand & ALL_SPADES else 0.0
+            worth += tuning.keep_length * count(cards) if sense.hand & ALL_SPADES else 0.0
             if -worth > best:
                 chosen, best = lowest(cards), -worth
     return chosen
@@ -193,7 +202,7 @@ def _lead_to_cover(table: Table, rules: Rulebook, sense: Sense) -> int:
 
 
 @inner
-def _cover(table: Table, sense: Sense, style: Style) -> int:
+def _cover(table: Table, sense: Sense, tuning: Tuning) -> int:
     """The card that a partner's nil needs now; NOBODY if it needs none."""
     protected = sense.nils & sense.partners
     if not sense.winners:
@@ -203,6 +212,6 @@ def _cover(table: Table, sense: Sense, style: Style) -> int:
     if not protected & sense.behind or suit_of(table.best_card) != table.led:
         return NOBODY
     still_follows = not has(table.voids[lowest(protected & sense.behind)], table.led)
-    if not still_follows or count(sense.out & above(table.best_card)) <= style.cover_trust:
+    if not still_follows or count(sense.out & above(table.best_card)) <= tuning.cover_trust:
         return NOBODY
     return highest(sense.winners) if sense.legal & suit_cards(table.led) else lowest(sense.winners)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from spades_agents._loading import AgentLike, load
-from spades_agents._playouts import HEURISTIC
-from spades_agents._valuing import ValuingAgent
+from spades_agents.compiled.rollouts import HEURISTIC
+from spades_agents.loading import AgentLike, load
 from spades_agents.network import ValueNetwork
-from spades_agents.network._forward import Floats, Packed, pack
-from spades_agents.scripted._style import style_for
-from spades_agents.search._race import Plan, search_tables
+from spades_agents.network.forward import Floats, Packed, pack
+from spades_agents.scripted.tuning import tuning_for
+from spades_agents.search._elimination import SearchSettings, search_tables
+from spades_agents.valuing import ValuingAgent
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import Rules
@@ -24,11 +24,11 @@ class _Searcher(ValuingAgent):
     slow = True
     """Tells the arena to play few games at a time."""
 
-    def __init__(self, nets: Packed, plan: Plan) -> None:
-        self._nets, self._plan = nets, plan
+    def __init__(self, nets: Packed, settings: SearchSettings) -> None:
+        self._nets, self._settings = nets, settings
 
     def _value(self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: Floats) -> None:
-        setting = tables, rulebook(rules), style_for(rules), self._nets, self._plan
+        setting = tables, rulebook(rules), tuning_for(rules), self._nets, self._settings
         # A few rows at a time, so that Ctrl-C is heard.
         for start in range(0, len(rows), 8):
             some = slice(start, start + 8)
@@ -40,7 +40,7 @@ class Search(_Searcher):
 
     def __init__(self, samples: int = 400) -> None:
         samples = whole_number("samples", samples, 1, MAX_SAMPLES)
-        super().__init__(pack([])[0], Plan(HEURISTIC, samples, 2.0, np.inf))
+        super().__init__(pack([])[0], SearchSettings(HEURISTIC, samples, 2.0, np.inf))
 
 
 class Expert(_Searcher):
@@ -52,10 +52,10 @@ class Expert(_Searcher):
         if not isinstance(guide, ValueNetwork):
             raise InputError(f"The expert needs a network of the playout learner, and {network} is not one.")
         self._network = guide
-        super().__init__(guide._packed, Plan(0, samples, 150.0, 3.0))
+        super().__init__(guide._packed, SearchSettings(0, samples, 150.0, 3.0))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Expert, (self._plan.samples, self._network)
+        return Expert, (self._settings.samples, self._network)
 
     def check_rules(self, rules: Rules) -> None:
         self._network.check_rules(rules)

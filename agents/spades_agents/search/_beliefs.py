@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from spades_agents._choices import MAX_CHOICES, representative
-from spades_agents.network._forward import Packed, best_of, value_choices
-from spades_agents.scripted._bidding import expected_tricks, nil_chance
-from spades_agents.scripted._sense import Style
+from spades_agents.compiled.choices import MAX_CHOICES, representative
+from spades_agents.network.forward import Packed, best_of, value_choices
+from spades_agents.scripted.bidding import expected_tricks, nil_chance
+from spades_agents.scripted.counting import Tuning
 from spades_env.cards import ACE, KING, RANKS, SUITS
 from spades_env.engine.bits import ALL_SPADES, count, has, lowest
 from spades_env.engine.jit import inner, stack
@@ -56,18 +56,18 @@ def rewind(table: Table, rules: Rulebook) -> None:
 
 @inner
 def stir(
-    start: Table, rules: Rulebook, style: Style, places: Places, n: int, tries: int, stream: Stream
+    start: Table, rules: Rulebook, tuning: Tuning, places: Places, n: int, tries: int, stream: Stream
 ) -> None:
     """Exchange unseen cards in a rewound table, favouring hands that explain the bids (Metropolis)."""
     fits = stack(_HOLDERS, np.float64)
     for holder in range(_HOLDERS):
-        fits[holder] = _fit(start, rules, style, holder)
+        fits[holder] = _fit(start, rules, tuning, holder)
     for _ in range(tries):
         one, other = places[draw(stream, n)], places[draw(stream, n)]
         if one.holder == other.holder or not may_swap(one, other):
             continue
         swap(start, one, other)
-        first, second = _fit(start, rules, style, one.holder), _fit(start, rules, style, other.holder)
+        first, second = _fit(start, rules, tuning, one.holder), _fit(start, rules, tuning, other.holder)
         if uniform(stream) < math.exp(first + second - fits[one.holder] - fits[other.holder]):
             fits[one.holder], fits[other.holder] = first, second
         else:
@@ -75,7 +75,7 @@ def stir(
 
 
 @inner
-def _fit(start: Table, rules: Rulebook, style: Style, seat: int) -> float:
+def _fit(start: Table, rules: Rulebook, tuning: Tuning, seat: int) -> float:
     """The log likelihood, up to a constant, of a seat's draft and bid given its hand."""
     if seat >= rules.players:
         return 0.0
@@ -94,7 +94,7 @@ def _fit(start: Table, rules: Rulebook, style: Style, seat: int) -> float:
         bids[bidder] = start.bids[bidder]
         start.bids[bidder] = NO_BID if is_later else bids[bidder]
     start.turn = seat
-    fit = _bid_fit(start, rules, style, bid)
+    fit = _bid_fit(start, rules, tuning, bid)
     start.turn = turn
     for bidder in range(rules.players):
         start.bids[bidder] = bids[bidder]
@@ -102,11 +102,11 @@ def _fit(start: Table, rules: Rulebook, style: Style, seat: int) -> float:
 
 
 @inner
-def _bid_fit(table: Table, rules: Rulebook, style: Style, bid: int) -> float:
+def _bid_fit(table: Table, rules: Rulebook, tuning: Tuning, bid: int) -> float:
     allowed = legal_bids(table, rules)
     if count(allowed) == 1:
         return 0.0
-    tricks, safety = expected_tricks(table, rules, style), nil_chance(table, rules, style)
+    tricks, safety = expected_tricks(table, rules, tuning), nil_chance(table, rules, tuning)
     if bid == 0:
         # The count of tricks gives the search a slope to follow among the many hopeless hands.
         return 1.5 * math.log(safety + 0.003) - 0.5 * tricks

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from spades_agents.network._forward import Packed
-from spades_agents.scripted._sense import Style
+from spades_agents.network.forward import Packed
+from spades_agents.scripted.counting import Tuning
 from spades_agents.search._beliefs import play_likelihood, rewind, stir
 from spades_env.engine.jit import inner
 from spades_env.engine.rng import Stream, uniform
@@ -29,7 +29,7 @@ _WORTH_PLAYING = 2.0
 
 @inner
 def draw_world(
-    tables: Tables, rules: Rulebook, style: Style, chain: Table, places: Places, stream: Stream
+    tables: Tables, rules: Rulebook, tuning: Tuning, chain: Table, places: Places, stream: Stream
 ) -> None:
     """Make `tables[WORLD]` another whole position that agrees with `tables[KNOWN]`."""
     known, start, world, tries = tables[KNOWN], tables[_START], tables[WORLD], _BETWEEN
@@ -37,7 +37,7 @@ def draw_world(
         tables[_START] = known
         chain.unseen, tries = deal_unseen(start, rules, known.turn, stream, places), _SETTLING
         rewind(start, rules)
-    stir(start, rules, style, places, chain.unseen, math.ceil(tries * chain.unseen), stream)
+    stir(start, rules, tuning, places, chain.unseen, math.ceil(tries * chain.unseen), stream)
     chain.drawn += 1
     tables[WORLD] = known
     for seat in range(MAX_SEATS):

@@ -33,8 +33,8 @@ def command(
 
     Agents that you don't name are `pretrained`, or `search` where that doesn't fit the rules.
     """
-    from spades_agents._sitting import Place, Sitting, line_up, read_saved
-    from spades_cli.play_screen import Screen
+    from spades_agents.session import Place, Session, line_up, read_saved
+    from spades_cli.play_screen import PlayScreen
     from spades_env import Game, InputError
 
     saved: tuple[str, ...] = ()
@@ -48,8 +48,8 @@ def command(
         game, saved, seat = record.game(), record.agents, place.seat
         minutes = place.minutes if minutes is None else minutes
     names = line_up(game.rules, seat, partner, opponents or (), saved, trust)
-    sitting = Sitting(game, Place(seat=seat, minutes=minutes), names, adviser, trust)
-    sitting.path = resume
+    session = Session(game, Place(seat=seat, minutes=minutes), names, adviser, trust)
+    session.path = resume
     if save is not None:
-        sitting.save(save)
-    Screen(sitting).run()
+        session.save(save)
+    PlayScreen(session).run()

@@ -30,11 +30,11 @@ def command(
     from rich.progress import track
 
     from spades_agents import load
-    from spades_agents._faults import blaming
+    from spades_agents.faults import blaming
     from spades_cli.pages import check_page
-    from spades_env._files import replacing
     from spades_env.errors import whole_number
-    from spades_env.records._pick import pick_record
+    from spades_env.files import replacing
+    from spades_env.records.file import pick_record
     from spades_env.render.replay import replay_page
 
     record = pick_record(file, game)

@@ -8,10 +8,10 @@ import jinja2
 from spades_env.actions import action_name
 from spades_env.agent import Agent, check_agent
 from spades_env.errors import InputError, whole_number
+from spades_env.phrases import team_name
 from spades_env.records import Record, RecordedHand
-from spades_env.render._scene import PLACES, TEAM_COLOURS
-from spades_env.render._wording import team_name
 from spades_env.render.replay._frames import hand_on_page
+from spades_env.render.scene import PLACES, TEAM_COLOURS
 
 __all__ = ["replay_page"]
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from spades_env.agent import Agent
 from spades_env.game import Game
+from spades_env.phrases import finished_tricks, hand_number
 from spades_env.records import RecordedHand
-from spades_env.render._opinion import opinion
-from spades_env.render._scene import scene_of
-from spades_env.render._sheet import entries
-from spades_env.render._wording import finished_tricks, hand_number
+from spades_env.render.opinion import opinion
+from spades_env.render.scene import scene_of
+from spades_env.render.score_sheet import entries
 
 
 def hand_on_page(game: Game, hand: RecordedHand, agent: Agent | None) -> dict[str, Any]:

@@ -1,0 +1,57 @@
+"""Figures as people read them, alike in the terminal, the report and the docs."""
+
+from collections.abc import Callable
+
+from spades_agents.arena._figures import RunFigures, Style
+from spades_agents.arena._statistics import Interval
+
+
+def percent(rate: float | None) -> str:
+    return "–" if rate is None else f"{rate:.1%}"
+
+
+def percents(interval: Interval) -> str:
+    return f"{100 * interval[0]:.1f}–{interval[1]:.1%}"
+
+
+def signed(value: float, digits: int = 1) -> str:
+    return f"{value:+z,.{digits}f}"
+
+
+def signed_span(interval: Interval | None, digits: int = 1) -> str:
+    return " to ".join(signed(bound, digits) for bound in interval or ()).replace("inf", "∞")
+
+
+STYLE_COLUMNS: dict[str, Callable[[Style], str]] = {
+    "mean bid": lambda style: f"{style.mean_bid:.2f}",
+    "contracts made": lambda style: percent(style.contract_rate),
+    "nils bid": lambda style: percent(style.nil_bid_rate),
+    "nils made": lambda style: percent(style.nil_success_rate),
+    "bags a hand": lambda style: f"{style.bags_per_hand:.2f}",
+    "points a hand": lambda style: signed(style.points_per_hand),
+}
+
+
+def footnotes(results: RunFigures) -> list[str]:
+    """What a reader needs in order to judge the figures, and to repeat them."""
+    about = results.conditions.to_dict()
+    # A partnership's one score stands under both its names.
+    partnerships = {id(score): score for row in results.partners.values() for score in row.values()}
+    scores = (*results.matches, *partnerships.values())
+    games, truncated, draws = (
+        sum(getattr(score, name) for score in scores) for name in ("games", "truncated", "draws")
+    )
+    notes = [
+        f"{games:,} games on duplicate deals; {truncated:,} cut off after {about['truncate_after']} hands; "
+        f"{draws:,} drawn. Intervals are 95%.",
+        f"Rules: {about['rules_name']}. Seed {about['seed']}. "
+        + ", ".join(f"{package} {version}" for package, version in about["versions"].items())
+        + ".",
+    ]
+    if results.conditions.rules.teams > 2:
+        notes.insert(
+            0, f"An equal agent would win {percent(results.equal_win_rate)}, as one team against the rest."
+        )
+    if results.benchmark:
+        notes.insert(0, f"Benchmark version {results.benchmark}.")
+    return notes

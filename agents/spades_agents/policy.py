@@ -1,0 +1,107 @@
+"""A PPO policy as an agent, without torch."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_agents.weights import Header, Tensors, check_fit
+from spades_env.agent import BatchedAgent, deciding_table
+from spades_env.encodings import Encoding, as_encoding
+from spades_env.engine.table import Ints, Tables
+from spades_env.errors import InputError
+from spades_env.rules import Rules
+from spades_env.view import View
+
+_NEAR_TIE = 1e-3
+
+
+class PolicyAgent(BatchedAgent):
+    """A base for agents that score an encoding's actions, and take the best."""
+
+    def _encoding_for(self, rules: Rules) -> Encoding:
+        """Raises `InputError` if the agent can't play by these rules."""
+        raise NotImplementedError
+
+    def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+        """(n, A) from (n, D) and (n, A), with minus infinity for what is illegal."""
+        raise NotImplementedError
+
+    def check_rules(self, rules: Rules) -> None:
+        self._encoding_for(rules)
+
+    def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        encoding = self._encoding_for(rules)
+        observations, masks = encoding.encode_batch(tables, rows)
+        actions = masks.argmax(axis=1)
+        if (free := np.count_nonzero(masks, axis=1) > 1).any():
+            actions[free] = self._logits(observations[free], masks[free]).argmax(axis=1)
+        return encoding.to_game_batch(tables, rows, actions)
+
+    def values(self, view: View) -> dict[int, float]:
+        """For each legal action, the log of its probability over the likeliest one's: 0 or negative."""
+        encoding = self._encoding_for(view.rules)
+        logits = self._logits(*encoding.encode_batch(deciding_table(view), np.zeros(1, np.int64)))[0]
+        logits -= logits.max()
+        return {action: float(logits[encoding.from_game(view, action)]) for action in view.legal_actions}
+
+
+class PolicyNetwork(PolicyAgent):
+    """A ReLU network, in tensors `layers.N.weight` (outputs, inputs) and `layers.N.bias`."""
+
+    def __init__(self, tensors: Tensors, header: Header) -> None:
+        encoding = as_encoding(str(header.encoding), header.rules)
+        if header.encoding_version != encoding.version:
+            raise InputError(
+                f"These weights are for version {header.encoding_version!r:.20} of the {encoding.name} "
+                f"encoding, but this release has version {encoding.version}."
+            )
+        self.tensors, self.header = tensors, header
+        self._encoding = encoding
+        self._layers = _layers(tensors, encoding)
+        self.widths = tuple(len(bias) for _, bias in self._layers[:-1])
+        """Of the hidden layers."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PolicyNetwork, (self.tensors, self.header)
+
+    def _encoding_for(self, rules: Rules) -> Encoding:
+        encoding = self._encoding
+        if rules is not encoding.rules and rules != encoding.rules:
+            check_fit(self.header.rules, rules)
+            self._encoding = encoding = as_encoding(encoding.name, rules)
+        return encoding
+
+    def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+        logits = self._forward(observations, masks).astype(np.float64)
+        # BLAS rounds differently for each size of batch, which must not decide between two actions.
+        close = np.count_nonzero(logits > logits.max(axis=1, keepdims=True) - _NEAR_TIE, axis=1) > 1
+        if close.any():
+            logits[close] = self._forward(observations[close].astype(np.float64), masks[close])
+        return logits
+
+    def _forward(self, hidden: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+        for depth, (weight, bias) in enumerate(self._layers):
+            hidden = (np.maximum(hidden, 0, out=hidden) if depth else hidden) @ weight
+            hidden += bias
+        return np.where(masks, hidden, -np.inf)
+
+
+def _layers(tensors: Tensors, encoding: Encoding) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    """(inputs, outputs) weights and their biases, checked to lead from an observation to the actions."""
+    layers, width, absent = [], encoding.size, np.zeros(0)
+    for depth in range(max(1, (len(tensors) + 1) // 2)):
+        weight, bias = (tensors.get(f"layers.{depth}.{part}", absent) for part in ("weight", "bias"))
+        if bias.ndim != 1 or weight.shape != (len(bias), width):
+            raise InputError(
+                f"layers.{depth} should have a weight of shape (N, {width}) and a bias of shape (N,), "
+                f"but they are {weight.shape} and {bias.shape}."
+            )
+        layers.append((np.ascontiguousarray(weight.T, np.float32), bias.astype(np.float32)))
+        width = len(bias)
+    if width != encoding.num_actions:
+        raise InputError(
+            f"The last layer has {width} outputs, but the {encoding.name} encoding has "
+            f"{encoding.num_actions} actions."
+        )
+    return layers

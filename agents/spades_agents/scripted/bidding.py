@@ -1,0 +1,227 @@
+"""The heuristic before the play: drawing, going blind, bidding and passing."""
+
+from spades_agents.scripted.counting import Tuning, exposure
+from spades_agents.scripted.greedy import nearest_bid
+from spades_env.cards import QUEEN, SPADES, SUITS
+from spades_env.engine.bits import (
+    ALL_SPADES,
+    above,
+    bit,
+    count,
+    has,
+    highest,
+    lowest,
+    rank_of,
+    suit_cards,
+    suit_of,
+    without_lowest,
+)
+from spades_env.engine.jit import inner
+from spades_env.engine.knowledge import outstanding
+from spades_env.engine.legal import SUICIDE_BID, legal_bids, team_bids
+from spades_env.engine.score import contract_value, nil_score
+from spades_env.engine.table import NO_BID, NOBODY, SUICIDE, WHIZ, Rulebook, Table, partner_of
+
+_NEGLIGIBLE = 1e-3
+
+
+@inner
+def keeps(table: Table) -> bool:
+    """In the draw: spades, aces and kings, and a queen that has one of them above it."""
+    card = table.deck[2 * table.draws]
+    supported = table.hand[table.turn] & above(card) != 0
+    return suit_of(card) == SPADES or rank_of(card) + supported > QUEEN
+
+
+@inner
+def goes_blind(table: Table, rules: Rulebook, tuning: Tuning) -> bool:
+    """Only when the game is slipping away: the deficit is large beside what the leader still needs."""
+    leading = table.scores[_rival(table, rules)]
+    deficit = leading - table.scores[rules.team[table.turn]]
+    partner_bid = table.bids[partner_of(rules, table.turn)]
+    return partner_bid != 0 and deficit * (1 + max(partner_bid, 2) / 4) > tuning.blind_deficit * (
+        rules.target - leading
+    )
+
+
+@inner
+def card_to_pass(table: Table) -> int:
+    """The blind seat gives up its most dangerous card, and its partner the most harmless."""
+    cards, is_blind = table.hand[table.turn], has(table.blind, table.turn)
+    chosen, best = NOBODY, -1e9
+    while cards:
+        card = lowest(cards)
+        guards = count(table.hand[table.turn] & suit_cards(suit_of(card)) & ~above(card)) - 1
+        if suit_of(card) == SPADES:
+            danger = rank_of(card) + 4.0 + guards
+        else:
+            danger = rank_of(card) - (2.0 * guards if is_blind else 0.0)
+        if (danger if is_blind else -danger) > best:
+            chosen, best = card, danger if is_blind else -danger
+        cards = without_lowest(cards)
+    return chosen
+
+
+@inner
+def choose_bid(table: Table, rules: Rulebook, tuning: Tuning) -> int:
+    bids, me = legal_bids(table, rules), table.turn
+    if count(bids) == 1:
+        return lowest(bids)
+    tricks = expected_tricks(table, rules, tuning)
+    bid = nearest_bid(bids, int(tricks))
+    contract, waiting = team_bids(table, rules, rules.team[me])
+    keenness = 0.0
+    if waiting == 1:
+        # The last word: see what it would take to win the game, or to keep from losing it.
+        theirs = _projected(table, rules, _rival(table, rules), 0)
+        losing = theirs >= rules.target
+        reach = tricks + (tuning.stretch_to_survive if losing else tuning.stretch_to_win)
+        enough = _bid_to_reach(table, rules, bids, max(rules.target, theirs + 1))
+        if enough != NO_BID and enough <= reach:
+            return max(enough, nearest_bid(bids, bid - 1))
+        keenness = tuning.nil_when_desperate if losing else 0.0
+    if not has(bids, 0) or _partner_is_nil(table, rules):
+        return bid
+    if waiting < rules.team_size:
+        keenness += tuning.nil_per_partner_trick * (
+            contract - _fair_share(rules) * (rules.team_size - waiting)
+        )
+    if rules.bidding == WHIZ:
+        keenness += 0.12 * max(0.0, bid - tricks)
+    if rules.bidding == SUICIDE:
+        # Someone has to bid nil: this seat does, unless it is likely the stronger of the two.
+        keenness += 0.3 + 0.1 * (SUICIDE_BID - tricks)
+    forgone = tuning.nil_per_trick * tricks * 100 / max(rules.nil_points, 1)
+    return 0 if nil_chance(table, rules, tuning) + keenness > tuning.nil_threshold + forgone else bid
+
+
+@inner
+def expected_tricks(table: Table, rules: Rulebook, tuning: Tuning) -> float:
+    """The tricks that this hand should bid, before rounding down."""
+    me = table.turn
+    tricks = tuning.bid_scale * _count_tricks(table, rules, tuning) + tuning.bid_shift
+    for seat in range(rules.players):
+        friend = rules.team[seat] == rules.team[me]
+        if table.bids[seat] == 0:
+            tricks += tuning.opposite_nil if friend else tuning.against_nil
+        elif table.bids[seat] != NO_BID:
+            heed = tuning.heed_partner if friend else tuning.heed_opponents
+            tricks -= heed * (table.bids[seat] - _fair_share(rules))
+    if not rules.bag_penalty or rules.opponents_pay_bags:
+        return tricks + tuning.without_bags
+    return tricks + (tuning.near_bag_limit if table.bags[rules.team[me]] + 3 >= rules.bag_limit else 0.0)
+
+
+@inner
+def _count_tricks(table: Table, rules: Rulebook, tuning: Tuning) -> float:
+    me = table.turn
+    hand, twins = table.hand[me], table.twins[me]
+    out, out_twice = outstanding(table, rules, me)
+    share = rules.hand_size / (count(out) + count(out_twice))  # of the cards out, for any one seat
+    spades = count(hand & ALL_SPADES) + count(twins & ALL_SPADES)
+    tricks = honours = ruffs = 0.0
+    for suit in range(SUITS):
+        cards = hand & suit_cards(suit)
+        length = count(cards) + count(twins & cards)
+        rivals = count(out & suit_cards(suit)) + count(out_twice & suit_cards(suit))
+        for place in range(min(length, 4)):
+            card = highest(cards)
+            if not has(twins, card):
+                cards ^= bit(card)
+            twins &= ~bit(card)
+            higher = count(out & above(card)) + count(out_twice & above(card)) + has(out, card)
+            # With two decks the higher cards fall together more often.
+            higher = (higher + (rules.decks - 1) * (place == 0)) // rules.decks
+            guarded = place + higher < length
+            if suit == SPADES and higher < 4:
+                worth = (1.0, tuning.spade_second, tuning.spade_third, tuning.spade_fourth)[higher]
+                honours += worth if guarded else worth / 3
+            elif suit != SPADES and higher < 3:
+                worth = (tuning.side_master, tuning.side_second, tuning.side_third)[higher]
+                unruffed = _at_least(place + higher + 1, rivals, share) ** (rules.players - rules.team_size)
+                tricks += unruffed * (worth if guarded else worth / 3)
+        if suit != SPADES:
+            for turn in range(length, 3):
+                worth = tuning.first_ruff if turn == length else tuning.later_ruff
+                ruffs += worth * _at_least(turn + 1, rivals, share) ** (1 + turn)
+    usual = (count(out & ALL_SPADES) + count(out_twice & ALL_SPADES)) * share
+    length_tricks = tuning.long_spade * max(0.0, spades - usual - 0.5)
+    return tricks + min(
+        honours + length_tricks + min(ruffs, 0.8 * max(0.0, spades - honours - length_tricks)), spades
+    )
+
+
+@inner
+def _at_least(wanted: int, cards: int, share: float) -> float:
+    """The chance that a seat holds at least `wanted` of some `cards`, each with chance `share`."""
+    exactly, fewer = (1 - share) ** cards, 0.0
+    for held in range(wanted):
+        fewer += exactly
+        exactly *= max(cards - held, 0) / (held + 1) * share / (1 - share)
+    return max(0.0, 1 - fewer)
+
+
+@inner
+def nil_chance(table: Table, rules: Rulebook, tuning: Tuning) -> float:
+    """Roughly, the chance that this hand takes no trick."""
+    hand, out = table.hand[table.turn], outstanding(table, rules, table.turn)[0]
+    relief = 1.0
+    for suit in range(SPADES):
+        relief *= 1 - tuning.void_relief * max(0, 2 - count(hand & suit_cards(suit))) / 2
+    chance = 1.0
+    for suit in range(SUITS):
+        cards, place = hand & suit_cards(suit), 0
+        while cards and chance > _NEGLIGIBLE:
+            exposed = exposure(out, lowest(cards))
+            if suit != SPADES:
+                weight = (tuning.risk_first, tuning.risk_second, tuning.risk_later / max(1, place - 1))[
+                    min(place, 2)
+                ]
+                risk = relief * weight * exposed**tuning.risk_power
+            elif exposed == 1 and rules.decks == 1:
+                risk = 1.0
+            else:
+                risk = tuning.spade_risk * exposed**tuning.spade_risk_power + tuning.long_spade_risk * (
+                    place >= 3
+                )
+            chance *= max(0.0, 1 - risk)
+            cards, place = without_lowest(cards), place + 1
+    return chance
+
+
+@inner
+def _fair_share(rules: Rulebook) -> float:
+    return 0.9 * rules.hand_size / rules.players
+
+
+@inner
+def _partner_is_nil(table: Table, rules: Rulebook) -> bool:
+    return table.bids[partner_of(rules, table.turn)] == 0
+
+
+@inner
+def _rival(table: Table, rules: Rulebook) -> int:
+    """The other team that would be furthest ahead after this hand."""
+    rival = NOBODY
+    for team in range(rules.teams):
+        ahead = rival == NOBODY or _projected(table, rules, team, 0) > _projected(table, rules, rival, 0)
+        if team != rules.team[table.turn] and ahead:
+            rival = team
+    return rival
+
+
+@inner
+def _projected(table: Table, rules: Rulebook, team: int, extra: int) -> int:
+    """A team's score if it makes its bids and `extra` more. Other teams' later seats bid their share."""
+    contract, waiting = team_bids(table, rules, team)
+    if team != rules.team[table.turn]:
+        contract += int(waiting * _fair_share(rules))
+    return table.scores[team] + contract_value(rules, contract + extra) + nil_score(table, rules, team)
+
+
+@inner
+def _bid_to_reach(table: Table, rules: Rulebook, bids: int, score: int) -> int:
+    for bid in range(1, rules.hand_size + 1):
+        if has(bids, bid) and _projected(table, rules, rules.team[table.turn], bid) >= score:
+            return bid
+    return NO_BID

@@ -1,0 +1,139 @@
+"""Card sense: what the seat to act can work out from its own cards and the play so far."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+from spades_env.cards import SPADES
+from spades_env.engine.bits import (
+    ALL_SPADES,
+    above,
+    below,
+    count,
+    has,
+    highest,
+    lowest,
+    rank_of,
+    suit_cards,
+    suit_of,
+)
+from spades_env.engine.jit import inner
+from spades_env.engine.knowledge import outstanding, tricks_left
+from spades_env.engine.legal import legal_cards
+from spades_env.engine.score import team_progress
+from spades_env.engine.step import beaters
+from spades_env.engine.table import NOBODY, Rulebook, Table, seat_after
+
+Tuning: TypeAlias = Any
+"""One record of the heuristic's constants: see `tuning.py`."""
+Tunings: TypeAlias = NDArray[Any]
+
+
+class Sense(NamedTuple):
+    """Sets of cards, sets of seats and counts, for one decision in the play."""
+
+    hand: int
+    legal: int
+    winners: int  # legal cards that would take the trick as it stands
+    out: int  # cards that others may hold
+    partners: int
+    opponents: int
+    behind: int  # seats yet to play to this trick
+    nils: int  # seats with a nil that hasn't failed
+    left: int  # tricks
+    need: int  # tricks that the team still needs; 0 if its contract is made or lost
+    spare: int  # tricks that no contract needs
+    may_set: bool  # some other team's contract is still open
+
+
+@inner
+def size_up(table: Table, rules: Rulebook) -> Sense:
+    me, left = table.turn, tricks_left(table, rules)
+    partners = opponents = behind = nils = 0
+    for steps in range(rules.players):
+        seat = seat_after(rules, me, steps)
+        partners |= (steps > 0 and rules.team[seat] == rules.team[me]) << seat
+        opponents |= (rules.team[seat] != rules.team[me]) << seat
+        behind |= (0 < steps < rules.players - table.trick_size) << seat
+        nils |= (table.bids[seat] == 0 and table.tricks[seat] == 0) << seat
+    need = others_need = 0
+    for team in range(rules.teams):
+        contract, counted, _ = team_progress(table, rules, team)
+        short = contract - counted if 0 < contract - counted <= left else 0
+        need += short if team == rules.team[me] else 0
+        others_need += 0 if team == rules.team[me] else short
+    legal = legal_cards(table)
+    winners = legal & beaters(rules, table.best_card) if table.trick_size else legal
+    out = outstanding(table, rules, me)[0]
+    spare = left - need - others_need
+    return Sense(
+        table.hand[me],
+        legal,
+        winners,
+        out,
+        partners,
+        opponents,
+        behind,
+        nils,
+        left,
+        need,
+        spare,
+        others_need > 0,
+    )
+
+
+@inner
+def void_seats(table: Table, rules: Rulebook, suit: int) -> int:
+    seats = 0
+    for seat in range(rules.players):
+        seats |= has(table.voids[seat], suit) << seat
+    return seats
+
+
+@inner
+def ruffers(table: Table, rules: Rulebook, out: int, suit: int) -> int:
+    """The seats that lack a side suit and may hold spades."""
+    if suit == SPADES or not out & ALL_SPADES:
+        return 0
+    lacking = void_seats(table, rules, suit) if out & suit_cards(suit) else -1
+    return lacking & ~void_seats(table, rules, SPADES)
+
+
+@inner
+def masters(cards: int, out: int, suit: int) -> int:
+    """Those of `cards` in a suit that no card still out can top."""
+    rivals = out & suit_cards(suit)
+    return cards & (above(highest(rivals)) if rivals else suit_cards(suit))
+
+
+@inner
+def holds(table: Table, rules: Rulebook, sense: Sense, card: int) -> bool:
+    """Whether `card`, once it tops the trick, seems safe from the opponents still to play."""
+    threats = sense.behind & sense.opponents
+    ruffing = threats & ruffers(table, rules, sense.out, table.led)
+    if suit_of(card) == table.led:
+        following = threats & ~void_seats(table, rules, table.led)
+        return not ruffing and not (following and sense.out & above(card))
+    return not (ruffing and sense.out & above(card))
+
+
+@inner
+def exposure(out: int, card: int) -> float:
+    """The share of the suit's outstanding cards that are lower: near 1, a card is hard to lose with."""
+    rivals = count(out & suit_cards(suit_of(card)))
+    return count(out & below(card)) / rivals if rivals else 1.0
+
+
+@inner
+def by_rank(cards: int, top: bool) -> int:
+    """The highest or lowest card by rank, with spades above all others."""
+    if cards & ALL_SPADES and (top or not cards & ~ALL_SPADES):
+        return highest(cards) if top else lowest(cards)
+    chosen = NOBODY
+    for suit in range(SPADES):
+        own = cards & suit_cards(suit)
+        if own:
+            card = highest(own) if top else lowest(own)
+            if chosen == NOBODY or (rank_of(card) > rank_of(chosen)) == top:
+                chosen = card
+    return chosen

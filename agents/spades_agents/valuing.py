@@ -1,0 +1,35 @@
+"""A base for agents that give every action a value, and take the best."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_agents.compiled.choices import MAX_CHOICES
+from spades_env.agent import BatchedAgent, deciding_table
+from spades_env.engine.table import Ints, Tables
+from spades_env.rules import Rules
+from spades_env.view import View
+
+
+class ValuingAgent(BatchedAgent):
+    def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        actions, values = self._valued(rules, tables, rows)
+        return actions[np.arange(len(rows)), values.argmax(axis=1)]
+
+    def values(self, view: View) -> dict[int, float]:
+        """For each legal action, how many points worse than the best it seems: 0 or negative."""
+        actions, values = self._valued(view.rules, deciding_table(view), np.zeros(1, np.int64))
+        # An equivalent card takes the value of the lowest in its run, which is the one listed.
+        listed = np.searchsorted(actions[0], view.legal_actions, side="right") - 1
+        return dict(zip(view.legal_actions, (values[0, listed] - values.max()).tolist(), strict=True))
+
+    def _valued(self, rules: Rules, tables: Tables, rows: Ints) -> tuple[Ints, NDArray[np.float32]]:
+        actions = np.full((len(rows), MAX_CHOICES), rules.num_actions, np.int64)
+        values = np.full((len(rows), MAX_CHOICES), -np.inf, np.float32)
+        self._value(rules, tables, rows, actions, values)
+        return actions, values
+
+    def _value(
+        self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: NDArray[np.float32]
+    ) -> None:
+        """For each row, list the `distinct_choices` in order, with their values."""
+        raise NotImplementedError

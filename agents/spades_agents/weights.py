@@ -1,0 +1,92 @@
+"""Weights files: safetensors, with the rules, the encoding and a format version in the metadata."""
+
+import json
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from spades_env.errors import InputError, whole_number
+from spades_env.files import replacing
+from spades_env.rules import Rules
+
+FORMAT = 1
+MAX_BYTES = 2**30
+_KEY = "spades_env"
+
+Tensors = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a set of weights is for."""
+
+    kind: str
+    """`mlp` for a PPO policy, `values` for the playout learner's network."""
+    rules: Rules
+    encoding: str
+    encoding_version: int
+
+
+def save_weights(path: str | os.PathLike[str], tensors: Tensors, header: Header) -> None:
+    fields = vars(header) | {"format": FORMAT, "rules": header.rules.model_dump()}
+    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    with replacing(Path(path)) as file:
+        # One key, since safetensors writes several in a different order each time.
+        file.write(safetensors.numpy.save(contiguous, {_KEY: json.dumps(fields)}))
+
+
+def read_weights(path: str | os.PathLike[str]) -> tuple[dict[str, NDArray[Any]], Header]:
+    """The tensors and header of a weights file. Reading one never runs code."""
+    if Path(path).stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a weights file.")
+    try:
+        with safe_open(os.fspath(path), "numpy") as file:
+            header = _header(path, (file.metadata() or {}).get(_KEY))
+            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
+    except (SafetensorError, TypeError) as error:
+        raise InputError(f"{path} is cut short, damaged, or not a safetensors file ({error}).") from None
+    for name, tensor in tensors.items():
+        if not np.isfinite(tensor).all():
+            raise InputError(f"{path} is damaged: tensor {name!r} holds values that are not finite.")
+    return tensors, header
+
+
+def _header(path: str | os.PathLike[str], text: str | None) -> Header:
+    if text is None:
+        raise InputError(f"{path} is a safetensors file, but not one of Spades weights: it has no header.")
+    try:
+        fields = json.loads(text)
+        version = whole_number("format", fields.pop("format"), 1)
+        if version <= FORMAT:
+            return Header(**fields | {"rules": Rules(**fields["rules"])})
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path} has a damaged header ({error}).") from None
+    raise InputError(
+        f"{path} has weights format {version}, which is newer than the {FORMAT} that this release reads. "
+        "Upgrade spades-env."
+    )
+
+
+def check_fit(trained: Rules, asked: Rules) -> None:
+    """Refuse a table whose shapes differ from those a network was built for; warn of other differences."""
+    if trained == asked:
+        return
+    for field in ("players", "teams", "blind_nil"):
+        if getattr(trained, field) != getattr(asked, field):
+            raise InputError(
+                f"This network was built for {field}={getattr(trained, field)} and can't play with "
+                f"{field}={getattr(asked, field)}: its inputs and actions have other shapes. "
+                "Train one for these rules, or use search or heuristic."
+            )
+    changes = [f"{name}={value}" for name, value in trained if value != getattr(asked, name)]
+    warnings.warn(
+        f"This network was trained with {', '.join(changes)}; it may play worse here.", stacklevel=2
+    )

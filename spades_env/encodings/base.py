@@ -1,0 +1,138 @@
+"""What every encoding offers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import DTypeLike, NDArray
+
+from spades_env.actions import action_name, action_number, refusal
+from spades_env.encodings._layout import Layout
+from spades_env.encodings.write import Bytes
+from spades_env.engine.table import Ints, Tables, rulebook
+from spades_env.errors import IllegalAction, InputError
+from spades_env.rules import Rules
+from spades_env.view import View
+
+_ONLY_ROW = np.zeros(1, np.int64)
+
+
+def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    for choice in map(np.dtype, (np.float32, np.int8)):
+        if dtype in (choice.name, choice.type) or (isinstance(dtype, np.dtype) and dtype == choice):
+            return choice
+    raise InputError(f"dtype must be 'float32' or 'int8', not {dtype!r:.80}.")
+
+
+class Encoding:
+    """Turns what a seat knows into D = `size` numbers, and numbers its A = `num_actions` actions.
+
+    Get one from `as_encoding`. The `_batch` methods serve `act_batch`: they work on `tables[rows]`.
+    """
+
+    name: str
+    version: int
+    merges_runs = False
+    """Whether a run of equivalent cards is one action. If not, actions have the game's own numbers."""
+    _observe: Callable[..., None]
+
+    def __init__(self, rules: Rules, layout: Layout, num_actions: int) -> None:
+        self.rules = rules
+        self.layout = layout
+        self.size = layout.size
+        self.num_actions = num_actions
+        self.scale: NDArray[Any] = 1 / layout._each("divisor")
+        """(D,): an int8 observation times this is the float32 one."""
+        self._book = rulebook(rules)
+
+    def space(self, dtype: DTypeLike = "float32") -> spaces.Box:
+        low, high = self._bounds()
+        if as_dtype(dtype) == np.int8:
+            return spaces.Box(*np.clip([low, high], -128, 127).astype(np.int8), dtype=np.int8)
+        return spaces.Box(low * self.scale, high * self.scale, dtype=np.float32)
+
+    def encode(self, view: View, dtype: DTypeLike = "float32") -> NDArray[Any]:
+        """(D,), for any seat at any moment."""
+        return self.encode_batch(self._table_of(view), _ONLY_ROW, [view.seat], dtype)[0][0]
+
+    def action_mask(self, view: View) -> Bytes:
+        """(A,): 1 for each legal action. All 0 when it isn't this seat's turn."""
+        return self.encode_batch(self._table_of(view), _ONLY_ROW, [view.seat])[1][0]
+
+    def to_game(self, view: View, action: int) -> int:
+        """The game's number for a legal action of this encoding."""
+        number = action_number(action)
+        if not (0 <= number < self.num_actions and self.action_mask(view)[number]):
+            raise self._refusal(view, action)
+        return self.to_game_batch(view._tables, _ONLY_ROW, np.array([number])).item()
+
+    def from_game(self, view: View, action: int) -> int:
+        """This encoding's number for a legal action of the game."""
+        if action_number(action) not in view.legal_actions:
+            raise self._refusal(view, action) if view.turn != view.seat else refusal(view, action)
+        return self.from_game_batch(self._table_of(view), _ONLY_ROW, np.array([action])).item()
+
+    def encode_batch(
+        self, tables: Tables, rows: Ints, seats: Any = None, dtype: DTypeLike = "float32"
+    ) -> tuple[NDArray[Any], Bytes]:
+        """(n, D) observations and (n, A) masks, for the seats to act unless (n,) `seats` are given."""
+        rows = checked_indices("rows", rows, len(tables))
+        seats = checked_indices(
+            "seats", tables["turn"][rows] if seats is None else seats, self.rules.players, rows
+        )
+        observations = np.empty((len(rows), self.size), as_dtype(dtype))
+        masks = np.empty((len(rows), self.num_actions), np.int8)
+        self._write(tables, rows, seats, observations, masks)
+        return observations, masks
+
+    def to_game_batch(self, tables: Tables, rows: Ints, actions: Ints) -> Ints:
+        """(n,) `to_game`. An illegal action stays illegal."""
+        return actions
+
+    def from_game_batch(self, tables: Tables, rows: Ints, actions: Ints) -> Ints:
+        """(n,) `from_game`. An illegal action stays illegal."""
+        return actions
+
+    def _bounds(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """(D,) lowest and highest values, unscaled."""
+        return self.layout._each("low"), self.layout._each("high")
+
+    def _write(
+        self, tables: Tables, rows: Ints, seats: Ints, observations: NDArray[Any], masks: Bytes
+    ) -> None:
+        """`encode_batch` into contiguous arrays of the right shapes, unchecked."""
+        self._observe(tables, self._book, self.layout._starts, self.scale, rows, seats, observations, masks)
+
+    def _table_of(self, view: View) -> Tables:
+        if not isinstance(view, View):
+            raise InputError(f"An encoding reads a View, such as game.view(game.turn), not {view!r:.80}.")
+        if view.rules is not self.rules and view.rules != self.rules:
+            raise InputError(f"This encoding is for the rules ({self.rules}), not the view's ({view.rules}).")
+        return view._tables
+
+    def _refusal(self, view: View, action: Any) -> IllegalAction:
+        """Why a seat may not take an action, given in this encoding's numbering."""
+        if view.turn not in (None, view.seat):
+            return IllegalAction(f"It is seat {view.turn}'s turn, not seat {view.seat}'s.")
+        if not self.merges_runs or not view.legal_actions:
+            return refusal(view, action)
+        legal = np.flatnonzero(self.action_mask(view)).tolist()
+        names = {each: f"{each} ({action_name(self.rules, self.to_game(view, each))})" for each in legal}
+        reason = f"Action {action!r:.40} is not legal in the {self.name} encoding's numbering."
+        if isinstance(action, int | float | np.integer | np.floating):
+            reason += f" The nearest legal action is {names[min(legal, key=lambda x: abs(action - x))]}."
+        return IllegalAction(f"{reason} Seat {view.seat} may choose from: {', '.join(names.values())}.")
+
+    def __repr__(self) -> str:
+        return f"<Encoding {self.name} v{self.version}: {self.size} values, {self.num_actions} actions>"
+
+
+def checked_indices(name: str, values: Any, limit: int, like: Ints | None = None) -> Ints:
+    """Kernels check no bounds, so what they index with is checked here."""
+    array = np.asarray(values)
+    if array.ndim != 1 or (like is not None and len(array) != len(like)):
+        raise InputError(f"{name} must be a list with one number for each table, not of shape {array.shape}.")
+    if len(array) and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= limit):
+        raise InputError(f"{name} must be whole numbers from 0 to {limit - 1}.")
+    return np.ascontiguousarray(array, np.int64)

@@ -1,0 +1,61 @@
+"""The compiled encodings. A change to what one writes is a new version, beside the old."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from spades_env.encodings import _history, _relative, _relative_actions, _state, flat
+from spades_env.encodings._layout import Layout
+from spades_env.encodings.base import Encoding, checked_indices
+from spades_env.engine.table import Ints, Tables
+from spades_env.errors import InputError
+from spades_env.rules import Rules
+
+
+class Flat(Encoding):
+    name, version = "flat", 1
+    _observe = staticmethod(flat.observe)
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules, Layout(flat.fields(rules)), rules.num_actions)
+
+
+class History(Encoding):
+    name, version = "history", 1
+    _observe = staticmethod(_history.observe)
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules, Layout(_history.fields(rules)), rules.num_actions)
+
+
+class State(Encoding):
+    """It shows hidden cards, so it is for `state()` and never for a seat."""
+
+    name, version = "state", 1
+    _observe = staticmethod(_state.observe)
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules, Layout(flat.fields(rules, hidden=True)), rules.num_actions)
+
+
+class Relative(Encoding):
+    name, version = "relative", 1
+    merges_runs = True
+    _observe = staticmethod(_relative.observe)
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules, Layout(_relative.fields(rules)), _relative.num_actions(rules))
+
+    def to_game_batch(self, tables: Tables, rows: Ints, actions: Ints) -> Ints:
+        return self._renumber(_relative_actions.to_game, tables, rows, actions)
+
+    def from_game_batch(self, tables: Tables, rows: Ints, actions: Ints) -> Ints:
+        return self._renumber(_relative_actions.from_game, tables, rows, actions)
+
+    def _renumber(self, kernel: Callable[..., None], tables: Tables, rows: Ints, actions: Ints) -> Ints:
+        rows = checked_indices("rows", rows, len(tables))
+        if np.shape(actions) != rows.shape:
+            raise InputError(f"{len(rows)} rows need as many actions, not shape {np.shape(actions)}.")
+        renumbered = np.empty_like(rows)
+        kernel(tables, self._book, rows, np.ascontiguousarray(actions, np.int64), renumbered)
+        return renumbered

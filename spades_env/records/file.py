@@ -1,0 +1,54 @@
+"""Files of records, read and written a game at a time."""
+
+import codecs
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from spades_env.errors import InputError, whole_number
+from spades_env.files import replacing
+from spades_env.records._record import Record
+from spades_env.records.line import MAX_LINE_BYTES, decode, encode, is_cut_short
+
+
+def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
+    """The games in a file, each checked by replaying it. A last line cut short is dropped with a warning."""
+    lines = _lines(Path(path))
+    for number, line in lines:
+        try:
+            yield decode(line)
+        except InputError as error:
+            if not is_cut_short(line) or next(lines, None):
+                raise InputError(f"{path}, line {number}: {error}") from None
+            warnings.warn(f"{path}, line {number} is cut short, so that game is left out.", stacklevel=2)
+
+
+def write_records(path: str | os.PathLike[str], records: Iterable[Record]) -> None:
+    """Write a file of games. It takes the place of any file at `path` only once it is whole."""
+    with replacing(Path(path)) as file:
+        file.writelines(map(encode, records))
+
+
+def pick_record(path: Path, game: int) -> Record:
+    """The file's game of this number, from 1. Those before it are passed over without being replayed."""
+    game, games = whole_number("game", game, 1), 0
+    for games, (number, line) in enumerate(_lines(path), 1):
+        if games == game:
+            try:
+                return decode(line)
+            except InputError as error:
+                raise InputError(f"{path}, line {number}: {error}") from None
+    raise InputError(f"There is no game {game:,} in {path}, which holds {games:,}.")
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+                if len(line) > MAX_LINE_BYTES:
+                    raise InputError(f"{path}, line {number} is over the limit of {MAX_LINE_BYTES:,} bytes.")
+                if (line := line.removeprefix(codecs.BOM_UTF8)).strip():
+                    yield number, line
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None

@@ -1,0 +1,90 @@
+"""The rules in force, in a few lines."""
+
+from collections.abc import Iterator
+
+from spades_env.cards import CARDS, card_name
+from spades_env.engine.legal import SUICIDE_BID
+from spades_env.engine.score import BIG_CONTRACT, BIG_CONTRACT_POINTS, TRICK_POINTS
+from spades_env.phrases import count, listed
+from spades_env.rules import Rules, RulesLike, as_rules
+
+_BIDS = {
+    "free": "Each seat bids once: how many tricks it will take, or nil for none.",
+    "whiz": "Each seat bids once: the number of spades it holds, or nil (no tricks).",
+    "mirrors": "Each seat must bid the number of spades it holds; with none, nil (no tricks).",
+    "suicide": f"Each seat bids once: one partner nil (no tricks), and the other {SUICIDE_BID} or more.",
+}
+_SPADE_LEADS = {
+    "spade": "Spades can't be led until one has been played, unless you hold nothing else.",
+    "heart_or_queen": (
+        "Spades can't be led until a heart or the Q♠ has been played off suit, unless you hold nothing else."
+    ),
+    "nothing": "Spades may be led at any time.",
+}
+
+
+def rules_in_brief(rules: RulesLike) -> str:
+    """A line each on the table, the bidding, the play, the scoring and the end of the game."""
+    rules = as_rules(rules)
+    return "\n".join(f"- {' '.join(part(rules))}" for part in (_table, _bidding, _play, _scoring, _nil, _end))
+
+
+def _table(rules: Rules) -> Iterator[str]:
+    teams = "each a team of one" if rules.team_size == 1 else f"in {rules.teams} teams of {rules.team_size}"
+    yield f"{rules.players} seats, {teams}, with {rules.hand_size} cards each."
+    left_out = [card_name(card) for card in sorted(set(range(CARDS)) - set(rules.deck))]
+    yield count(rules.decks, "deck") + (f", with no {listed(left_out, 'or')}." if left_out else ".")
+    yield "Turns go by rising seat number; the seat after the dealer bids and leads first."
+    if rules.players == 2:
+        yield "Seats draw in turn: keep the top card and discard the next, or discard it and take the next."
+
+
+def _bidding(rules: Rules) -> Iterator[str]:
+    yield _BIDS[rules.bidding]
+    yield "A team's bids add up to its contract."
+    if rules.cap_team_bid and rules.team_size > 1:
+        yield f"It can't be more than {rules.hand_size}."
+    if rules.min_team_bid:
+        yield f"It must be at least {rules.min_team_bid}."
+
+
+def _play(rules: Rules) -> Iterator[str]:
+    yield "Follow suit if you can. The highest spade wins the trick, else the highest card of the suit led."
+    yield "Aces are high, and the winner leads next."
+    if rules.decks == 2:
+        yield f"Of two identical cards the {rules.identical_card_wins} wins."
+    yield _SPADE_LEADS[rules.spades_broken_by]
+
+
+def _scoring(rules: Rules) -> Iterator[str]:
+    yield f"A contract that is made scores {TRICK_POINTS} a trick bid, and 1 for each overtrick."
+    yield "One that is missed " + (f"loses {TRICK_POINTS} a trick bid." if rules.set_penalty else "scores 0.")
+    if rules.ten_for_200:
+        yield f"A contract of {BIG_CONTRACT} or more is worth {BIG_CONTRACT_POINTS} instead."
+    if rules.bag_penalty:
+        payer = "the team" if rules.bag_penalty_to == "own" else "every other team"
+        limit = count(rules.bag_limit, "bag")
+        yield f"Overtricks are bags: {payer} loses {rules.bag_penalty} for every {limit}."
+
+
+def _nil(rules: Rules) -> Iterator[str]:
+    yield f"Nil wins {rules.nil_points} if the seat takes no trick, and loses {rules.nil_points} otherwise."
+    if rules.team_size > 1:
+        counted = "toward" if rules.failed_nil_helps_partner else "as overtricks, and not toward"
+        yield f"A failed nil's tricks count {counted} the contract."
+    if rules.double_nil_bonus is not None:
+        yield f"Two partners' nils score {rules.double_nil_bonus} if both succeed, and nothing otherwise."
+    if rules.blind_nil:
+        yield (
+            f"One seat of a team that trails by {rules.blind_nil_behind} or more may bid blind nil "
+            "before seeing its cards, for double points."
+        )
+        if rules.blind_nil_pass:
+            cards = count(rules.blind_nil_pass, "card")
+            yield f"It then passes {cards} to its partner, and gets as many back."
+
+
+def _end(rules: Rules) -> Iterator[str]:
+    floor = "" if rules.floor is None else f" or falls to {rules.floor}"
+    limit = "" if rules.max_hands is None else f", or after {count(rules.max_hands, 'hand')}"
+    yield f"The game ends when a team reaches {rules.target}{floor}{limit}. The highest score wins."

@@ -1,0 +1,71 @@
+"""Everything that a run needs to continue, as one safetensors file: whole or absent, and free of code."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from spades_env.errors import InputError
+from spades_training.learner import Learner, State
+from spades_training.pool import Pool
+
+_FORMAT = 1
+
+
+class Strength(NamedTuple):
+    """One match against the yardstick."""
+
+    steps: int
+    seconds: float
+    games: int
+    win_rate: float
+    low: float
+    high: float
+    margin_per_hand: float
+
+    def __str__(self) -> str:
+        return f"{self.win_rate:.0%} ({self.low:.0%} to {self.high:.0%}) of {self.games} games"
+
+
+@dataclass
+class Tally:
+    """A run's counters, over all its sittings and ranks."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    curve: list[Strength] = field(default_factory=list)
+
+
+def pack(tally: Tally, learner: Learner, pool: Pool) -> bytes:
+    text = json.dumps({"format": _FORMAT} | asdict(tally))
+    tensors = {"run": torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)}
+    for owner, state in ("learner", learner.state()), ("pool", pool.state()):
+        for name, tensor in state.items():
+            # A copy, as safetensors refuses tensors that share memory.
+            tensors[f"{owner}/{name}"] = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+    return safetensors.torch.save(tensors)
+
+
+def unpack(content: bytes, learner: Learner, pool: Pool) -> Tally:
+    """Restore the learner and the pool, and give the counters."""
+    try:
+        tensors = safetensors.torch.load(content)
+        run = json.loads(tensors["run"].numpy().tobytes())
+    except (SafetensorError, KeyError, ValueError):
+        raise InputError("it is cut short, damaged or no checkpoint.") from None
+    if run["format"] > _FORMAT:
+        raise InputError(f"format {run['format']} is newer than this release reads. Upgrade spades-env.")
+    try:
+        learner.restore(part("learner/", tensors))
+        pool.restore(part("pool/", tensors), learner.agent())
+    except (KeyError, RuntimeError) as error:
+        raise InputError(f"it doesn't fit the recipe beside it: {error!s:.300}") from None
+    return Tally(run["steps"], run["seconds"], [Strength(*point) for point in run["curve"]])
+
+
+def part(prefix: str, state: State) -> State:
+    """The tensors whose names start with `prefix`, under the rest of their names."""
+    return {name.removeprefix(prefix): tensor for name, tensor in state.items() if name.startswith(prefix)}

@@ -1,0 +1,92 @@
+"""The run folder: who may write to it, and the recipe that it was started with."""
+
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from filelock import FileLock, Timeout
+
+from spades_env.errors import InputError
+from spades_env.files import replacing
+from spades_env.settings import Settings
+from spades_training.recipe import Recipe
+
+RECIPE = "recipe.toml"
+RULES = "rules.toml"
+VERSIONS = "versions.json"
+CHECKPOINT = "checkpoint.safetensors"
+WEIGHTS = "weights.safetensors"
+WARM_START = "warm_start.safetensors"
+MODEL = "model.zip"
+CURVE = "curve.png"
+LOGS = "tensorboard"
+_LOCK = ".lock"
+
+_MAY_CHANGE = ("minutes", "steps", "threads", "device")
+_PACKAGES = ("spades-env", "numpy", "numba", "gymnasium", "torch", "stable-baselines3", "sb3-contrib")
+
+
+@contextmanager
+def claimed(folder: Path, resume: bool) -> Iterator[None]:
+    """Hold the folder for one run. The system frees the lock if the process is killed."""
+    started = (folder / RECIPE).is_file()
+    if resume and not started:
+        raise InputError(f"There is no run to resume in {folder}. Give its folder with --out.")
+    if started and not resume:
+        raise InputError(f"{folder} already holds a run. Continue it with --resume, or choose another --out.")
+    if not started and folder.exists():
+        leftovers = {_LOCK, f".{RECIPE}.partial"}
+        if not folder.is_dir() or {path.name for path in folder.iterdir()} - leftovers:
+            raise InputError(f"{folder} exists and is not an empty folder. Choose another --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another run is using {folder}. Stop it, or choose another --out.") from None
+    with lock:
+        yield
+
+
+def continued(folder: Path, asked: Recipe) -> Recipe:
+    """The folder's recipe, with the budget and hardware that `asked` sets. Any other change is refused."""
+    saved = Recipe.load(folder / RECIPE)
+    for name, old, new in _differences(saved, asked):
+        if name not in _MAY_CHANGE:
+            raise InputError(
+                f"The run in {folder} has {name} = {old}, not {new}. Resuming can change only "
+                f"{', '.join(_MAY_CHANGE)}. To train on with other settings, start a new run "
+                f"with --set init={folder}."
+            )
+    changes = asked.model_dump(include=set(_MAY_CHANGE), exclude_unset=True)
+    if changes.keys() & {"minutes", "steps"}:
+        # A new budget takes the old one's place, which would otherwise still end the run.
+        changes |= {"minutes": asked.minutes, "steps": asked.steps}
+    return saved.model_copy(update=changes)
+
+
+def _differences(saved: Settings, asked: Settings) -> Iterator[tuple[str, Any, Any]]:
+    for name in sorted(asked.model_fields_set):
+        old, new = getattr(saved, name), getattr(asked, name)
+        if name == "pool" or name == getattr(saved, "learner", None):
+            yield from ((f"{name}.{key}", was, now) for key, was, now in _differences(old, new))
+        elif old != new and name not in ("ppo", "playout"):
+            yield name, old, new
+
+
+def describe(folder: Path, recipe: Recipe) -> None:
+    """Write the recipe and the rules, in forms that the commands take, and the versions that run them."""
+    unused = "playout" if recipe.learner == "ppo" else "ppo"
+    write(folder / RECIPE, tomlkit.dumps(recipe.model_dump(exclude_none=True, exclude={unused})).encode())
+    write(folder / RULES, tomlkit.dumps(recipe.rules.model_dump(exclude_none=True)).encode())
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    write(folder / VERSIONS, f"{json.dumps(versions, indent=2)}\n".encode())
+
+
+def write(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)

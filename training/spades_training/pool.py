@@ -1,0 +1,65 @@
+"""The agents that a learner plays with and against, its own past selves among them."""
+
+from collections import deque
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+import spades_agents
+from spades_env.agent import Agent, check_agent
+from spades_env.errors import InputError
+from spades_training.learner import Network, State
+from spades_training.recipe import PAST, SELF, Recipe
+
+
+class Pool:
+    """`opponents` and `partners` map names to shares that add up to 1; `agent` seats them."""
+
+    def __init__(self, recipe: Recipe, trust: bool = False) -> None:
+        self.trust = trust
+        """Whether the recipe may name models that run code when they are loaded."""
+        config = recipe.resolved().pool
+        self.opponents = _shares(config.opponents or {})
+        self.partners = _shares(config.partners or {})
+        self.past: deque[Network] = deque(maxlen=config.snapshots)
+        """The latest snapshots, oldest first."""
+        self.agents: dict[str, Agent] = {}
+        """Every member but `self` and `past`, by name."""
+        for name in self.opponents | self.partners:
+            if name not in (SELF, PAST):
+                try:
+                    self.agents[name] = spades_agents.load(name, trust)
+                    check_agent(self.agents[name], recipe.rules)
+                except InputError as error:
+                    raise InputError(f"pool: {error} A pool also takes {SELF} and {PAST}.") from None
+
+    def remember(self, agent: Network) -> None:
+        """Keep a copy of the learner as it is now."""
+        tensors = {name: np.array(tensor) for name, tensor in agent.tensors.items()}
+        self.past.append(type(agent)(tensors, agent.header))
+
+    def agent(self, name: str, rng: np.random.Generator, current: Agent) -> Agent:
+        """The member of this name. `self` is `current`, and so is `past` until there is a snapshot."""
+        if name == PAST and self.past:
+            return self.past[rng.integers(len(self.past))]
+        return current if name in (SELF, PAST) else self.agents[name]
+
+    def state(self) -> State:
+        return {
+            f"{age}/{name}": torch.from_numpy(tensor)
+            for age, agent in enumerate(self.past)
+            for name, tensor in agent.tensors.items()
+        }
+
+    def restore(self, state: State, current: Network) -> None:
+        """Bring back the snapshots, which are networks of the same kind as `current`."""
+        self.past.clear()
+        for age in range(len(state) // len(current.tensors)):
+            tensors = {name: state[f"{age}/{name}"].numpy() for name in current.tensors}
+            self.past.append(type(current)(tensors, current.header))
+
+
+def _shares(weights: Mapping[str, float]) -> dict[str, float]:
+    total = sum(weights.values())
+    return {name: weight / total for name, weight in weights.items() if weight}

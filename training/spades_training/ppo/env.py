@@ -1,0 +1,55 @@
+"""The environment as the PPO learner uses it."""
+
+import time
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+from spades_agents.scripted.tuning import tuning_for
+from spades_env.agent import Agent
+from spades_env.engine.table import new_tables, rulebook
+from spades_training.ppo.forecast import FORECAST_SCALE, write_forecasts
+from spades_training.vec_env import SpadesVecEnv
+
+
+class TrainingEnv(SpadesVecEnv):
+    """Skips forced moves, and shows int8 observations followed by `guide`'s action and the forecast."""
+
+    def __init__(self, num_envs: int, guide: Agent | None, **settings: Any) -> None:
+        super().__init__(num_envs, dtype="int8", skip_forced=True, **settings)
+        self._guide = guide
+        self._width = self.encoding.size + 1 + len(FORECAST_SCALE)
+        self.observation_space = spaces.Box(-128, 127, (self._width,), np.int8)
+        self.batch = self._core.batch
+        self.seconds = 0.0
+        """Time spent stepping the tables, the opponents' decisions included."""
+        self._ends = new_tables(num_envs)
+        # A game that is cut off counts as ended, so SB3 has nothing to read in these.
+        self._infos: list[dict[str, Any]] = [{}] * num_envs
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones = self.play(self._actions)
+        return self.annotated(observations), rewards, dones, self._infos
+
+    def play(self, actions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """A step without those columns: observations as `reset` gives them, rewards and dones."""
+        began = time.perf_counter()
+        step = self._core.step(actions)
+        self.seconds += time.perf_counter() - began
+        return step.observation, step.reward, step.terminated | step.truncated
+
+    def annotated(self, latest: NDArray[Any]) -> NDArray[Any]:
+        """The latest observations, with the columns that only training reads."""
+        observations = np.empty((self.num_envs, self._width), np.int8)
+        observations[:, : self.encoding.size] = latest
+        observations[:, self.encoding.size] = 0 if self._guide is None else self.batch.actions_of(self._guide)
+        tables = self.batch._running().tables
+        write_forecasts(tables, rulebook(self.rules), tuning_for(self.rules), self._ends, observations)
+        return observations
+
+    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> Any:
+        # SB3 stacks the masks row by row, which is quick with one row.
+        return [getattr(self, method_name)()]

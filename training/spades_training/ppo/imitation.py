@@ -1,0 +1,36 @@
+"""The warm start: PPO from nothing settles into underbidding, and never finds nil."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from spades_env.agent import Agent
+from spades_training.ppo.env import TrainingEnv
+from spades_training.ppo.policy import Policy
+
+_STRAY = 0.03
+"""How often a random action is played in the teacher's place, so that it also shows how to recover."""
+_BATCH_SIZE = 1024
+
+
+def imitate(
+    policy: Policy, teacher: Agent, env: TrainingEnv, observations: NDArray[Any], steps: int
+) -> tuple[NDArray[Any], float]:
+    """Watch `steps` decisions at each table, and learn from them. Gives the observations and the loss."""
+    lessons, losses = [], []
+    for _ in range(steps):
+        taught = env.batch.actions_of(teacher)
+        lessons.append((observations, env.action_masks(), taught))
+        strays = torch.rand(env.num_envs).numpy() < _STRAY
+        observations = env.play(np.where(strays, env.batch.random_actions(), taught))[0]
+    columns = [torch.from_numpy(np.concatenate(column)) for column in zip(*lessons, strict=True)]
+    for rows in torch.randperm(steps * env.num_envs).split(_BATCH_SIZE):
+        seen, masks, targets = (column.index_select(0, rows).to(policy.device) for column in columns)
+        loss = torch.nn.functional.nll_loss(policy.log_probabilities(seen, masks), targets)
+        policy.optimizer.zero_grad()
+        loss.backward()
+        policy.optimizer.step()
+        losses.append(loss.item())
+    return observations, float(np.mean(losses))

@@ -1,0 +1,182 @@
+"""What a training run is asked to do, as validated data."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from spades_env.errors import InputError, unknown, whole_number
+from spades_env.rules import Rules, as_rules
+from spades_env.settings import Settings, read_toml
+from spades_training.playout.config import PlayoutConfig
+from spades_training.ppo.config import PPOConfig
+
+_FORMAT = 1
+_DEFAULT_MINUTES = {"ppo": 3.0, "playout": 10.0}
+# Torch's threads wait for each other at every product, so one busy core slows two-thread PPO severalfold.
+_DEFAULT_THREADS = {"ppo": 1, "playout": 2}
+SELF, PAST = "self", "past"
+
+Mix = dict[str, Annotated[float, Field(ge=0, le=1e9)]]
+"""Agent specs and their weights."""
+
+
+class PoolConfig(Settings):
+    """Who the learner plays with and against."""
+
+    opponents: Mix | None = Field(default=None, max_length=64)
+    """Agents and their weights. `self` is the learner now, `past` a random earlier snapshot of it."""
+    partners: Mix | None = Field(default=None, max_length=64)
+    """The same, for the other seats of the learner's team."""
+    snapshots: int = Field(default=8, ge=1, le=256)
+    """How many past selves are kept."""
+
+    @field_validator("opponents", "partners", mode="before")
+    @classmethod
+    def _read_lone_agent(cls, mix: Any) -> Any:
+        return {mix: 1.0} if isinstance(mix, str) else mix
+
+    @field_validator("opponents", "partners")
+    @classmethod
+    def _check_mix(cls, mix: Mix | None) -> Mix | None:
+        if mix is None:
+            return None
+        if not any(mix.values()):
+            raise InputError("at least one agent needs a weight above 0.")
+        return {spec.lower() if spec.lower() in (SELF, PAST) else spec: mix[spec] for spec in mix}
+
+
+class Recipe(Settings):
+    """A training run. The section of the learner that isn't chosen is ignored."""
+
+    format: int = _FORMAT
+    """The version of the recipe format."""
+    learner: Literal["ppo", "playout"] = "ppo"
+    """Which learner trains."""
+    rules: Rules = Field(default_factory=Rules)
+    """A preset name, a TOML path, or a table of rules that may start from a `preset`."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Decides the deals, the first weights and all sampling."""
+    minutes: float | None = Field(default=None, gt=0, le=1e6)
+    """The time to train for. With no budget given, 3 for `ppo` and 10 for `playout`."""
+    steps: int | None = Field(default=None, ge=1, le=10**15)
+    """A budget of decisions. Schedules then follow it and not the clock, so the run can be repeated."""
+    threads: int | None = Field(default=None, ge=1, le=256)
+    """For each process, up to its share of the cores. By default, 1 for `ppo` and 2 for `playout`."""
+    device: str = "cpu"
+    """Where the network trains: `cpu`, `cuda` or `cuda:N`."""
+    init: str | None = None
+    """Weights to start from: a name such as `pretrained`, a weights file or a run folder."""
+    pool: PoolConfig = Field(default_factory=PoolConfig)
+    ppo: PPOConfig = Field(default_factory=PPOConfig)
+    playout: PlayoutConfig = Field(default_factory=PlayoutConfig)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_places(cls, fields: Any) -> Any:
+        """A known key in the wrong section would otherwise be called unknown."""
+        sections: dict[str, type[Settings]]
+        sections = {"ppo": PPOConfig, "playout": PlayoutConfig, "pool": PoolConfig, "rules": Rules}
+        known = {name: set(section.model_fields) for name, section in sections.items()}
+        for key, value in fields.items() if isinstance(fields, Mapping) else ():
+            name = str(key).lower()
+            homes = [f"{section}.{name}" for section in known if name in known[section]]
+            if homes and name not in cls.model_fields:
+                raise InputError(f"{name} belongs in a section: {' or '.join(homes)}.")
+            if name in known and isinstance(value, Mapping):
+                for stray in sorted(value.keys() & cls.model_fields.keys() - known[name]):
+                    raise InputError(f"{stray} belongs at the top, before any section, not in [{name}].")
+        return fields
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _read_rules(cls, rules: Any) -> Rules:
+        if not isinstance(rules, Mapping):
+            return as_rules(rules)
+        fields = {str(key).lower(): value for key, value in rules.items()}
+        return Rules.preset(fields.pop("preset", "standard"), **fields)
+
+    @field_validator("format")
+    @classmethod
+    def _check_format(cls, version: int) -> int:
+        if whole_number("format", version, 1) > _FORMAT:
+            raise InputError(f"{version} is newer than this release reads. Upgrade spades-env.")
+        return version
+
+    @field_validator("device")
+    @classmethod
+    def _check_device(cls, device: str) -> str:
+        name = device.strip().lower()
+        if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", name):
+            raise unknown("device", device, ("cpu", "cuda", "cuda:0"))
+        return name
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str] | None = None, changes: Iterable[str] = ()) -> Self:
+        """The recipe for `ppo`, `playout` or a TOML path, after `changes` such as `"ppo.envs=256"`."""
+        name = None if source is None else os.fspath(source)
+        fields: dict[str, Any] = {}
+        if name is not None and name.lower() in _DEFAULT_MINUTES:
+            fields["learner"] = name
+        elif name is not None:
+            path = Path(name)
+            if path.is_dir():
+                raise InputError(
+                    f"{path} is a folder, not a recipe. To continue a run: --resume --out {path}"
+                )
+            if not (path.suffix or path.exists()):
+                raise unknown("recipe", name, [*_DEFAULT_MINUTES, "FILE.toml"])
+            fields = read_toml(path)
+            rules = _key_like("rules", fields)
+            if isinstance(fields.get(rules), str) and os.path.isfile(path.parent / fields[rules]):
+                fields[rules] = str(path.parent / fields[rules])
+            try:
+                # Checked before the changes too, so that the file is blamed only for its own mistakes.
+                cls(**fields)
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from None
+        for change in changes:
+            _apply(change, fields)
+        return cls(**fields)
+
+    def resolved(self) -> Self:
+        """The same run with the learner's own defaults, for the budget, threads and pool, written out."""
+        learner = self.ppo if self.learner == "ppo" else self.playout
+        pool = PoolConfig(
+            opponents=self.pool.opponents or learner.DEFAULT_OPPONENTS,
+            partners=self.pool.partners or learner.DEFAULT_PARTNERS,
+            snapshots=self.pool.snapshots,
+        )
+        minutes = self.minutes or (None if self.steps else _DEFAULT_MINUTES[self.learner])
+        threads = self.threads or _DEFAULT_THREADS[self.learner]
+        return self.model_copy(update={"pool": pool, "minutes": minutes, "threads": threads})
+
+
+def _key_like(name: str, table: Mapping[str, Any]) -> str:
+    """The key of `table` that spells `name` in any letter case, or else `name`."""
+    return next((key for key in table if key.lower() == name.lower()), name)
+
+
+def _apply(change: str, fields: dict[str, Any]) -> None:
+    """Carry out one `a.b=value`. The value is TOML, or else plain text."""
+    path, equals, text = (part.strip() for part in change.partition("="))
+    if not (path and equals):
+        raise InputError(f"A change is written key=value, such as ppo.envs=256, not {change!r:.80}.")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        value = text
+    # The third part is an agent's spec, which may hold dots of its own.
+    *sections, name = path.split(".", 2)
+    for section in sections:
+        key = _key_like(section, fields)
+        if key.lower() == "rules" and isinstance(fields.get(key), str):
+            fields[key] = as_rules(fields[key]).model_dump(exclude_unset=True)
+        if not isinstance(fields.setdefault(key, {}), dict):
+            raise InputError(f"Can't set {path}: {section} is a single value, not a table.")
+        fields = fields[key]
+    fields[_key_like(name, fields)] = value
