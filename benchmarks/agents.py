@@ -10,8 +10,8 @@ import numpy as np
 
 import spades_agents
 from spades_env import Game, Rules
-from spades_env.agent import ask
 from spades_env.engine.table import TABLE, Tables
+from spades_env.player import ask_afresh
 
 HANDS = 12
 LEAST_SECONDS = 2.0
@@ -31,10 +31,10 @@ def positions() -> Tables:
 
 def seconds_a_decision(name: str, tables: Tables) -> float:
     agent, rules, rows = spades_agents.load(name), Rules(), np.arange(len(tables))
-    ask(agent, rules, tables, rows[:1])
+    ask_afresh(agent, rules, tables, rows[:1])
     began, decisions = time.process_time(), 0
     while time.process_time() - began < LEAST_SECONDS:
-        decisions += len(ask(agent, rules, tables, rows))
+        decisions += len(ask_afresh(agent, rules, tables, rows))
     return (time.process_time() - began) / decisions
 
 

@@ -7,6 +7,7 @@ from spades_env.finished_hand import FinishedHand
 from spades_env.game import Game
 from spades_env.rules import Rules
 from spades_env.scoring import HandScore, score_hand
+from spades_env.turns import Turns
 from spades_env.view import View
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "InputError",
     "Rules",
     "Timestep",
+    "Turns",
     "View",
     "credit_rewards",
     "env",

@@ -1,24 +1,29 @@
 """What it takes to sit at a table."""
 
-from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from spades_env.actions import action_number, refusal
-from spades_env.engine.table import Ints, Tables
-from spades_env.errors import IllegalAction, InputError
+from spades_env.engine.table import TABLE, Ints, Tables
+from spades_env.engine.waiting import first_idle
+from spades_env.errors import InputError
 from spades_env.rules import Rules
 from spades_env.view import View
 
 _ONLY_ROW = np.zeros(1, np.int64)
+_WAYS = ("act_many", "act_batch", "act")
+"""The methods by which an agent can be asked. Within one class, the first wins."""
 
 
 @runtime_checkable
 class Agent(Protocol):
     """Anything that answers a view with a legal action, in the game's own numbering.
 
-    It may also have `check_rules(rules)`, which is called before it is seated and raises if it can't play.
+    docs/agents.md has the optional parts: `fresh`, `hand_ended`, `act_many`, `skip_forced`, `check_rules`
+    and `close`.
     """
 
     def act(self, view: View) -> int: ...
@@ -37,7 +42,12 @@ class BatchAgent(Agent, Protocol):
 
 
 class BatchedAgent:
-    """A base for agents that define `act_batch`, and get `act` from it."""
+    """A base for agents that define `act_batch`. They get `act` from it, and its arguments are checked."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if inspect.isfunction(own := vars(cls).get("act_batch")):
+            cls.act_batch = _guarded(own)  # type: ignore[method-assign]
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         raise NotImplementedError
@@ -46,29 +56,25 @@ class BatchedAgent:
         return int(self.act_batch(view.rules, deciding_table(view), _ONLY_ROW)[0])
 
 
-class Team:
-    """Different agents as partners. The first takes the team's lowest seat, the next the next, and so on."""
+def _guarded(act_batch: Callable[..., Ints]) -> Callable[..., Ints]:
+    """Kernels check no bounds, so what they would index with is checked first."""
 
-    def __init__(self, members: Sequence[Agent]) -> None:
-        self.members = tuple(members)
-
-    def check_rules(self, rules: Rules) -> None:
-        if len(self.members) > rules.team_size:
+    @functools.wraps(act_batch)
+    def checked(self: Any, rules: Rules, tables: Tables, rows: Ints, *more: Any, **options: Any) -> Ints:
+        if not (isinstance(tables, np.ndarray) and tables.ndim == 1 and tables.dtype == TABLE):
+            raise InputError("act_batch takes the tables that an agent is handed. For a view, call act.")
+        rows = np.asarray(rows)
+        if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "iu"):
+            raise InputError(f"rows must be a list of whole numbers, not {rows!r:.80}.")
+        rows = np.ascontiguousarray(rows, np.int64)
+        if (index := first_idle(tables, rows)) >= 0:
             raise InputError(
-                f"A team of {len(self.members)} agents doesn't fit: a team has {rules.team_size} here."
+                f"Row {rows[index]} is not one of the {len(tables):,} tables, or has no decision to make. "
+                "Pass the tables whole: act_batch(rules, tables, rows)."
             )
-        for member in self.members:
-            check_agent(member, rules)
+        return act_batch(self, rules, tables, rows, *more, **options)
 
-    def act(self, view: View) -> int:
-        return self.members[view.seat // view.rules.teams % len(self.members)].act(view)
-
-    def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
-        actions = np.empty(len(rows), np.int64)
-        places = tables["turn"][rows] // rules.teams % len(self.members)
-        for place, member in enumerate(self.members):
-            actions[places == place] = ask(member, rules, tables, rows[places == place])
-        return actions
+    return checked
 
 
 def deciding_table(view: View) -> Tables:
@@ -78,26 +84,58 @@ def deciding_table(view: View) -> Tables:
     return view._tables
 
 
+def first_defined(agent: object, *names: str) -> str | None:
+    """Which of these the object itself defines, or else its most derived class. `__getattr__` is ignored."""
+    for owner in (agent, *type(agent).__mro__):
+        try:
+            own = vars(owner)
+        except TypeError:  # it has slots
+            continue
+        for name in names:
+            if name in own and getattr(agent, name, None) is not None:
+                return name
+    return None
+
+
+def way_to_ask(agent: object) -> str:
+    """The name of the method that gets an agent's decisions."""
+    return first_defined(agent, *_WAYS) or "act"
+
+
+def is_async(agent: object) -> bool:
+    return inspect.iscoroutinefunction(getattr(agent, way_to_ask(agent), None))
+
+
+def has_method(agent: object, name: str) -> bool:
+    """A wrapper doesn't have what its `__getattr__` finds: calling that would go round the wrapper."""
+    return first_defined(agent, name) is not None and callable(getattr(agent, name))
+
+
+def has_values(agent: object) -> bool:
+    """Whether it has `values` that speak for its play: not those of a base whose `act` it replaces."""
+    replaced = isinstance(agent, BatchedAgent) and first_defined(agent, "values", *_WAYS) in (
+        "act",
+        "act_many",
+    )
+    return hasattr(agent, "values") and not replaced
+
+
+def is_agent(found: object) -> bool:
+    return not isinstance(found, type) and (
+        callable(getattr(found, "act", None)) or has_method(found, "act_many") or has_method(found, "fresh")
+    )
+
+
 def check_agent(agent: Agent, rules: Rules) -> None:
     """Raise if this is no agent, or one that can't play by these rules."""
-    if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
+    if not is_agent(agent):
         hint = " For an agent by name, use spades_agents.load(name)." if isinstance(agent, str) else ""
         raise InputError(f"{agent!r:.80} is not an agent: an agent is an object with act(view).{hint}")
     if hasattr(agent, "check_rules"):
         agent.check_rules(rules)
 
 
-def ask(agent: Agent, rules: Rules, tables: Tables, rows: Ints) -> Ints:
-    """Any agent's actions at `tables[rows]`. The caller checks that they are legal."""
-    actions = np.empty(len(rows), np.int64)
-    if len(rows) and hasattr(agent, "act_batch"):
-        actions[:] = agent.act_batch(rules, tables, rows)
-        return actions
-    for index, row in enumerate(rows.tolist()):
-        view = View(rules, tables[row : row + 1], tables["turn"].item(row))
-        answer = agent.act(view)
-        try:
-            actions[index] = action_number(answer)
-        except (IllegalAction, OverflowError):
-            raise refusal(view, answer) from None
-    return actions
+def describe_agent(agent: object) -> str:
+    """A name for an agent that was given as an object."""
+    text = repr(agent)
+    return type(agent).__name__ if " at 0x" in text or len(text) > 60 else text

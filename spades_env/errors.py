@@ -2,7 +2,7 @@
 
 import difflib
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 
@@ -14,12 +14,26 @@ class IllegalAction(InputError):
     """An action that the rules don't allow now. The game is unchanged."""
 
 
+class UnclearReply(InputError):
+    """A reply in words that names no move, or several."""
+
+
+WRONG_ANSWERS = (IllegalAction, UnclearReply)
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that isn't among `choices`, with the nearest that is."""
     choices = list(choices)
     nearest = difflib.get_close_matches(str(name)[:80].lower(), choices, n=1, cutoff=0.4)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r:.80}.{hint} The choices are: {', '.join(choices) or 'none'}.")
+
+
+def choose(kind: str, value: Any, choices: Sequence[str]) -> str:
+    name = value.strip().lower() if isinstance(value, str) else None
+    if name is None or name not in choices:
+        raise unknown(kind, value, choices)
+    return name
 
 
 def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:

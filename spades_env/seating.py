@@ -1,22 +1,18 @@
-"""Which agent sits where, episode by episode."""
+"""Which agent sits where: mixes that are drawn episode by episode."""
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spades_env.agent import Agent, check_agent
-from spades_env.engine.jit import kernel
-from spades_env.engine.rng import derive, pick
+from spades_env.driver import Driver
 from spades_env.engine.table import Ints, Tables
+from spades_env.engine.waiting import seating_luck
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import Rules
-
-CALLER = -1
-_SEATING = -2  # a label that no hand has
 
 Mix: TypeAlias = Any
 """An agent; a list of agents, equally likely; or `{agent: weight}`, or a list of such pairs."""
@@ -38,17 +34,22 @@ def weighted(mix: Mix) -> list[tuple[Any, float]]:
     return [(agent, float(weight)) for agent, weight in pairs if weight]
 
 
-class Seating:
-    """Draws agents for each episode, from the episode's own key."""
+def draw_from(weights: Sequence[float], tables: Tables, rows: Ints, label: int) -> Ints:
+    """An index into `weights` for each game just begun, from the game's own key and the `label`."""
+    luck = np.empty(len(rows))
+    seating_luck(tables, rows, label, luck)
+    return (np.cumsum(weights)[:-1] / sum(weights)).searchsorted(luck, "right")
 
-    def __init__(self, rules: Rules, size: int, seats: Seats | None) -> None:
-        self.agents: list[Agent] = []
-        self.seated = np.full((size, rules.players), CALLER, np.int32)
-        """(N, seats): an index into `agents`, or CALLER."""
-        self._draws = []
+
+class Seating:
+    """The mixes that fill some of an environment's seats. The caller plays those that are `free`."""
+
+    def __init__(self, rules: Rules, seats: Seats | None) -> None:
         if not isinstance(seats, Mapping | None):
             raise InputError(f"agents must be a dict of seats and their agents, not {seats!r:.80}.")
         self.free = list(range(rules.players))
+        self._mixes: list[tuple[list[int], tuple[Agent, ...], tuple[float, ...]]] = []
+        self._numbers: list[Ints] = []  # for each mix, (agents, seats in its group)
         for key, mix in (seats or {}).items():
             group = [whole_number("A seat", seat, 0, rules.players - 1) for seat in _tuple(key)]
             for seat in group:
@@ -58,39 +59,24 @@ class Seating:
             agents, weights = zip(*weighted(mix), strict=True)
             for agent in agents:
                 check_agent(agent, rules)
-            thresholds = np.cumsum(weights)[:-1] / sum(weights)
-            self._draws.append((group, np.array([self._number(agent) for agent in agents]), thresholds))
+            self._mixes.append((group, agents, weights))
         if not self.free:
             raise InputError("Every seat has an agent. Leave at least one for the caller.")
 
-    def _number(self, agent: Agent) -> int:
-        for number, known in enumerate(self.agents):
-            if known is agent:
-                return number
-        self.agents.append(agent)
-        return len(self.agents) - 1
+    def join(self, driver: Driver) -> None:
+        """Take over a driver's seats. The agents of episodes in progress finish them."""
+        driver.keep_only([agent for _, agents, _ in self._mixes for agent in agents])
+        self._numbers = [
+            np.array([driver.enrol(agent)[group] for agent in agents]) for group, agents, _ in self._mixes
+        ]
 
-    def draw(self, tables: Tables, rows: Ints) -> None:
+    def draw(self, driver: Driver, tables: Tables, rows: Ints) -> None:
         """Seat agents for the episodes just begun at `tables[rows]`."""
-        luck = np.empty(len(rows))
-        for group, agents, thresholds in self._draws:
-            seating_luck(tables, rows, min(group), luck)
-            self.seated[rows[:, None], group] = agents[thresholds.searchsorted(luck, "right"), None]
-
-    def take_over(self, old: "Seating") -> None:
-        """Let the agents of episodes in progress finish them."""
-        if old.free != self.free:
-            raise InputError(f"The caller plays seats {old.free}, which can't change to {self.free}.")
-        for number in np.unique(old.seated[old.seated != CALLER]).tolist():
-            self.seated[old.seated == number] = self._number(old.agents[number])
+        driver.begin(rows)
+        for (group, _, weights), lineups in zip(self._mixes, self._numbers, strict=True):
+            drawn = draw_from(weights, tables, rows, min(group)) if len(weights) > 1 else 0
+            driver.seated[rows[:, None], group] = lineups[drawn]
 
 
 def _tuple(key: Any) -> tuple[Any, ...]:
     return key if isinstance(key, tuple) and key else (key,)
-
-
-@kernel
-def seating_luck(tables: Tables, rows: Ints, seat: int, luck: NDArray[np.float64]) -> None:
-    """For each episode, a number in [0, 1) that decides who takes `seat`."""
-    for index in range(len(rows)):
-        luck[index] = pick(derive(derive(tables[rows[index]].deal_key, _SEATING), seat), 1 << 30) / (1 << 30)

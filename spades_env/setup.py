@@ -61,7 +61,7 @@ def _items(name: str, values: Any) -> list[Any]:
     return list(values)
 
 
-def _cards(name: str, cards: Any) -> list[int]:
+def card_list(name: str, cards: Any) -> list[int]:
     if isinstance(cards, str):
         return parse_cards(cards)
     return [
@@ -72,9 +72,9 @@ def _cards(name: str, cards: Any) -> list[int]:
 
 def _deck(rules: Rules, deal: Deal) -> list[int]:
     if rules.players == 2:
-        deck = _cards("the deal (for two players, the stock of 52 cards in order)", deal)
+        deck = card_list("the deal (for two players, the stock of 52 cards in order)", deal)
     else:
-        hands = [_cards(f"deal[{seat}]", cards) for seat, cards in enumerate(_items("deal", deal))]
+        hands = [card_list(f"deal[{seat}]", cards) for seat, cards in enumerate(_items("deal", deal))]
         if len(hands) != rules.players:
             raise InputError(f"The deal has {len(hands)} hands, but there are {rules.players} seats.")
         for seat, hand in enumerate(hands):

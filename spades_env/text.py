@@ -8,7 +8,7 @@ from spades_env.actions import action_name, broken_rule, parse_action
 from spades_env.agent import deciding_table
 from spades_env.cards import RANK_NAMES, SUIT_NAMES, SUIT_SYMBOLS
 from spades_env.describe import legal_moves
-from spades_env.errors import IllegalAction, InputError
+from spades_env.errors import IllegalAction, InputError, UnclearReply
 from spades_env.phrases import listed
 from spades_env.render.brief import rules_in_brief
 from spades_env.view import View
@@ -71,11 +71,11 @@ def parse_reply(view: View, reply: str) -> int:
     """
     deciding_table(view)
     if not isinstance(reply, str) or len(reply) > MAX_REPLY_LENGTH:
-        raise InputError(f"A reply must be text of at most {MAX_REPLY_LENGTH:,} characters.")
+        raise UnclearReply(f"A reply must be text of at most {MAX_REPLY_LENGTH:,} characters.")
     try:
         action = _chosen(view, _answer(view, reply))
     except InputError as error:
-        raise InputError(f"{error} {legal_moves(view)}") from None
+        raise UnclearReply(f"{error} {legal_moves(view)}") from None
     if action not in view.legal_actions:
         name = action_name(view.rules, action)
         raise IllegalAction(f"{name} is illegal: {broken_rule(view, action)}. {legal_moves(view)}")

@@ -6,8 +6,12 @@ from spades_env.describe import describe
 from spades_env.engine import single
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import Tables, copy_tables
+from spades_env.errors import InputError
+from spades_env.finished_hand import FinishedHand
+from spades_env.hidden_hands import Hands, put_hands
 from spades_env.position import SeatPosition
 from spades_env.rules import Rules
+from spades_env.setup import set_up
 
 if TYPE_CHECKING:
     from spades_env.game import Game
@@ -19,25 +23,50 @@ class View(SeatPosition):
     Get one from `Game.view`.
     """
 
-    __slots__ = ()
+    __slots__ = ("_id",)
 
-    def __init__(self, rules: Rules, tables: Tables, seat: int) -> None:
+    def __init__(self, rules: Rules, tables: Tables, seat: int, id: int | None = None) -> None:
         super().__init__(rules, copy_tables(tables))
-        self._seat = seat
+        self._seat, self._id = seat, id
         single.redact(self._tables, self._book, seat)
+
+    @property
+    def id(self) -> int | None:
+        """For a seated agent, as in `Turns.ids`: this seat in this game. None in a view from `Game.view`."""
+        return self._id
 
     @property
     def seed(self) -> int:
         """A seed for this decision. An agent that draws on it plays alike in any batch or process."""
         return single.agent_bits(self._tables) % 2**63
 
-    def sample_game(self, seed: int | None = None) -> "Game":
-        """A whole game that agrees with all this seat knows. The rest, and later deals, are random."""
+    def sample_game(self, seed: int | None = None, hands: Hands | None = None) -> "Game":
+        """A whole game that agrees with all this seat knows. The rest, and later deals, are random.
+
+        `hands` chooses the cards that the other seats hold now: `{seat: cards}`, or a list for every seat.
+        """
         from spades_env.game import Game
 
         tables = copy_tables(self._tables)
         single.resample(tables, self._book, self._seat, as_seed(seed))
-        return Game._at(self._rules, tables)
+        game = Game._at(self._rules, tables)
+        if hands is not None:
+            put_hands(tables, self, hands, as_seed(seed))
+            self._check_agrees(game)
+        return game
+
+    def _check_agrees(self, game: "Game") -> None:
+        """Play the hand again from the deal that these cards imply, which tests them against every rule."""
+        past, again = FinishedHand(self._rules, game._tables), game.copy()
+        try:
+            set_up(again._tables, self._rules, past.deal)
+            for action in past.actions[: -past.bids.count(None) or None]:
+                again._apply(action)
+        except InputError as error:
+            reason = str(error).partition(" The nearest")[0]
+            raise InputError(f"With these hands, the play so far could not have happened. {reason}") from None
+        if again.hands != game.hands:
+            raise InputError("With these hands, the cards that were passed could not have been.")
 
     def _identity(self) -> tuple[Any, ...]:
         draws = (self._tables["deck"].tobytes(), self._tables["discarded_top"].item())
@@ -53,7 +82,7 @@ class View(SeatPosition):
         return hash(self._identity())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return View, (self._rules, self._tables, self._seat)
+        return View, (self._rules, self._tables, self._seat, self._id)
 
     def __str__(self) -> str:
         return describe(self)

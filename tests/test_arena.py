@@ -257,11 +257,11 @@ def test_json_is_strict_even_after_one_deal():
 def test_json_keeps_the_fields_of_version_1():
     def fields(value):
         if isinstance(value, dict):
-            return {name: fields(item) for name, item in value.items()}
-        return fields(value[0]) if isinstance(value, list) and value else None
+            return {(name, *rest) for name, item in value.items() for rest in fields(item)}
+        return fields(value[0]) if isinstance(value, list) and value else {()}
 
     sample = json.loads((Path(__file__).parent / "samples" / "results-v1.json").read_text())
-    assert fields(evaluate("greedy", "random", 2, rules=SHORT).to_dict()) == fields(sample)
+    assert fields(evaluate("greedy", "random", 2, rules=SHORT).to_dict()) >= fields(sample)
 
 
 def test_names_stay_text_in_csv():

@@ -15,7 +15,6 @@ import pytest
 from arena_bots import Dies, Seeded
 from arena_processes import start, wait_to_grow
 from spades_agents.arena import evaluate, tournament
-from spades_agents.arena._checkpoint import Checkpoint
 from spades_env import InputError, Rules
 
 TESTS = Path(__file__).parent
@@ -73,7 +72,7 @@ def test_files_cut_at_any_place_are_mended(games):
 
 
 @pytest.mark.parametrize(
-    "change", [{"seed": 1}, {"games": 12}, {"rules": "casual"}, {"truncate_after": 9}], ids=str
+    "change", [{"seed": 1}, {"episode": "hand"}, {"rules": "casual"}, {"truncate_after": 9}], ids=str
 )
 def test_other_settings_are_refused(games, change):
     interrupt(4, record=games)
@@ -104,7 +103,7 @@ def test_an_object_with_other_settings_is_not_given_the_kept_games(games, caplog
         return evaluate(agent, "greedy", 2, truncate_after=1, record=games)
 
     assert run(1) == run(1)
-    assert "None is played again" in caplog.text
+    assert "No others are left to play" in caplog.text
     with pytest.raises(InputError, match="code or weights"):
         run(2)
 
@@ -142,11 +141,14 @@ def test_two_runs_cant_share_a_file_but_can_a_folder(games, tmp_path):
     assert inner == [outer]
 
 
-def test_a_version_1_checkpoint_opens():
-    with (TESTS / "samples" / "checkpoint-v1.txt").open("rb") as file:
-        assert b'"version": 1' in file.readline()
-        (sheet,) = Checkpoint(file, None).finished()
-    assert sheet.deals.shape == (1, 5) and sheet.bids.sum() == 8
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_checkpoint_is_continued(games, version):
+    games.write_bytes((TESTS / "samples" / f"checkpoint-v{version}.txt").read_bytes())
+    for size, kept in [(6, 2), (8, 6)]:
+        seen, match = {}, ("greedy", "random", size, 0, Rules(max_hands=1))
+        assert evaluate(*match, checkpoint=games, progress=seen.__setitem__) == evaluate(*match)
+        assert list(seen) == [kept, size]
+    assert b'"version": 2' in games.read_bytes()
 
 
 @pytest.mark.slow

@@ -1,5 +1,5 @@
 """Who plays Spades, and how well."""
 
-from spades_agents.loading import NAMES, load
+from spades_agents.loading import NAMES, load, team
 
-__all__ = ["NAMES", "load"]
+__all__ = ["NAMES", "load", "team"]

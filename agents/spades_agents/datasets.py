@@ -13,9 +13,9 @@ import numpy as np
 from gymnasium import spaces
 
 from spades_agents._experience import SeatEpisode, seat_episodes
-from spades_agents.loading import AgentLike, load
-from spades_env import BatchEnv, InputError
-from spades_env.agent import check_agent
+from spades_agents.faults import blaming_seated
+from spades_agents.loading import AgentLike, Loader
+from spades_env import Agent, BatchEnv, InputError
 from spades_env.encodings.base import as_dtype
 from spades_env.engine.rng import as_seed
 from spades_env.errors import whole_number
@@ -72,19 +72,16 @@ def write_dataset(
     episode = episode.strip().lower()
     reward = reward or ("win" if episode == "game" else "margin")
     repeats = rules.teams // len(specs)
-    teams = [load(spec, trust) for spec in specs] * repeats
-    for agent in teams:
-        check_agent(agent, rules)
     names = [_name(spec) for spec in specs] * repeats
     report = progress or (lambda done, total: None)
 
-    def buffers() -> Iterator[EpisodeBuffer]:
+    def buffers(teams: list[Agent]) -> Iterator[EpisodeBuffer]:
         for first in range(0, episodes, _TABLES[episode]):
             report(first, episodes)
             batch = BatchEnv(
                 min(_TABLES[episode], episodes - first), rules, seed, first_table=first, **settings
             )
-            for lived in seat_episodes(batch, teams, names):
+            for lived in seat_episodes(batch, teams):
                 _check_room(lived.observations.nbytes)
                 yield _as_buffer(lived)
         report(episodes, episodes)
@@ -107,13 +104,18 @@ def write_dataset(
         },
     }
     # Minari lists no hidden folder, so a run that is killed leaves no dataset behind.
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=get_dataset_path()) as scratch:
+    with (
+        Loader(trust) as loader,
+        tempfile.TemporaryDirectory(prefix=".partial-", dir=get_dataset_path()) as scratch,
+    ):
+        teams = [loader.load(spec, rules) for spec in specs]
         partial = Path(scratch, "dataset").absolute()  # Minari fails on a relative path
         partial.mkdir()
         seen, actions = encoder.space(as_dtype(dtype)), spaces.Discrete(encoder.num_actions)
         storage = MinariStorage.new(partial / "data", seen, actions, jpeg_encoding=False)
         storage.update_metadata(metadata)
-        storage.update_episodes(buffers())
+        with blaming_seated(dict(zip(names, teams, strict=False))):
+            storage.update_episodes(buffers(teams))
         namespace = dataset_id.rpartition("/")[0]
         if namespace and namespace not in list_local_namespaces():
             create_namespace(namespace)

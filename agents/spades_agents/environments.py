@@ -1,8 +1,10 @@
 """The environments behind the Gymnasium id, which take agents by name as well as objects."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from spades_agents.loading import load
+from spades_agents.loading import Loader
 from spades_env.envs import SpadesEnv, SpadesVectorEnv
 from spades_env.envs.one_seat import is_self
 from spades_env.errors import InputError
@@ -10,21 +12,22 @@ from spades_env.seating import Mix, weighted
 
 
 def load_seats(
-    opponents: Mix = "heuristic", partner: Mix = "heuristic", trust: bool = False
+    loader: Loader, opponents: Mix = "heuristic", partner: Mix = "heuristic", trust: bool = False
 ) -> dict[str, Mix]:
     """`opponents` and `partner` as `OneSeatBatch` takes them, with every name in them loaded, once."""
     named: dict[str, Any] = {}
+    loader.trust = trust
 
     def agent(spec: Any) -> Any:
         if not isinstance(spec, str):
-            return load(spec, trust=trust)
+            return loader.load(spec)
         if is_self(spec):
             raise InputError(
                 "'self' can only be the partner, and not in a mix. For self-play, use BatchEnv or "
                 "spades_env.env(), or pass your policy as an agent."
             )
         if spec not in named:
-            named[spec] = load(spec, trust=trust)
+            named[spec] = loader.load(spec)
         return named[spec]
 
     def loaded(mix: Mix) -> Mix:
@@ -33,16 +36,33 @@ def load_seats(
     return {"opponents": loaded(opponents), "partner": partner if is_self(partner) else loaded(partner)}
 
 
-def _with_agents(settings: dict[str, Any]) -> dict[str, Any]:
+@contextmanager
+def loading_seats(loader: Loader, settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """An environment's settings, with its agents loaded. They are closed again if it can't be made."""
     seats = {name: settings.pop(name) for name in ("opponents", "partner", "trust") if name in settings}
-    return settings | load_seats(**seats)
+    with ExitStack() as unless_made:
+        unless_made.enter_context(loader)
+        yield settings | load_seats(loader, **seats)
+        unless_made.pop_all()
 
 
 class NamedAgentsEnv(SpadesEnv):
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**_with_agents(settings))
+        self._loader = Loader()
+        with loading_seats(self._loader, settings) as loaded:
+            super().__init__(**loaded)
+
+    def close(self) -> None:
+        self._loader.close()
 
 
 class NamedAgentsVectorEnv(SpadesVectorEnv):
     def __init__(self, num_envs: int, **settings: Any) -> None:
-        super().__init__(num_envs, **_with_agents(settings))
+        self._loader = Loader()
+        with loading_seats(self._loader, settings) as loaded:
+            super().__init__(num_envs, **loaded)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        super().close_extras(**kwargs)
+        if hasattr(self, "_loader"):
+            self._loader.close()

@@ -5,15 +5,20 @@ import inspect
 import os
 import re
 import sys
+import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from importlib.metadata import EntryPoint
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from spades_agents.faults import blaming
+from spades_agents.specs import as_value, is_path, is_reference, split_options, split_team
 from spades_agents.weights import read_weights
-from spades_env.agent import Agent, Team
+from spades_env.agent import Agent, check_agent, describe_agent, is_agent
 from spades_env.errors import InputError, unknown
+from spades_env.rules import Rules
+from spades_env.team import Team, close_agents
 
 AgentLike: TypeAlias = Agent | str | os.PathLike[str]
 
@@ -31,41 +36,44 @@ _MODEL_ADAPTER = "spades_training:load_model"
 NAMES = tuple(_BUILT_IN)
 
 MAX_SPEC_LENGTH = 4096
-_REFERENCE = re.compile(r"(?!\d)\w+(\.\w+)*:(?!\d)\w+(\.\w+)*")
+_RUN_WEIGHTS = "weights.safetensors"
 _SOURCE_FILE = re.compile(r"(?P<file>[^+,]+\.py)(:(?P<attribute>[\w.]+))?")
 
 
 def load(spec: AgentLike, trust: bool = False) -> Agent:
     """The agent that `spec` names. An agent is returned as it is.
 
-    `spec` is a built-in name with options (`search,samples=200`), a run folder, a weights file,
-    `module:attribute`, or `A+B` for a team. A Stable-Baselines3 `.zip` runs code when it is loaded,
+    `spec` is a built-in name or `module:attribute`, either with options (`search,samples=200`), a run folder,
+    a weights file, or `A+B` for a team. A Stable-Baselines3 `.zip` runs code when it is loaded,
     so it needs `trust`.
     """
     if isinstance(spec, os.PathLike):
         return _from_path(Path(spec), trust)
     if not isinstance(spec, str):
-        return _from_object(spec, repr(spec))
+        return _from_object(spec, repr(spec), {})
     if len(spec) > MAX_SPEC_LENGTH:
         raise InputError(f"An agent's name can't be longer than {MAX_SPEC_LENGTH:,} characters.")
+    if len(members := split_team(spec)) > 1:
+        return team(*members, trust=trust)
     text = spec.strip()
-    name, *options = (part.strip() for part in text.split(","))
-    if source := _SOURCE_FILE.fullmatch(text):
+    name, *options = split_options(text)
+    if source := _SOURCE_FILE.fullmatch(name):
         file = Path(source["file"])
         where = "" if file.parent == Path() else f", with PYTHONPATH={file.parent}"
         raise InputError(
             f"An agent in {file} is named as module:attribute. "
             f"Write {file.stem}:{source['attribute'] or 'NAME'}{where}."
         )
-    if text.lower() not in _BUILT_IN and os.path.exists(os.path.expanduser(text)):
+    if text.lower() not in _BUILT_IN and is_path(text):
         return _from_path(Path(text).expanduser(), trust)
-    if "+" in text:
-        return Team([load(member, trust) for member in text.split("+")])
     if name.lower() in _BUILT_IN:
+        if os.path.isfile(os.path.join(text, _RUN_WEIGHTS)):
+            notice = f"{text!r} is the built-in agent. For the run folder of that name, write .{os.sep}{text}"
+            warnings.warn(notice, stacklevel=2)
         return _built_in(name.lower(), options)
-    if _REFERENCE.fullmatch(text):
+    if is_reference(name):
         with blaming(f"While it was being loaded, the agent {text!r}"):
-            return _from_module(text)
+            return _from_object(imported(name), name, {key: as_value(v) for key, v in _pairs(name, options)})
     module, _, attribute = text.partition(".")
     if module.isidentifier() and attribute not in ("zip", "safetensors") and os.path.isfile(f"{module}.py"):
         raise InputError(f"An agent in {module}.py is named as {module}:{attribute or 'NAME'}.")
@@ -74,32 +82,99 @@ def load(spec: AgentLike, trust: bool = False) -> Agent:
     raise unknown("agent", name, NAMES)
 
 
+def team(*members: AgentLike, trust: bool = False) -> Agent:
+    """Partners who differ, as agents or names. The first takes the team's lowest seat, and so on."""
+    if not members:
+        raise InputError("A team needs at least one agent.")
+    with Loader(trust) as loader:
+        agents = [loader.load(member) for member in members]
+        owned = loader.hand_over()
+    return Team(agents, list(map(name_of, members, agents)), owned)
+
+
+def name_of(spec: AgentLike, agent: Agent) -> str:
+    """What results and messages call the agent that was loaded from `spec`."""
+    return os.fspath(spec) if isinstance(spec, str | os.PathLike) else describe_agent(agent)
+
+
+def runs_code(spec: str) -> bool:
+    """Whether loading this name would import a module that it chooses."""
+    for member in split_team(spec):
+        name, *options = split_options(member)
+        inner = (option.partition("=")[2] for option in options)
+        if not is_path(member) and (is_reference(name) or any(map(runs_code, inner))):
+            return True
+    return False
+
+
+class Loader(AbstractContextManager["Loader"]):
+    """Loads the agents of one run, and at its end closes those that it made. Objects stay their owner's."""
+
+    def __init__(self, trust: bool = False) -> None:
+        self.trust = trust
+        self.named: dict[str, Agent] = {}
+        """Those that it has loaded by name."""
+        self._made: list[Agent] = []
+
+    def load(self, spec: AgentLike, rules: Rules | None = None) -> Agent:
+        """With `rules`, an agent that can't play by them is refused."""
+        agent = load(spec, self.trust)
+        if agent is not spec:
+            self._made.append(agent)
+            self.named[name_of(spec, agent)] = agent
+        if rules is not None:
+            with blaming(f"While checking the rules, the agent {name_of(spec, agent)!r}"):
+                check_agent(agent, rules)
+        return agent
+
+    def hand_over(self) -> list[Agent]:
+        """The agents that it made, which the caller must now close."""
+        made, self._made = self._made, []
+        self.named.clear()
+        return made
+
+    def close(self) -> None:
+        with blaming("While closing, an agent"):
+            close_agents(*self.hand_over())
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        # An agent that has failed may well fail to close too, and the first fault is the one to tell.
+        with suppress(*([InputError] if kind else [])):
+            self.close()
+
+
 def _resolve(reference: str) -> Callable[..., Agent]:
     return EntryPoint("", reference, "").load()
+
+
+def _pairs(name: str, options: list[str]) -> list[tuple[str, str]]:
+    pairs: dict[str, str] = {}
+    for option in options:
+        key, equals, value = (part.strip() for part in option.partition("="))
+        if key.lower() in _BUILT_IN and not equals:
+            raise InputError(f"A comma gives {name} an option. For a team, write {name}+{key}.")
+        if not equals or key in pairs:
+            raise InputError(f"Give {key} once, with a value, as in {name},{key}=VALUE.")
+        pairs[key] = value
+    return list(pairs.items())
 
 
 def _built_in(name: str, options: list[str]) -> Agent:
     make = _resolve(_BUILT_IN[name])
     allowed = inspect.signature(make).parameters
     chosen: dict[str, object] = {}
-    for option in options:
-        key, equals, value = (part.strip() for part in option.partition("="))
-        key = key.lower()
-        if key in _BUILT_IN:
-            raise InputError(f"A comma gives {name} an option. For a team, write {name}+{key}.")
+    for key, value in _pairs(name, [re.sub("^[^=]*", lambda key: key[0].lower(), each) for each in options]):
         if key not in allowed:
             raise unknown(f"option of {name}", key, allowed)
-        if not equals or key in chosen:
-            raise InputError(f"Give {key} once, with a value, as in {name},{key}=VALUE.")
-        chosen[key] = int(value) if re.fullmatch(r"-?[0-9]{1,30}", value) else value
+        chosen[key] = value if key == "network" else as_value(value)
     return make(**chosen)
 
 
 def _from_path(path: Path, trust: bool) -> Agent:
     if path.is_dir():
-        if not (path / "weights.safetensors").is_file():
+        if not (path / _RUN_WEIGHTS).is_file():
             raise InputError(f"{path} is not a run folder with an agent: it has no weights.safetensors.")
-        path /= "weights.safetensors"
+        path /= _RUN_WEIGHTS
     if not path.is_file():
         raise InputError(f"There is no run folder or weights file at {path}.")
     if path.suffix.lower() == ".zip":
@@ -126,7 +201,8 @@ def _from_model(path: Path, trust: bool) -> Agent:
     return load_model(path)
 
 
-def _from_module(reference: str) -> Agent:
+def imported(reference: str) -> object:
+    """What `module:attribute` names. The working directory is searched too."""
     module_name, attributes = reference.split(":")
     if os.getcwd() not in sys.path and "" not in sys.path:
         sys.path.append(os.getcwd())
@@ -134,24 +210,29 @@ def _from_module(reference: str) -> Agent:
     try:
         found = importlib.import_module(module_name)
     except (ImportError, SyntaxError) as error:
-        raise InputError(f"Can't import {module_name} for the agent {reference}: {error}.") from None
+        raise InputError(f"Can't import {module_name} for {reference}: {error}.") from None
     for attribute in attributes.split("."):
         if not hasattr(found, attribute):
             raise unknown(f"name in {module_name}", attribute, (n for n in dir(found) if n[0] != "_"))
         found = getattr(found, attribute)
-    return _from_object(found, reference)
+    return found
 
 
-def _from_object(found: object, name: str) -> Agent:
-    if isinstance(found, type) or (callable(found) and not isinstance(found, Agent)):
+def _from_object(found: Any, name: str, options: dict[str, object]) -> Agent:
+    if callable(found) and not is_agent(found):
         try:
-            inspect.signature(found).bind()
+            inspect.signature(found).bind(**options)
         except (TypeError, ValueError) as error:
+            given = f"the options {', '.join(options)}" if options else "no arguments"
             raise InputError(
-                f"{name:.200} must make an agent when called with no arguments: {error}. "
+                f"{name:.200} must make an agent when called with {given}: {error}. "
                 "An agent is an object with act(view)."
             ) from None
-        found = found()
-    if not isinstance(found, Agent):
+        found = found(**options)
+    elif options:
+        raise InputError(
+            f"{name:.200} takes no options: those go to a class or a function that makes an agent."
+        )
+    if not is_agent(found):
         raise InputError(f"{name:.200} is not an agent: an agent is an object with act(view).")
     return found

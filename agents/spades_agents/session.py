@@ -1,21 +1,25 @@
 """A person's game against agents: who sits where, the clock, and saving it for later."""
 
-import functools
 import itertools
 import os
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 from pydantic import Field
 
-from spades_agents.faults import blaming
-from spades_agents.loading import load
-from spades_env.agent import Agent, check_agent
+from spades_agents.faults import blaming, fault
+from spades_agents.loading import Loader, runs_code
+from spades_agents.specs import split_team
+from spades_env.agent import Agent
+from spades_env.driver import Driver
 from spades_env.errors import InputError, whole_number
+from spades_env.finished_hand import FinishedHand
 from spades_env.game import Game
+from spades_env.player import culprit_of
 from spades_env.records import Record, read_records, write_records
 from spades_env.render.opinion import Opinion, opinion
 from spades_env.rules import Rules
@@ -43,9 +47,18 @@ class Session:
         self.path: Path | None = None
         """Where the game is kept saved, if anywhere."""
         self._adviser = adviser
-        self._agent = functools.cache(functools.partial(_seated, rules=game.rules, trust=trust))
-        for name in [*self.names[: self.seat], *self.names[self.seat + 1 :], *([adviser] if adviser else [])]:
-            self._agent(name)
+        self._loader, self._agents = Loader(trust), dict[str, Agent]()
+        self._driver = Driver(game.rules, 1)
+        with ExitStack() as unless_seated:
+            unless_seated.enter_context(self._loader)
+            for seat, name in enumerate(self.names):
+                if seat != self.seat:
+                    self._driver.seated[0, seat] = self._driver.enrol(self._agent(name))[seat]
+            if adviser:
+                self._agent(adviser)
+            for hand in game.history:
+                self._show_agents(hand)
+            unless_seated.pop_all()
         self._deadline = None if place.minutes is None else time.monotonic() + 60 * place.minutes
 
     @property
@@ -58,28 +71,50 @@ class Session:
 
     def step(self, action: int) -> None:
         """Act for the seat whose turn it is."""
-        game = self.game
+        game, hands = self.game, len(self.game.history)
         if self.minutes_left == 0 and game.rules.max_hands != game.hands_played + 1:
             # As a hand limit, the clock is known to the agents, and the record replays to the same end.
             rules = game.rules.model_copy(update={"max_hands": game.hands_played + 1})
             self.game = Game._at(rules, game._tables, game.history)
+            self._driver.change_rules(rules)
         self.game.step(action)
+        if len(self.game.history) > hands:
+            self._show_agents(self.game.history[-1])
 
     def let_agent_act(self) -> None:
-        seat = self.game.turn or 0
-        with self._consulting(self.names[seat], f"The agent in seat {seat}") as agent:
-            self.step(agent.act(self.game.view(seat)))
+        with self._naming_the_seat():
+            action = self._driver.ask_seated(self.game._tables, 0)
+        self.step(action)
+
+    def close(self) -> None:
+        self._loader.close()
+
+    def _show_agents(self, hand: FinishedHand) -> None:
+        with self._naming_the_seat():
+            self._driver.end_hands(hand._tables, np.zeros(1, np.int64), lambda _: True)
 
     def hint(self) -> tuple[str, Opinion]:
         """The adviser's name, and what it makes of the person's view."""
         self._adviser = self._adviser or default_agent(self.game.rules)
-        with self._consulting(self._adviser, "The adviser") as agent:
-            return self._adviser, opinion(agent, self.view)
+        with blaming(f"The adviser, {self._adviser!r},"), _no_warning_of_hand_limits():
+            return self._adviser, opinion(self._agent(self._adviser), self.view)
+
+    def _agent(self, name: str) -> Agent:
+        if name not in self._agents:
+            with _no_warning_of_hand_limits():
+                self._agents[name] = self._loader.load(name, self.game.rules)
+        return self._agents[name]
 
     @contextmanager
-    def _consulting(self, name: str, role: str) -> Iterator[Agent]:
-        with blaming(f"{role}, {name!r},"), _no_warning_of_hand_limits():
-            yield self._agent(name)
+    def _naming_the_seat(self) -> Iterator[None]:
+        try:
+            with _no_warning_of_hand_limits():
+                yield
+        except (Exception, SystemExit) as error:
+            if (culprit := culprit_of(error)) is None:
+                raise
+            agent = f"The agent in seat {culprit.seat}, {self.names[culprit.seat]!r},"
+            raise InputError(f"{agent} {fault(error)}") from error
 
     def save(self, path: Path) -> None:
         """Save the game, and keep it saved there from now on. No other file is ever replaced."""
@@ -129,12 +164,12 @@ def line_up(
     for offset, spec in enumerate(teams):
         if spec:
             seats = [s for s in range((seat + offset) % rules.teams, rules.players, rules.teams) if s != seat]
-            members = [spec] if os.path.exists(spec) else spec.split("+")
+            members = split_team(spec)
             if len(members) > len(seats):
                 raise InputError(f"{spec} is {len(members)} agents, for a side with room for {len(seats)}.")
             names |= zip(seats, itertools.cycle(members))
     for other, name in enumerate(saved):
-        if other not in names and ":" in name and not trust:
+        if other not in names and runs_code(name) and not trust:
             raise InputError(
                 f"The saved game seats {name!r:.80}, which runs code. If you trust it, add --trust."
             )
@@ -145,7 +180,8 @@ def line_up(
 
 def default_agent(rules: Rules) -> str:
     try:
-        _seated("pretrained", rules, trust=False)
+        with _no_warning_of_hand_limits():
+            Loader().load("pretrained", rules)
     except InputError:
         return "search"
     return "pretrained"
@@ -157,10 +193,3 @@ def _no_warning_of_hand_limits() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This network was trained with max_hands=None;")
         yield
-
-
-def _seated(name: str, rules: Rules, trust: bool) -> Agent:
-    with _no_warning_of_hand_limits():
-        agent = load(name, trust)
-        check_agent(agent, rules)
-    return agent

@@ -86,7 +86,15 @@ def check_fit(trained: Rules, asked: Rules) -> None:
                 f"{field}={getattr(asked, field)}: its inputs and actions have other shapes. "
                 "Train one for these rules, or use search or heuristic."
             )
-    changes = [f"{name}={value}" for name, value in trained if value != getattr(asked, name)]
-    warnings.warn(
-        f"This network was trained with {', '.join(changes)}; it may play worse here.", stacklevel=2
-    )
+    differing = {name: value for name, value in trained if value != getattr(asked, name)}
+    if not asked.cap_team_bid:  # it only adds bids that no trained network would make
+        differing.pop("cap_team_bid", None)
+    idle = {
+        **dict.fromkeys(("blind_nil_behind", "blind_nil_pass"), not asked.blind_nil),
+        **dict.fromkeys(("bag_limit", "bag_penalty_to"), not (asked.bag_penalty or trained.bag_penalty)),
+        "identical_card_wins": asked.decks == 1,
+    }
+    if changes := [f"{name}={value}" for name, value in differing.items() if not idle.get(name)]:
+        warnings.warn(
+            f"This network was trained with {', '.join(changes)}; it may play worse here.", stacklevel=2
+        )

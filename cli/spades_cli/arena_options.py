@@ -20,3 +20,12 @@ Checkpoint = Annotated[
         help="Keep finished games here for good. Without it, they are kept until the run is complete.",
     ),
 ]
+Episode = Annotated[str, typer.Option(help="game, or hand for single hands with bags charged as taken.")]
+Deals = Annotated[Path | None, typer.Option(metavar="FILE", help="Play the deals of this record file.")]
+Concurrency = Annotated[int, typer.Option(help="Moves of an async agent to await at once, in each process.")]
+TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop if a move takes longer.")]
+OnIllegal = Annotated[
+    str, typer.Option(help="raise, or random to play a random action instead and count it.")
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Drop any kept games, and start again.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Reuse kept games even if an agent has changed.")]

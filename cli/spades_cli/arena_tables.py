@@ -7,7 +7,15 @@ from rich.console import Console
 from rich.table import Table
 
 from spades_agents.arena import Results, Score
-from spades_agents.arena.formatting import STYLE_COLUMNS, footnotes, percent, percents, signed, signed_span
+from spades_agents.arena.formatting import (
+    STYLE_COLUMNS,
+    footnotes,
+    percent,
+    percents,
+    signed,
+    signed_span,
+    style_rows,
+)
 from spades_env.phrases import printable
 
 
@@ -18,11 +26,11 @@ def show(results: Results) -> None:
     for title, table in _tables(results):
         console.print(printable(title), style="bold")
         console.print(table, "")
-    console.print(*footnotes(results), sep="\n")
+    console.print(*map(printable, footnotes(results)), sep="\n")
 
 
 def _tables(results: Results) -> Iterable[tuple[str, Table]]:
-    names = [rated.agent for rated in results.ratings]
+    names, unit = [rated.agent for rated in results.ratings], f"{results.conditions.episode}s"
     if len(results.matches) > 1 and names:
         rows = [
             (each.agent, signed(each.rating, 0), signed_span(each.rating_ci, 0), signed_span(each.lead_ci, 0))
@@ -30,14 +38,19 @@ def _tables(results: Results) -> Iterable[tuple[str, Table]]:
         ]
         yield "Ratings", _table(("agent", "Elo", "interval", "lead over the next"), rows)
         games = results.matches[0].games
-        yield f"Win rate of the row against the column, in {games:,} games", _grid(names, results.cross_table)
+        yield (
+            f"Win rate of the row against the column, in {games:,} {unit}",
+            _grid(names, results.cross_table),
+        )
     else:
-        headings = ("against", "games", "win rate", "interval", "margin a hand", "interval")
+        headings = ("against", unit, "win rate", "interval", "margin a hand", "interval")
         yield results.matches[0].a, _table(headings, [(each.b, *_score(each)) for each in results.matches])
     if results.partners:
         games = results.partners[names[0]][names[0]].games
-        yield f"Win rate as partners, in {games:,} games against the field", _grid(names, results.partners)
-    styles = [(style.agent, *(cell(style) for cell in STYLE_COLUMNS.values())) for style in results.styles]
+        yield f"Win rate as partners, in {games:,} {unit} against the field", _grid(names, results.partners)
+    styles = [
+        (name, *(cell(style) for cell in STYLE_COLUMNS.values())) for name, style in style_rows(results)
+    ]
     yield (
         "Bidding and play",
         _table(("agent", *(name.replace(" ", "\n", 1) for name in STYLE_COLUMNS)), styles),

@@ -56,6 +56,15 @@ def resample(tables: Tables, rules: Rulebooks, seat: int, seed: int) -> None:
 
 
 @kernel
+def invent_past(tables: Tables, rules: Rulebooks, seat: int, seed: int) -> None:
+    """Finish a redacted table whose hands have been filled in."""
+    stream = stack(1, np.int64)
+    stream[0] = derive(seed, 0)
+    sample.invent_past(tables[0], rules[0], seat, stream)
+    tables[0].deal_key = derive(stream[0], 1)
+
+
+@kernel
 def settle_in_parts(tables: Tables, rules: Rulebooks, parts: Ints) -> None:
     """Score the hand, and write each team's `score.team_result` to a row of `parts`."""
     for team in range(rules[0].teams):

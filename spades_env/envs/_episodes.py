@@ -16,8 +16,9 @@ from spades_env.encodings.builtin import State
 from spades_env.encodings.custom import Custom, as_numbers
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import NEVER, Ints, Tables, copy_tables, new_tables, rulebook
+from spades_env.engine.waiting import stand_in
 from spades_env.envs import _kernels
-from spades_env.errors import IllegalAction, InputError, unknown, whole_number
+from spades_env.errors import IllegalAction, InputError, choose, unknown, whole_number
 from spades_env.finished_hand import FinishedHand
 from spades_env.game import Game
 from spades_env.rules import Rules, RulesLike, as_rules
@@ -31,13 +32,6 @@ Options: TypeAlias = Mapping[str, Any] | None
 
 _REWARDS = ("win", "margin", "points")
 _OPTIONS = ("deal", "dealer", "scores", "bags", "game")
-
-
-def choose(kind: str, value: Any, choices: Sequence[str]) -> str:
-    name = value.strip().lower() if isinstance(value, str) else None
-    if name is None or name not in choices:
-        raise unknown(kind, value, choices)
-    return name
 
 
 def check_settings(given: Mapping[str, Any], *takers: type, but: Sequence[str] = ()) -> None:
@@ -121,15 +115,16 @@ class Episodes:
         if seed is not None:
             fresh.plans["seed"], fresh.statuses["episode"] = as_seed(seed), -1
         fresh.start(self.rows)
-        game = chosen.pop("game", None)
-        if game is not None:
-            fresh.tables[:], fresh.statuses["first_hand"] = game._tables, game.hands_played
+        games = chosen.pop("game", [])
+        for row, game in enumerate(games):
+            place = slice(None) if len(games) == 1 else slice(row, row + 1)
+            fresh.tables[place], fresh.statuses["first_hand"][place] = game._tables, game.hands_played
         for row in range(len(self.rows) if chosen else 0):
             set_up(fresh.tables[row : row + 1], self.rules, **chosen)
         if options:
-            _kernels.note_turns(fresh.tables, self.book, fresh.statuses)
+            fresh.note_turns(self.rows)
         if len(self.rows) == 1:
-            fresh.game = Game._at(self.rules, fresh.tables, game.history if game else ())
+            fresh.game = Game._at(self.rules, fresh.tables, games[0].history if games else ())
         return fresh
 
     def _checked(self, options: Options) -> dict[str, Any]:
@@ -143,49 +138,59 @@ class Episodes:
             raise unknown("reset option", key, _OPTIONS)
         chosen = {key: value for key, value in chosen.items() if value is not None}
         if "game" in chosen:
-            game = chosen["game"]
-            if not isinstance(game, Game):
-                raise InputError(f"The option 'game' must be a Game, not {game!r:.80}.")
             if len(chosen) > 1:
                 raise InputError(
                     "The option 'game' sets the whole position, so it can't be given with others."
                 )
-            if game.rules != self.rules:
-                raise InputError(f"The game's rules ({game.rules}) are not the environment's ({self.rules}).")
-            if game.turn is None:
-                raise InputError("The game is finished, so no episode can start from it.")
+            chosen["game"] = self._games(chosen["game"])
         return chosen
+
+    def _games(self, given: Any) -> list[Game]:
+        """One game for all the tables, or one for each."""
+        if isinstance(given, list | tuple) and len(given) != len(self.rows):
+            raise InputError(
+                f"Give one Game, or one for each of the {len(self.rows)} tables, not {len(given)}."
+            )
+        games = list(given) if isinstance(given, list | tuple) else [given]
+        for row, game in enumerate(games):
+            where = f"Table {row}: " if len(games) > 1 else ""
+            if not isinstance(game, Game):
+                raise InputError(f"{where}The option 'game' must be a Game, not {game!r:.80}.")
+            if game.rules is not self.rules and game.rules != self.rules:
+                raise InputError(
+                    f"{where}The game's rules ({game.rules}) are not the environment's ({self.rules})."
+                )
+            if game.turn is None:
+                raise InputError(f"{where}The game is finished, so no episode can start from it.")
+        return games
 
     def start(self, rows: Ints) -> None:
         _kernels.start(self.tables, self.book, self.statuses, self.plans, rows)
         if self.game is not None:
             self.game._history = ()
 
-    def play(self, rows: Ints, actions: Ints, rewards: NDArray[Any]) -> bool:
-        """Take legal actions of the game, adding to (N, seats) `rewards`. True if any hand ended."""
-        ended = np.empty(len(rows), np.int64)
-        found = _kernels.play(self.tables, self.book, self.statuses, rows, actions, ended)
-        if found:
-            self.end_hands(ended[:found], rewards)
-        return found > 0
+    def play(self, rows: Ints, actions: Ints, *shown: NDArray[Any]) -> Ints:
+        """Take legal actions of the game. Returns the rows whose hands they end, for `end_hands`.
 
-    def play_and_show(self, rows: Ints, actions: Ints, rewards: NDArray[Any], *shown: NDArray[Any]) -> bool:
-        """`play` for the `flat` encoding. Unless a hand ends, it fills in seats, observations and masks."""
-        ended, encoding = np.empty(len(rows), np.int64), self.encoding
-        layout = encoding.layout._starts, encoding.scale
-        found = _kernels.play_and_show(
-            self.tables, self.book, self.statuses, *layout, rows, actions, ended, *shown
-        )
-        if found:
-            self.end_hands(ended[:found], rewards)
-        return found > 0
+        At the others it fills in any `shown` seats, observations and masks, for the `flat` encoding.
+        """
+        ended, state = np.empty(len(rows), np.int64), (self.tables, self.book, self.statuses)
+        if not shown:
+            return ended[: _kernels.play(*state, rows, actions, ended)]
+        layout = self.encoding.layout._starts, self.encoding.scale
+        return ended[: _kernels.play_and_show(*state, *layout, rows, actions, ended, *shown)]
 
-    def end_hands(self, rows: Ints, rewards: NDArray[Any]) -> None:
+    def note_turns(self, rows: Ints) -> None:
+        _kernels.note_turns(self.tables, self.book, self.statuses, rows)
+
+    def end_hands(self, rows: Ints, rewards: NDArray[Any]) -> NDArray[np.bool_]:
+        """Add to (N, seats) `rewards`, and deal again. Returns whether each episode goes on."""
         if self.game is not None:
             self.game._history += (FinishedHand(self.rules, copy_tables(self.tables)),)
         for row in rows.tolist() if self._reward_function else ():
             rewards[row] += np.tile(self._own_reward(self.tables[row : row + 1]), self.rules.team_size)
         _kernels.end_hands(self.tables, self.book, self.statuses, self.plans, rows, rewards)
+        return self.statuses["outcome"][rows] == _kernels.RUNNING
 
     def _own_reward(self, table: Tables) -> NDArray[Any]:
         assert self._reward_function is not None
@@ -246,7 +251,7 @@ class Episodes:
                 "use the action mask, or illegal_action='raise' to stop here.",
                 stacklevel=2,
             )
-        return _kernels.stand_in(self.tables, self.book, row)
+        return stand_in(self.tables, self.book, row)
 
     def state(self, seats: Any = None) -> NDArray[Any]:
         seats = np.zeros_like(self.rows) if seats is None else seats

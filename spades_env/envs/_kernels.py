@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from spades_env.encodings.flat import observe_one
 from spades_env.encodings.write import MAX_SIZE, Bytes, Floats, put_choices
-from spades_env.engine.bits import count, has, lowest, nth
+from spades_env.engine.bits import count, has, nth
 from spades_env.engine.deal import begin_hand, new_game, next_hand
 from spades_env.engine.jit import inline, inner, kernel, stack
-from spades_env.engine.knowledge import agent_bits, distinct_cards, run_breakers
-from spades_env.engine.legal import legal, random_action
+from spades_env.engine.legal import legal
 from spades_env.engine.memory import fetch_ahead
 from spades_env.engine.rng import derive, pick
 from spades_env.engine.score import charged_points
@@ -20,7 +19,6 @@ from spades_env.engine.table import (
     MAX_SEATS,
     NOBODY,
     OVER,
-    PLAY,
     Ints,
     Rulebook,
     Rulebooks,
@@ -31,9 +29,6 @@ from spades_env.engine.table import (
 WIN, MARGIN, POINTS, CUSTOM = range(4)
 POINTS_PER_REWARD = 100
 RUNNING, TERMINATED, TRUNCATED = range(3)
-CALLER, FORCED = -1, -2
-"""In place of an agent's number: whoever calls `step` decides, or there is nothing to decide."""
-ASK_ALWAYS, SKIP_ONE_CARD, SKIP_ONE_RUN = range(3)
 _SCORES, _BAGS, _RANDOM_ACTIONS = -4, -3, -1  # labels that no hand or table has
 
 PLAN = np.dtype(
@@ -94,9 +89,9 @@ def start(tables: Tables, rules: Rulebooks, statuses: Statuses, plans: Plans, ro
 
 
 @kernel
-def note_turns(tables: Tables, rules: Rulebooks, statuses: Statuses) -> None:
-    """Bring `statuses` up to date after Python has changed the tables."""
-    for row in range(len(tables)):
+def note_turns(tables: Tables, rules: Rulebooks, statuses: Statuses, rows: Ints) -> None:
+    """Bring `statuses` up to date after something else has changed `tables[rows]`."""
+    for row in rows:
         _note_turn(tables[row], rules[0], statuses[row])
 
 
@@ -131,12 +126,6 @@ def clear(
     paid = rewards[begin:end].flat
     for place in range((end - begin) * rewards.shape[1]):
         paid[place] = 0
-
-
-@kernel
-def stand_in(tables: Tables, rules: Rulebooks, row: int) -> int:
-    """The action that replaces an illegal one."""
-    return random_action(tables[row], rules[0], agent_bits(tables[row]))
 
 
 @kernel
@@ -225,29 +214,3 @@ def _reward(table: Table, rules: Rulebook, plan: Any, team: int) -> float:
         return 0.0 if winner == NOBODY else 1.0 if winner == team else -1 / (rules.teams - 1)
     own = _points(table, rules, plan, team)
     return (own if plan.reward == POINTS else own - (total - own) / (rules.teams - 1)) / POINTS_PER_REWARD
-
-
-@kernel
-def find_waiting(
-    tables: Tables,
-    rules: Rulebooks,
-    statuses: Statuses,
-    seated: NDArray[np.int32],
-    skip: int,
-    rows: Ints,
-    waiting: Ints,
-) -> int:
-    """Count the `rows` that don't wait for the caller. Each gets a `waiting` column: row, agent, card."""
-    found = 0
-    for row in rows:
-        table, cards = tables[row], statuses[row].choices
-        if statuses[row].outcome != RUNNING:
-            continue
-        agent = np.int64(seated[row, table.turn])
-        if agent == CALLER and skip != ASK_ALWAYS and table.phase == PLAY:
-            options = distinct_cards(cards, run_breakers(table, rules[0])) if skip == SKIP_ONE_RUN else cards
-            agent = FORCED if count(options) == 1 else CALLER  # type: ignore[assignment]
-        if agent != CALLER:
-            waiting[0, found], waiting[1, found], waiting[2, found] = row, agent, lowest(cards)
-            found += 1
-    return found

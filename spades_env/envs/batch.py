@@ -1,20 +1,24 @@
 """Many tables, stepped together."""
 
 import copy
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spades_env.actions import refusal
-from spades_env.agent import Agent, ask, check_agent
+from spades_env.agent import Agent, check_agent, describe_agent
+from spades_env.driver import Driver
+from spades_env.encodings.base import checked_indices
 from spades_env.encodings.builtin import Flat
+from spades_env.engine import waiting
 from spades_env.engine.table import TABLE, Ints, Tables, copy_tables, new_tables
 from spades_env.envs import _kernels, _streaming
-from spades_env.envs._episodes import Episodes, Options, check_settings, choose
+from spades_env.envs._episodes import Episodes, Options, check_settings
 from spades_env.envs._workers import MAX_THREADS, Workers
-from spades_env.errors import IllegalAction, InputError, whole_number
+from spades_env.errors import IllegalAction, InputError, choose, whole_number
 from spades_env.game import Game
+from spades_env.player import UnfitPlayer, accuse, culprit_of
 from spades_env.rules import RulesLike
 from spades_env.seating import Seating, Seats
 
@@ -71,13 +75,15 @@ class BatchEnv:
         self._episodes = episodes = Episodes(num_envs, rules, seed, first_table, **settings)
         self.num_envs, self.rules, self.encoding = len(episodes.rows), episodes.rules, episodes.encoding
         self.state_layout = episodes.state_encoding.layout
-        self._seating = Seating(self.rules, self.num_envs, agents)
+        self._seating = Seating(self.rules, agents)
+        self._driver = Driver(self.rules, self.num_envs)
+        self._seating.join(self._driver)
         threads = whole_number("threads", threads, 1, MAX_THREADS)
         self._same_step = choose("autoreset", autoreset, ("same_step", "next_step")) == "same_step"
-        skip = _kernels.SKIP_ONE_RUN if self.encoding.merges_runs else _kernels.SKIP_ONE_CARD
-        self._skip = skip if skip_forced else _kernels.ASK_ALWAYS
+        skip = waiting.SKIP_ONE_RUN if self.encoding.merges_runs else waiting.SKIP_ONE_CARD
+        self._skip = skip if skip_forced else waiting.ASK_ALWAYS
         # One pass is written over when any hand ends, so it pays only if they all end together.
-        in_lockstep = self._same_step and not (self._seating.agents or self._skip or self.rules.blind_nil)
+        in_lockstep = self._same_step and not (self._driver.players or self._skip or self.rules.blind_nil)
         self._in_one_pass = in_lockstep and isinstance(self.encoding, Flat)
         # A user's functions needn't be thread-safe, and would hold the GIL for most of a step anyway.
         threads = 1 if episodes.calls_user else threads
@@ -102,15 +108,14 @@ class BatchEnv:
         out = self._buffers(out)
         # Worked out on a copy, so that an error leaves this batch as it was.
         fresh = copy.copy(self)
-        fresh._episodes, fresh._seating = self._episodes.renewed(seed, options), copy.copy(self._seating)
-        fresh._seating.seated = self._seating.seated.copy()
-        fresh._seating.draw(fresh._episodes.tables, fresh._episodes.rows)
-        fresh._let_agents_play(fresh._episodes.rows, out.rewards)
+        fresh._episodes, fresh._driver = self._episodes.renewed(seed, options), self._driver.renewed()
+        self._seating.draw(fresh._driver, fresh._episodes.tables, fresh._episodes.rows)
+        fresh._let_agents_play(fresh._episodes.rows, _NO_ROWS, out.rewards)
         if fresh._episodes.statuses["outcome"].any():
             raise InputError("From this position the episode ends before the caller has a decision to make.")
         _kernels.clear(0, self.num_envs, *out[3:])
         fresh._show(slice(None), out)
-        self._episodes, self._seating, self._finished = fresh._episodes, fresh._seating, []
+        self._episodes, self._driver, self._finished = fresh._episodes, fresh._driver, []
         self._draws = self._draws if seed is None else 0
         self._ready = True
         return out
@@ -137,18 +142,31 @@ class BatchEnv:
             return self.encoding.from_game_batch(episodes.tables, episodes.rows, actions).clip(0)
         return actions
 
-    def actions_of(self, agent: Agent) -> Ints:
-        """(N,): what an agent would do in the caller's place, in the encoding's numbering."""
+    def actions_of(self, agent: Agent, rows: ArrayLike | None = None) -> Ints:
+        """(N,): what an agent would do in the caller's place, in the encoding's numbering.
+
+        With `rows`, only those tables are asked about, and the others get 0.
+        """
         episodes, actions = self._running(), np.zeros(self.num_envs, np.int64)
         check_agent(agent, self.rules)
-        rows = np.flatnonzero(episodes.statuses["outcome"] == _kernels.RUNNING)
-        actions[rows] = self.encoding.from_game_batch(episodes.tables, rows, self._ask(agent, rows))
+        rows = episodes.rows if rows is None else np.unique(checked_indices("rows", rows, self.num_envs))
+        rows = rows[episodes.statuses["outcome"][rows] == _kernels.RUNNING]
+        try:
+            answers = self._driver.ask(agent, episodes.tables, rows)
+        except (Exception, SystemExit) as error:
+            self._name_culprit(error)
+            raise
+        actions[rows] = self.encoding.from_game_batch(episodes.tables, rows, answers)
         return actions
 
     def set_agents(self, agents: Seats) -> None:
         """Fill the same seats with other agents, from each table's next episode on."""
-        seating = Seating(self.rules, self.num_envs, agents)
-        seating.take_over(self._seating)
+        seating = Seating(self.rules, agents)
+        if seating.free != self._seating.free:
+            raise InputError(
+                f"The caller plays seats {self._seating.free}, which can't change to {seating.free}."
+            )
+        seating.join(self._driver)
         self._seating = seating
 
     def state(self, seats: ArrayLike | None = None) -> NDArray[Any]:
@@ -230,12 +248,11 @@ class BatchEnv:
         if not self._same_step:
             running = episodes.statuses["outcome"][part] == _kernels.RUNNING
             rows, moves, resting = rows[running], moves[running], rows[~running]
-        if self._in_one_pass:
-            shown = out.seat, out.observation, out.action_mask.view(np.int8)
-            if not (hands_ended := episodes.play_and_show(rows, moves, out.rewards, *shown)):
-                return _NO_TABLES
-        else:
-            hands_ended = episodes.play(rows, moves, out.rewards) | self._let_agents_play(rows, out.rewards)
+        shown = (out.seat, out.observation, out.action_mask.view(np.int8)) if self._in_one_pass else ()
+        ended = episodes.play(rows, moves, *shown)
+        if shown and not len(ended):
+            return _NO_TABLES
+        hands_ended = self._let_agents_play(rows, ended, out.rewards)
         done, finished = _NO_ROWS, _NO_TABLES
         if hands_ended:
             outcomes = episodes.statuses["outcome"][rows]
@@ -247,8 +264,8 @@ class BatchEnv:
         starting, resting = (done, _NO_ROWS) if self._same_step else (resting, done)
         if len(starting):
             episodes.start(starting)
-            self._seating.draw(episodes.tables, starting)
-            self._let_agents_play(starting, out.rewards)
+            self._seating.draw(self._driver, episodes.tables, starting)
+            self._let_agents_play(starting, _NO_ROWS, out.rewards)
         if len(resting):
             episodes.statuses["seat"][resting] = self._seating.free[0]
         self._show(part, out)
@@ -257,33 +274,37 @@ class BatchEnv:
             out.action_mask[resting] = np.arange(self.encoding.num_actions) == 0
         return finished
 
-    def _let_agents_play(self, rows: Ints, rewards: NDArray[Any]) -> bool:
-        """Play on until the caller has a decision or the episode ends. True if any hand ended."""
-        episodes, seating, hands_ended = self._episodes, self._seating, False
-        while seating.agents or self._skip:
-            waiting = np.empty((3, len(rows)), np.int64)
-            found = _kernels.find_waiting(
-                episodes.tables, episodes.book, episodes.statuses, seating.seated, self._skip, rows, waiting
-            )
-            if not found:
-                break
-            rows, deciders, actions = waiting[:, :found]
-            for number, agent in enumerate(seating.agents):
-                if len(theirs := (deciders == number).nonzero()[0]):
-                    actions[theirs] = self._ask(agent, rows[theirs])
-            hands_ended |= episodes.play(rows, actions, rewards)
+    def _let_agents_play(self, rows: Ints, ended: Ints, rewards: NDArray[Any]) -> bool:
+        """Settle the hands that have `ended`, and play on until the caller's turn. True if any hand ended."""
+        episodes, driver, lock = self._episodes, self._driver, self._workers.one_at_a_time
+        settle, hands_ended = functools.partial(episodes.end_hands, rewards=rewards), len(ended) > 0
+        try:
+            if hands_ended:
+                driver.end_hands(episodes.tables, ended, settle, lock)
+            if driver.players or self._skip:
+                hands_ended |= driver.play(episodes.tables, rows, settle, self._skip, lock)
+                episodes.note_turns(rows)
+        except (Exception, SystemExit) as error:
+            self._name_culprit(error)
+            raise
         return hands_ended
 
-    def _ask(self, agent: Agent, rows: Ints) -> Ints:
-        episodes = self._episodes
-        try:
-            with self._workers.one_at_a_time:
-                actions = ask(agent, self.rules, episodes.tables, rows)
-            if (index := _kernels.next_illegal(episodes.statuses, rows, actions, 0)) >= 0:
-                raise refusal(episodes.view(rows.item(index)), actions.item(index))
-        except IllegalAction as error:
-            raise IllegalAction(f"The agent {agent!r:.80} broke the rules. {error}") from error
-        return actions
+    def _name_culprit(self, error: BaseException) -> None:
+        """Raise a message that names the agent and the position, or add them to the agent's own error."""
+        if (culprit := culprit_of(error)) is None:
+            return
+        agent, hand = (
+            f"The agent {describe_agent(culprit.agent)}",
+            self._episodes.tables["hands"][culprit.row],
+        )
+        where = f"Where: table {culprit.row}, hand {hand + 1}, seat {culprit.seat}."
+        if isinstance(error, IllegalAction):
+            raise accuse(IllegalAction(f"{agent} broke the rules. {error} {where}"), culprit) from error
+        if isinstance(error, SystemExit):
+            raise accuse(InputError(f"{agent} called exit({error.code!r}). {where}"), culprit) from error
+        if isinstance(error, UnfitPlayer):
+            raise accuse(InputError(f"{agent} {error} {where}"), culprit) from error
+        error.add_note(f"{agent} raised this. {where}")
 
     def _show(self, part: slice, out: Timestep) -> None:
         episodes, seats = self._episodes, out.seat[part]

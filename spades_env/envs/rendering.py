@@ -4,7 +4,7 @@ from typing import Any
 
 from gymnasium import logger
 
-from spades_env.envs._episodes import choose
+from spades_env.errors import choose
 from spades_env.game import Game
 from spades_env.render import MODES, render
 

@@ -7,10 +7,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from spades_env.envs._episodes import check_settings, choose
+from spades_env.envs._episodes import check_settings
 from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 from spades_env.envs.rendering import RENDERING, Screen
+from spades_env.errors import choose
 from spades_env.seating import Mix
 
 _MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}

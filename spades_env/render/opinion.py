@@ -3,8 +3,11 @@
 import math
 from typing import NamedTuple
 
-from spades_env.actions import action_number, refusal
-from spades_env.agent import Agent
+import numpy as np
+
+from spades_env.actions import refusal
+from spades_env.agent import Agent, deciding_table, has_values
+from spades_env.player import ask_afresh
 from spades_env.view import View
 
 
@@ -16,11 +19,11 @@ class Opinion(NamedTuple):
 
 
 def opinion(agent: Agent, view: View) -> Opinion:
-    given = agent.values(view) if hasattr(agent, "values") else {}
+    given = agent.values(view) if has_values(agent) else {}  # type: ignore[attr-defined]
     values = {a: float(given[a]) for a in view.legal_actions if math.isfinite(given.get(a, math.nan))}
     if values:
         return Opinion([action for action in values if values[action] == max(values.values())], values)
-    choice = action_number(agent.act(view))
+    choice = ask_afresh(agent, view.rules, deciding_table(view), np.zeros(1, np.int64)).item()
     if choice not in view.legal_actions:
         raise refusal(view, choice)
     return Opinion([choice], {})

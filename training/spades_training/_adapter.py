@@ -1,5 +1,6 @@
 """A user's own MaskablePPO model as an agent."""
 
+import copy
 import os
 import zipfile
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.distributions import make_masked_proba_distribution
 
 from spades_agents.policy import PolicyAgent
 from spades_env.encodings import NAMES, Encoding, as_encoding
@@ -56,11 +58,21 @@ class ModelAgent(PolicyAgent):
         assert self._encoding is not None
         if self._policy.observation_space.dtype == np.int8:
             observations = np.rint(observations / self._encoding.scale)
-        self._policy.set_training_mode(False)
+        policy = self._policy
+        policy.set_training_mode(False)
+        # `get_distribution` would keep its answer on the policy, where threads would share it.
         with torch.no_grad():
-            batch = torch.as_tensor(observations, device=self._policy.device)
-            choices: Any = self._policy.get_distribution(batch)
+            batch = torch.as_tensor(observations, device=policy.device)
+            own = copy.copy(policy)
+            own.action_dist = copy.copy(policy.action_dist)
+            choices: Any = own.get_distribution(batch)
         return np.where(masks, choices.distribution.logits.cpu().numpy(), -np.inf)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the last distribution that learning left on the policy, which torch can't copy."""
+        policy = copy.copy(self._policy)
+        policy.action_dist = make_masked_proba_distribution(policy.action_space)
+        return vars(self) | {"_policy": policy}
 
 
 def load_model(path: str | os.PathLike[str]) -> ModelAgent:

@@ -16,6 +16,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from spades_agents.arena import evaluate
+from spades_agents.faults import blaming_seated
+from spades_agents.loading import Loader
 from spades_agents.weights import save_weights
 from spades_env.errors import InputError
 from spades_env.rules import Rules
@@ -86,7 +88,9 @@ def train(
         torch.set_num_threads(threads)
         # Numpy's idle threads would spin on the cores that torch needs.
         held.enter_context(threadpool_limits(1, "blas"))
-        run = _Run(recipe.model_copy(update=local), Pool(recipe, trust), out, ranks, ranks.share(saved))
+        loader = held.enter_context(Loader(trust))
+        held.enter_context(blaming_seated(loader.named))
+        run = _Run(recipe.model_copy(update=local), Pool(recipe, loader), out, ranks, ranks.share(saved))
         if ranks.rank == 0:
             folder.describe(out, recipe)
         return run.go(quiet)

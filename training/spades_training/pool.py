@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-import spades_agents
-from spades_env.agent import Agent, check_agent
+from spades_agents.loading import Loader
+from spades_env.agent import Agent
 from spades_env.errors import InputError
 from spades_training.learner import Network, State
 from spades_training.recipe import PAST, SELF, Recipe
@@ -16,9 +16,9 @@ from spades_training.recipe import PAST, SELF, Recipe
 class Pool:
     """`opponents` and `partners` map names to shares that add up to 1; `agent` seats them."""
 
-    def __init__(self, recipe: Recipe, trust: bool = False) -> None:
-        self.trust = trust
-        """Whether the recipe may name models that run code when they are loaded."""
+    def __init__(self, recipe: Recipe, loader: Loader | None = None) -> None:
+        self.loader = loader or Loader()
+        """For every agent that the recipe names."""
         config = recipe.resolved().pool
         self.opponents = _shares(config.opponents or {})
         self.partners = _shares(config.partners or {})
@@ -29,8 +29,7 @@ class Pool:
         for name in self.opponents | self.partners:
             if name not in (SELF, PAST):
                 try:
-                    self.agents[name] = spades_agents.load(name, trust)
-                    check_agent(self.agents[name], recipe.rules)
+                    self.agents[name] = self.loader.load(name, recipe.rules)
                 except InputError as error:
                     raise InputError(f"pool: {error} A pool also takes {SELF} and {PAST}.") from None
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from spades_agents.environments import load_seats
+from spades_agents.environments import load_seats, loading_seats
+from spades_agents.loading import Loader
 from spades_env.envs.one_seat import OneSeatBatch
 from spades_env.envs.rendering import Screen
 from spades_env.errors import InputError
@@ -33,8 +34,10 @@ class SpadesVecEnv(VecEnv):
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        seats = load_seats(opponents, partner, trust)
-        self._core = core = OneSeatBatch(num_envs, autoreset="same_step", **seats, **settings)
+        self._loader = Loader()
+        settings |= {"opponents": opponents, "partner": partner, "trust": trust}
+        with loading_seats(self._loader, settings) as loaded:
+            self._core = core = OneSeatBatch(num_envs, autoreset="same_step", **loaded)
         self._screen = Screen(render_mode)
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
         self._actions: NDArray[Any] = np.zeros(0, np.int64)
@@ -74,7 +77,7 @@ class SpadesVecEnv(VecEnv):
 
     def set_opponents(self, opponents: Mix, partner: Mix = None, trust: bool = False) -> None:
         """Change the mix, and the partner if one is given, from each table's next episode on."""
-        seats = load_seats(opponents, "self" if partner is None else partner, trust)
+        seats = load_seats(self._loader, opponents, "self" if partner is None else partner, trust)
         self._core.set_opponents(seats["opponents"], None if partner is None else seats["partner"])
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
@@ -88,6 +91,7 @@ class SpadesVecEnv(VecEnv):
 
     def close(self) -> None:
         self._core.close()
+        self._loader.close()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name)] * len(self._rows(indices))

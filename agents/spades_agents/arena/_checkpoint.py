@@ -8,34 +8,76 @@ import json
 import os
 import time
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-import numpy as np
 from filelock import FileLock, Timeout
 
+from spades_agents.arena._matches import Match
 from spades_agents.arena._totals import Totals
-from spades_env import InputError
+from spades_env import InputError, Rules
 from spades_env.files import replacing
 
 FORMAT = "spades-checkpoint"
-VERSION = 1
+VERSION = 2
+_VERSION_1_SETTINGS = {"episode": "game", "deals": None}
+_OPENING_OF_VERSION_1 = b'{"format": "spades-checkpoint", "version": 1,'
+_RECORD_OPENING = b'{"format": "spades-record"'
 _MAX_LINE_BYTES = 16_000_000
 _SYNC_SECONDS = 10
+
+
+class Stale(InputError):
+    """The kept games are not those that this run would play."""
+
+
+class KeptBatch(NamedTuple):
+    names: tuple[str, str]
+    deals: range
+    agents: list[list[Any]]
+    """For each entrant of the match: its spec and fingerprint. In version 1, of every entrant in the run."""
+    weights: list[list[float]]
+    """By side, for a mix."""
+    totals: Totals
+    version: int
 
 
 class Checkpoint:
     """Read `finished()` to its end, then `add` the batches that follow."""
 
-    def __init__(self, file: BinaryIO, record: BinaryIO | None) -> None:
-        self.name = file.name
-        self._file, self._record = file, record
+    def __init__(self, path: Path, record: BinaryIO | None, header: bytes, temporary: bool) -> None:
+        self.path, self.temporary, self.has_record = path, temporary, record is not None
+        self._record, self._header = record, header
         self._synced = time.monotonic()
         self._ends: dict[BinaryIO, int] = {}
+        self._file: BinaryIO = path.open("r+b")
 
-    def finished(self) -> Iterator[Totals]:
+    def settings(self) -> dict[str, Any]:
+        """Those of the run that began the file."""
+        self._file.seek(0)
+        try:
+            found = json.loads(self._file.readline(_MAX_LINE_BYTES))
+            known, version, settings = found["format"] == FORMAT, found["version"], dict(found["settings"])
+        except (ValueError, KeyError, TypeError, RecursionError):
+            known = False
+        if not known:
+            raise InputError(f"{self.path} is not a checkpoint of an evaluation. Choose another name.")
+        if version not in range(1, VERSION + 1):
+            raise InputError(
+                f"{self.path} has version {version!r:.20}, and this release reads up to {VERSION}."
+            )
+        return _VERSION_1_SETTINGS | settings
+
+    def finished(self) -> Iterator[KeptBatch]:
+        settings = self.settings()
+        # The lines of version 1 say nothing of their matches, which its header lists in order.
+        listed = zip(settings.get("agents", ()), settings.get("games", ()), strict=True)
+        first = stop = 0
+        if self._record:
+            self._record.seek(0)
         while True:
             self._ends = {file: file.tell() for file in (self._file, self._record) if file}
             line = self._file.readline(_MAX_LINE_BYTES)
@@ -43,28 +85,48 @@ class Checkpoint:
                 return
             checksum, _, text = line.partition(b" ")
             if checksum != _checksum(text):
-                raise InputError(f"{self.name} is damaged. Delete it to start again.")
+                raise InputError(f"{self.path} is damaged. Delete it to start again.")
             batch = json.loads(text)
             games = self._record.read(batch["record_bytes"]) if self._record else b""
             if len(games) < batch["record_bytes"]:
                 return  # the record lost its end, so these games are played again
             if self._record and zlib.crc32(games) != batch["record_crc"]:
                 raise _changed(self._record)
-            deals, counts, bids = (np.array(batch[name], np.int64) for name in ("deals", "counts", "bids"))
-            yield Totals(deals, counts, bids, [tuple(swing) for swing in batch["swings"]])
+            totals = Totals.from_fields(batch)
+            if "names" in batch:
+                deals = range(batch["first"], batch["first"] + len(totals.deals))
+                yield KeptBatch(tuple(batch["names"]), deals, batch["agents"], batch["weights"], totals, 2)
+            else:
+                if first == stop:
+                    names, (first, stop) = next(listed)
+                deals = range(first, first := first + len(totals.deals))
+                yield KeptBatch(tuple(names), deals, settings["agents' code or weights"], [[], []], totals, 1)
 
-    def add(self, sheet: Totals, games: bytes) -> None:
+    def add(self, match: Match, totals: Totals, games: bytes) -> None:
         if self._record and self._ends:
-            # What is about to be dropped must be the start of these same games, and not someone's own.
-            opening = games[: games.index(b'"table"')]
+            # What is about to be dropped must be the start of such games, and not someone's own text.
+            opening = games[: games.index(b'"agents"')]
             self._record.seek(self._ends[self._record])
             if not opening.startswith(self._record.read(len(opening))):
                 raise _changed(self._record)
+        if self._ends:
+            self._file.seek(0)
+            if self._file.read(len(_OPENING_OF_VERSION_1)) == _OPENING_OF_VERSION_1:
+                self._file.seek(0)
+                self._file.write(self._header[: len(_OPENING_OF_VERSION_1)])
+                self._file.flush()
         while self._ends:
             file, end = self._ends.popitem()
             file.truncate(file.seek(end))
-        batch = vars(sheet) | {"record_bytes": len(games), "record_crc": zlib.crc32(games)}
-        text = json.dumps(batch, default=np.ndarray.tolist, separators=(",", ":")).encode() + b"\n"
+        batch = totals.to_fields() | {
+            "names": match.names,
+            "first": match.deals.start,
+            "agents": [(entrant.spec, entrant.fingerprint) for entrant in match.entrants],
+            "weights": (match.a.weights, match.b.weights),
+            "record_bytes": len(games),
+            "record_crc": zlib.crc32(games),
+        }
+        text = json.dumps(batch, separators=(",", ":")).encode() + b"\n"
         sync = time.monotonic() > self._synced + _SYNC_SECONDS
         if self._record:
             _append(self._record, games, sync)
@@ -72,12 +134,58 @@ class Checkpoint:
         if sync:
             self._synced = time.monotonic()
 
+    def start_again(self) -> None:
+        """Drop the kept games. A record is emptied only if it holds just what this checkpoint says."""
+        if self._record and os.fstat(self._record.fileno()).st_size:
+            if not self.settings()["recording"]:
+                raise _changed(self._record)
+            deque(self.finished(), 0)
+            self._record.seek(self._ends[self._record])
+            if not _RECORD_OPENING.startswith(self._record.read(len(_RECORD_OPENING))):
+                raise _changed(self._record)
+            self._record.truncate(self._record.seek(0))
+        self.settings()
+        self._replace(self._header)
+
+    @property
+    def aside(self) -> Path:
+        """Where a temporary checkpoint's stale games wait, in case the user insists on them."""
+        return self.path.with_suffix(".stale")
+
+    def set_aside(self) -> None:
+        self._file.close()
+        self.path.replace(self.aside)
+        self._replace(self._header)
+
+    def take_back(self) -> None:
+        """Go on with the games that were set aside, if they are the more."""
+        if self.aside.exists() and self.aside.stat().st_size > self.path.stat().st_size:
+            self._replace(self.aside.read_bytes())
+
+    def close(self, complete: bool) -> None:
+        self._file.close()
+        if self.temporary and (complete or self.path.stat().st_size == len(self._header)):
+            self.path.unlink()
+        if self.temporary and complete:
+            self.aside.unlink(missing_ok=True)
+
+    def _replace(self, content: bytes) -> None:
+        self._file.close()
+        with replacing(self.path) as new:
+            new.write(content)
+        self._file, self._ends = self.path.open("r+b"), {}
+
 
 @contextmanager
-def open_checkpoint(path: Path | None, record: Path | None, settings: dict[str, Any]) -> Iterator[Checkpoint]:
-    """The checkpoint at `path`, or else beside `record`. In a folder, it is one that lasts until the end."""
-    header = {"format": FORMAT, "version": VERSION, "settings": settings | {"recording": record is not None}}
-    first_line = json.dumps(header).encode() + b"\n"
+def open_checkpoint(
+    path: Path | None, record: Path | None, settings: dict[str, Any], command: object, fresh: bool
+) -> Iterator[Checkpoint]:
+    """The checkpoint at `path`, or else beside `record`.
+
+    In a folder, it is one that lasts until the end, and is found again by its `settings` and `command`.
+    """
+    settings = settings | {"recording": record is not None}
+    header = json.dumps({"format": FORMAT, "version": VERSION, "settings": settings}).encode() + b"\n"
     beside_record, temporary = path is None, path is not None and path.is_dir()
     path = path or Path(f"{record}.checkpoint")
     if record and (record.is_dir() or not record.parent.is_dir() or record.resolve() == path.resolve()):
@@ -87,7 +195,7 @@ def open_checkpoint(path: Path | None, record: Path | None, settings: dict[str, 
             raise InputError(f"Another run is writing {record}.")
         if temporary:
             # The same command may be running twice.
-            stem = path / _checksum(first_line).decode()
+            stem = path / _checksum(header + json.dumps(command).encode()).decode()
             paths = (Path(f"{stem}-{copy}.checkpoint") for copy in itertools.count())
             path = next(path for path in paths if _lock(path, stack))
         elif not _lock(path, stack):
@@ -99,19 +207,21 @@ def open_checkpoint(path: Path | None, record: Path | None, settings: dict[str, 
             if has_games:
                 raise InputError(f"{record} already exists. Delete it, or choose another name.")
             with replacing(path) as new:
-                new.write(first_line)
-        lines = stack.enter_context(path.open("r+b"))
-        _check_header(lines, json.loads(first_line), record if beside_record and record else path)
+                new.write(header)
         if record:
             record.touch()
+        kept = Checkpoint(
+            path, stack.enter_context(record.open("r+b")) if record else None, header, temporary
+        )
         complete = False
         try:
-            yield Checkpoint(lines, stack.enter_context(record.open("r+b")) if record else None)
+            if fresh:
+                kept.start_again()
+            _check_settings(kept.settings(), settings, record if beside_record and record else path)
+            yield kept
             complete = True
         finally:
-            if temporary and (complete or lines.seek(0, os.SEEK_END) == len(first_line)):
-                lines.close()
-                path.unlink()
+            kept.close(complete)
 
 
 def _lock(path: Path, stack: ExitStack) -> bool:
@@ -126,21 +236,14 @@ def _lock(path: Path, stack: ExitStack) -> bool:
     return True
 
 
-def _check_header(file: BinaryIO, wanted: dict[str, Any], culprit: Path) -> None:
-    try:
-        found = json.loads(file.readline(_MAX_LINE_BYTES))
-        known, version, settings = found["format"] == FORMAT, found["version"], dict(found["settings"])
-    except (ValueError, KeyError, TypeError, RecursionError):
-        known = False
-    if not known:
-        raise InputError(f"{file.name} is not a checkpoint of an evaluation. Choose another name.")
-    if version != VERSION:
-        raise InputError(f"{file.name} has version {version!r:.20}, and this release reads {VERSION}.")
-    changed = [name for name, value in wanted["settings"].items() if settings.get(name) != value]
-    if changed:
+def _check_settings(found: dict[str, Any], wanted: dict[str, Any], culprit: Path) -> None:
+    # Rules gain fields, with defaults that leave the old games as they were.
+    found = found | {"rules": Rules(**found.get("rules", {})).model_dump()}
+    names = ("seed", "truncate_after", "episode", "deals", "rules", "recording")
+    if changed := [name for name in names if found.get(name) != wanted[name]]:
         raise InputError(
             f"{culprit} holds a run with other settings ({', '.join(changed)}), and games can't be mixed. "
-            "Repeat that run's settings, choose another name, or delete the file."
+            "Repeat that run's settings, choose another name, or start again with --fresh."
         )
 
 

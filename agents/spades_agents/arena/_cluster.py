@@ -4,8 +4,9 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from spades_agents.arena._entrants import release
 from spades_env import InputError
 
 try:
@@ -18,8 +19,8 @@ _CONNECT_SECONDS = 6
 
 
 @contextmanager
-def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
-    """An executor on the cluster, and how many threads its workers have."""
+def dask_cluster(address: str, run: str) -> Iterator[tuple[Executor, int]]:
+    """An executor on the cluster, and its workers' threads. At the end they close the run's agents."""
     try:
         with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
             thread.submit(asyncio.run, _greet(address)).result()
@@ -42,6 +43,10 @@ def dask_cluster(address: str) -> Iterator[tuple[Executor, int]]:
             raise ChildProcessError("Several workers died while playing the same games.") from error
         except (CancelledError, ClosedClientError) as error:
             raise ConnectionError(f"The connection to the cluster at {address} was lost.") from error
+        finally:
+            if client.status == "running":
+                with suppress(OSError, ClosedClientError):
+                    client.run(release, run, on_error="ignore")
 
 
 async def _greet(address: str) -> None:

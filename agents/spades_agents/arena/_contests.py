@@ -1,19 +1,21 @@
 """The three kinds of run: who plays whom, on which deals."""
 
 import itertools
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Unpack
 
-from spades_agents.arena._entrants import Entrant
+from spades_agents.arena._entrants import Entrant, Side
 from spades_agents.arena._matches import Conditions, Match
 from spades_agents.arena._results import Results
 from spades_agents.arena._run import RunOptions, run
 from spades_agents.arena._summary import summarise
-from spades_agents.loading import AgentLike
+from spades_agents.loading import AgentLike, Loader
 from spades_env import InputError, Rules
-from spades_env.agent import Team
+from spades_env.agent import is_agent
 from spades_env.rules import RulesLike
+from spades_env.seating import Mix, weighted
 
 MAX_AGENTS = 64
 
@@ -25,35 +27,41 @@ LADDER = {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained": 2000}
 
 
 def evaluate(
-    a: AgentLike,
-    b: AgentLike,
-    games: int = 1000,
+    a: AgentLike | Mix,
+    b: AgentLike | Mix,
+    games: int | None = None,
     seed: int | None = 0,
     rules: RulesLike = "standard",
     *,
     truncate_after: int = 100,
+    episode: str = "game",
+    deals: str | os.PathLike[str] | None = None,
     trust: bool = False,
     **options: Unpack[RunOptions],
 ) -> Results:
     """Play `a` against `b` on duplicate deals: each once for every team, with `a` as that team.
 
-    `games` is rounded up to whole deals. Deal `i` is that of `Game(rules, seed, table=i)`.
+    `games` is rounded up to whole deals, and is 1,000 by default. Deal `i` is that of
+    `Game(rules, seed, table=i)`, unless `deals` names a record file, whose deals are by default all played.
+    Either side may be a mix, as `{agent: weight}`, from which one is drawn for each deal.
     """
-    conditions = Conditions.of(rules, seed, truncate_after)
-    deals = range(conditions.deals_for(games))
-    first, second = _distinct(Entrant.of(agent, conditions.rules, trust) for agent in (a, b))
-    matches = [Match((first,), second, deals)]
-    return summarise(matches, run(matches, conditions, **options), conditions)
+    conditions, tables, given = Conditions.of(rules, seed, truncate_after, episode).dealing(games, deals)
+    _keep_apart(deals, options)
+    with Loader(trust) as loader:
+        first, second = _distinct(_side(agent, conditions.rules, loader) for agent in (a, b))
+        return _play([Match(first, second, tables, given)], conditions, options)
 
 
 def tournament(
     agents: Iterable[AgentLike] | Mapping[str, AgentLike],
-    games: int = 1000,
+    games: int | None = None,
     seed: int | None = 0,
     rules: RulesLike = "standard",
     *,
     partners: bool = False,
     truncate_after: int = 100,
+    episode: str = "game",
+    deals: str | os.PathLike[str] | None = None,
     trust: bool = False,
     **options: Unpack[RunOptions],
 ) -> Results:
@@ -61,58 +69,87 @@ def tournament(
 
     With `partners`, every two agents also play as a team, against each entrant in turn.
     """
-    conditions = Conditions.of(rules, seed, truncate_after)
-    deals = range(conditions.deals_for(games))
-    given = [agents] if isinstance(agents, str) else agents
-    named = list(given.items()) if isinstance(given, Mapping) else [(None, agent) for agent in given]
+    conditions, tables, given = Conditions.of(rules, seed, truncate_after, episode).dealing(games, deals)
+    _keep_apart(deals, options)
+    listed = [agents] if isinstance(agents, str) else agents
+    named = list(listed.items()) if isinstance(listed, Mapping) else [(None, agent) for agent in listed]
     if not 2 <= len(named) <= MAX_AGENTS:
         raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(named)}.")
-    field = _distinct(Entrant.of(agent, conditions.rules, trust, name) for name, agent in named)
-    # With more than two teams, one A among Bs and one B among As are different matches.
-    pairings = itertools.combinations if conditions.rules.teams == 2 else itertools.permutations
-    matches = [Match((a,), b, deals) for a, b in pairings(field, 2)]
-    if partners:
-        matches += _partnerships(field, len(deals), conditions.rules)
-    return summarise(matches, run(matches, conditions, **options), conditions)
+    with Loader(trust) as loader:
+        field = _distinct(Side((Entrant.of(agent, conditions.rules, loader, name),)) for name, agent in named)
+        # With more than two teams, one A among Bs and one B among As are different matches.
+        pairings = itertools.combinations if conditions.rules.teams == 2 else itertools.permutations
+        matches = [Match(a, b, tables, given) for a, b in pairings(field, 2)]
+        if partners:
+            matches += _partnerships(field, matches[0], conditions.rules)
+        return _play(matches, conditions, options)
 
 
 def benchmark(agent: AgentLike, *, trust: bool = False, **options: Unpack[RunOptions]) -> Results:
     """Play a fixed set of standard deals against each built-in agent of the ladder."""
     conditions = Conditions.of("standard", BENCHMARK_SEED, 100)
-    candidate = Entrant.of(agent, conditions.rules, trust)
-    if candidate.name in LADDER:
-        candidate = replace(candidate, name=f"{candidate.name} (tested)")
-    matches, first = [], 0
-    for rung, games in LADDER.items():
-        deals = range(first, first := first + conditions.deals_for(games))
-        matches.append(Match((candidate,), Entrant.of(rung, conditions.rules, False), deals))
-    return summarise(matches, run(matches, conditions, **options), conditions, BENCHMARK_VERSION)
+    with Loader(trust) as loader:
+        candidate = _side(agent, conditions.rules, loader)
+        if candidate.name in LADDER:
+            candidate = candidate.renamed(f"{candidate.name} (tested)")
+        matches, first = [], 0
+        for rung, games in LADDER.items():
+            deals = range(first, first := first + conditions.deals_for(games))
+            matches.append(Match(candidate, _side(rung, conditions.rules, loader), deals))
+        return _play(matches, conditions, options, BENCHMARK_VERSION)
 
 
-def _distinct(entrants: Iterable[Entrant]) -> list[Entrant]:
-    """The entrants, with repeated names numbered."""
-    found: dict[str, Entrant] = {}
-    for entrant in entrants:
-        names = itertools.chain([entrant.name], (f"{entrant.name} ({n})" for n in itertools.count(2)))
+def _play(
+    matches: list[Match], conditions: Conditions, options: RunOptions, benchmark: int | None = None
+) -> Results:
+    totals, unchecked = run(matches, conditions, **options)
+    return summarise(matches, totals, conditions, benchmark, unchecked)
+
+
+def _keep_apart(deals: str | os.PathLike[str] | None, options: RunOptions) -> None:
+    record = options.get("record")
+    if deals and record and os.path.exists(record) and os.path.samefile(deals, record):
+        raise InputError(f"{deals} can't both give the deals and take the record. Choose another name.")
+
+
+def _side(given: AgentLike | Mix, rules: Rules, loader: Loader) -> Side:
+    mix = [(given, 1.0)] if is_agent(given) else weighted(given)
+    if len(mix) > MAX_AGENTS:
+        raise InputError(f"A mix takes up to {MAX_AGENTS} agents, not {len(mix)}.")
+    sides = _distinct(Side((Entrant.of(agent, rules, loader),)) for agent, _ in mix)
+    if len(sides) == 1:
+        return sides[0]
+    return Side(tuple(side.entrants[0] for side in sides), tuple(weight for _, weight in mix))
+
+
+def _distinct(sides: Iterable[Side]) -> list[Side]:
+    """The sides, with repeated names numbered."""
+    found: dict[str, Side] = {}
+    for side in sides:
+        names = itertools.chain([side.name], (f"{side.name} ({n})" for n in itertools.count(2)))
         name = next(name for name in names if name not in found)
-        found[name] = replace(entrant, name=name)
+        found[name] = side.renamed(name)
     return list(found.values())
 
 
-def _partnerships(field: list[Entrant], deals: int, rules: Rules) -> list[Match]:
+def _partnerships(field: list[Side], whole: Match, rules: Rules) -> list[Match]:
     if rules.team_size == 1:
         raise InputError(f"partners needs teams of two or more, but everyone plays alone in: {rules}.")
-    for entrant in field:
-        if isinstance(entrant.agent, Team):
-            raise InputError(f"partners needs single agents, but {entrant.name!r} is already a team.")
+    for side in field:
+        if side.members:
+            raise InputError(f"partners needs single agents, but {side.name!r} is already a team.")
+    entrants = [side.entrants[0] for side in field]
     # A trio is A, B, A, so there the order matters.
     if rules.team_size % 2:
-        teams = list(itertools.product(field, repeat=2))
+        teams = list(itertools.product(entrants, repeat=2))
     else:
-        teams = list(itertools.combinations_with_replacement(field, 2))
-    share = -(-deals // len(field))
+        teams = list(itertools.combinations_with_replacement(entrants, 2))
+    # A seed has deals without end, and a file only those that it holds.
+    share = len(whole.deals) // len(field) if whole.given else -(-len(whole.deals) // len(field))
+    if not share:
+        raise InputError(f"partners needs at least {len(field)} deals: one for each opponent.")
     return [
-        Match(team, opponent, range(place * share, (place + 1) * share))
+        replace(whole.part(range(place * share, (place + 1) * share)), a=Side(team), b=opponent)
         for team in teams
         for place, opponent in enumerate(field)
     ]

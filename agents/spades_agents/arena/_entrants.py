@@ -1,138 +1,150 @@
 """Agents with their names, in a form that travels to other processes."""
 
-import functools
-import hashlib
-import inspect
 import os
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any, NamedTuple, Self
 
-import numpy as np
-
-from spades_agents.loading import AgentLike, load
+from spades_agents.arena._fingerprints import fingerprint, parts
+from spades_agents.faults import blaming
+from spades_agents.loading import AgentLike, Loader, name_of
 from spades_env import Agent, InputError, Rules
-from spades_env.agent import Team, check_agent
+from spades_env.agent import has_method, is_async, way_to_ask
+from spades_env.team import Team, close_agents, members_of
 
-_loaded = threading.local()
-_MAX_LOADED = 64
+_RELEASE = version("spades-env")
+_RUNS_KEPT = 2
+_loaders: dict[int, dict[str, Loader]] = {}
+"""In a worker, by thread and then by run."""
+
+
+class Pace(NamedTuple):
+    """How an agent's games are best grouped."""
+
+    slow: bool
+    """Hundreds of its games are too many to wait for, or to lose."""
+    waits: bool
+    """It is `async`."""
+    alone: bool
+    """It has only `act`, and may well keep notes on the game, so it is shown one game after another."""
+
+    @classmethod
+    def of(cls, agent: Agent) -> Self:
+        members = list(members_of(agent))
+        # An agent that answers for whole tables may do so by asking one that it holds.
+        asked = [
+            part
+            for member in members
+            for part in (parts(member) if way_to_ask(member) == "act_batch" else [member])
+        ]
+        plain = [each for each in asked if way_to_ask(each) == "act"]
+        slow = bool(plain) or any(getattr(part, "slow", False) for part in parts(agent))
+        alone = any(not (is_async(each) or has_method(each, "fresh")) for each in plain)
+        return cls(slow, any(map(is_async, members)), alone)
 
 
 @dataclass(frozen=True)
 class Entrant:
     name: str
-    agent: Agent
+    agent: Any
+    """None in a worker that has yet to load it."""
     spec: str | None
     """What the agent was loaded from. Other processes load that for themselves, once each."""
     trust: bool
     fingerprint: str
-    """Tells this agent from one of the same name with other code, weights or settings."""
+    pace: Pace
+    members: tuple[str, ...]
+    """The names of the partners, if it is a team."""
+    release: str = _RELEASE
+    is_copy: bool = False
 
     @classmethod
-    def of(cls, given: AgentLike, rules: Rules, trust: bool, name: str | None = None) -> Self:
+    def of(cls, given: AgentLike, rules: Rules, loader: Loader, name: str | None = None) -> Self:
         spec = os.fspath(given) if isinstance(given, str | os.PathLike) else None
-        agent = load(given, trust=trust)
-        check_agent(agent, rules)
-        return cls(name or spec or _describe(agent), agent, spec, trust, _fingerprint(agent, spec))
+        agent = loader.load(given, rules)
+        name, members = name or name_of(given, agent), agent.names if isinstance(agent, Team) else ()
+        if members and len(name.split("+")) == len(members):
+            members = tuple(name.split("+"))
+        return cls(name, agent, spec, loader.trust, fingerprint(agent, spec), Pace.of(agent), members)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"agent": None if self.spec else self.agent, "is_copy": True}
+
+    @contextmanager
+    def seated(self, run: str, released: bool) -> Iterator[Agent]:
+        """The agent, in whatever process this is. `released`: the run will call `release` here at its end."""
+        if self.agent is not None:
+            try:
+                yield self.agent
+            finally:
+                with blaming(f"While closing, the agent {self.name!r}"):
+                    close_agents(*members_of(self.agent) if self.is_copy else ())
+            return
+        runs = _loaders.setdefault(threading.get_ident(), {})
+        if run not in runs and len(runs) >= _RUNS_KEPT:
+            runs.pop(next(iter(runs))).close()
+        loader = runs.setdefault(run, Loader(self.trust))
+        agent = loader.named.get(self.spec or "")
+        if agent is None:
+            agent = self._load(loader)
+        try:
+            yield agent
+        finally:
+            if not released and any(has_method(member, "close") for member in members_of(agent)):
+                loader.close()
+
+    def _load(self, loader: Loader) -> Agent:
+        try:
+            agent = loader.load(self.spec or "")
+        except InputError as error:
+            raise InputError(f"A worker in {os.getcwd()} can't load {self.name!r}. {error}") from None
+        if (fingerprint(agent, self.spec), _RELEASE) != (self.fingerprint, self.release):
+            loader.close()
+            raise InputError(
+                f"A worker has other code or weights for {self.name!r} than the run began with. "
+                "Give every machine the same files and release, restart workers after an edit, "
+                "and seed any network that starts at random."
+            )
+        return agent
+
+
+def release(run: str | None = None) -> None:
+    """Close the agents that this worker loaded for a run, or for any."""
+    for runs in list(_loaders.values()):
+        for each in [each for each in runs if run in (None, each)]:
+            runs.pop(each).close()
+
+
+@dataclass(frozen=True)
+class Side:
+    """One entrant; or partners; or, with `weights`, a mix from which one is drawn for each deal."""
+
+    entrants: tuple[Entrant, ...]
+    weights: tuple[float, ...] = ()
+    label: str = ""
 
     @property
-    def batched(self) -> bool:
-        return all(hasattr(part, "act_batch") for part in _parts(self.seated()))
-
-    @property
-    def slow(self) -> bool:
-        """Whether hundreds of its games are too many to wait for, or to lose."""
-        return not self.batched or any(getattr(part, "slow", False) for part in _parts(self.seated()))
-
-    @property
-    def member_names(self) -> list[str]:
-        """Both names of `A+B`."""
-        agent, names = self.seated(), self.name.split("+")
-        return names if isinstance(agent, Team) and len(names) == len(agent.members) else [self.name]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Entrant, (
-            self.name,
-            None if self.spec else self.agent,
-            self.spec,
-            self.trust,
-            self.fingerprint,
+    def name(self) -> str:
+        if self.label or not self.weights:
+            return self.label or "+".join(entrant.name for entrant in self.entrants)
+        shares = (100 * weight / sum(self.weights) for weight in self.weights)
+        return " or ".join(
+            f"{each.name} ({share:.4g}%)" for each, share in zip(self.entrants, shares, strict=True)
         )
 
-    def seated(self) -> Agent:
-        """The agent, in whatever process this is."""
-        if self.agent is not None:
-            return self.agent
-        agents, key = vars(_loaded), f"{self.fingerprint} {self.spec}"
-        if key not in agents:
-            try:
-                agent = load(self.spec, trust=self.trust)
-            except InputError as error:
-                raise InputError(f"A worker in {os.getcwd()} can't load {self.name!r}. {error}") from None
-            if _fingerprint(agent, self.spec) != self.fingerprint:
-                raise InputError(
-                    f"A worker has other code or weights for {self.name!r} than the run began with. "
-                    "Give every machine the same files and release, and restart workers after an edit."
-                )
-            if len(agents) >= _MAX_LOADED:
-                agents.clear()
-            agents[key] = agent
-        return agents[key]
+    @property
+    def is_partnership(self) -> bool:
+        return len(self.entrants) > 1 and not self.weights
 
+    @property
+    def members(self) -> Sequence[str]:
+        """The names of partners who differ. A mix has none."""
+        return () if self.weights else self.entrants[0].members
 
-def _describe(agent: Agent) -> str:
-    if isinstance(agent, Team):
-        return "+".join(map(_describe, agent.members))
-    text = repr(agent)
-    return type(agent).__name__ if " at 0x" in text or len(text) > 60 else text
-
-
-def _parts(agent: Agent, depth: int = 3) -> Iterator[Agent]:
-    """An agent, and those that it is made of."""
-    yield agent
-    held = agent.members if isinstance(agent, Team) else getattr(agent, "__dict__", {}).values()
-    for part in held if depth else ():
-        if hasattr(part, "act") and not isinstance(part, type):
-            yield from _parts(part, depth - 1)
-
-
-def _fingerprint(agent: Agent, spec: str | None) -> str:
-    digest = hashlib.sha256()
-    for member in (spec or "").split("+"):
-        if os.path.isfile(member):
-            digest.update(Path(member).read_bytes())
-    for part in _parts(agent):
-        digest.update(_source_digest(type(part)))
-        tensors = getattr(part, "tensors", None)
-        for name in sorted(tensors) if isinstance(tensors, dict) else ():
-            digest.update(tensors[name].tobytes())  # type: ignore[index]
-        # A spec says how its agent is set up. An object has only its attributes to say so.
-        for name, value in sorted(getattr(part, "__dict__", {}).items()) if spec is None else ():
-            if (setting := _setting(value)) is not None:
-                digest.update(name.encode() + setting)
-    return digest.hexdigest()[:12]
-
-
-def _setting(value: object) -> bytes | None:
-    """The content of a number, text, path or array, or of a tuple of those."""
-    if isinstance(value, np.ndarray | np.generic):
-        return None if value.dtype.hasobject else value.tobytes()
-    if isinstance(value, tuple):
-        return b",".join(_setting(item) or b"" for item in value)
-    return repr(value).encode() if isinstance(value, int | float | str | Path) else None
-
-
-@functools.lru_cache(maxsize=256)
-def _source_digest(kind: type) -> bytes:
-    """Of a class's file, or its whole package if that is an `__init__.py`.
-
-    It is remembered, so that a worker that imported the file before an edit isn't taken to be up to date.
-    """
-    try:
-        file = Path(inspect.getfile(kind))
-        files = sorted(file.parent.glob("*.py")) if file.stem == "__init__" else [file]
-        return hashlib.sha256("".join(each.read_text("utf-8", "replace") for each in files).encode()).digest()
-    except (TypeError, OSError):  # a class that was typed at a prompt
-        return b""
+    def renamed(self, name: str) -> "Side":
+        if self.weights:
+            return replace(self, label=name)
+        return Side((replace(self.entrants[0], name=name),))

@@ -8,7 +8,7 @@ import numpy as np
 
 from spades_agents.arena import _kernels
 from spades_agents.arena._matches import Conditions
-from spades_agents.arena._statistics import Interval, margin_interval, win_rate_interval
+from spades_agents.arena._statistics import Floats, Interval, margin_interval, win_rate_interval
 from spades_agents.arena._totals import DRAWS, HANDS, MARGIN, TRUNCATED, WHOLE_WIN, WINS, RawSwing
 from spades_env.engine.table import Ints
 from spades_env.records import Record
@@ -33,8 +33,8 @@ class Score:
     draws: int
 
     @classmethod
-    def _of(cls, deals: Ints, teams: int, matches: int = 1) -> Self:
-        """From a sheet's deals, or the sum of those of several matches on the same deals."""
+    def _of(cls, deals: Floats, teams: int, matches: int = 1) -> Self:
+        """From a match's totals by deal, or the sum of those of several matches on the same deals."""
         shares = deals[:, WINS] / (WHOLE_WIN * teams * matches)
         margins, hands = deals[:, MARGIN] / (teams - 1), deals[:, HANDS].astype(float)
         games, totals = len(deals) * teams * matches, deals.sum(axis=0).tolist()
@@ -44,9 +44,9 @@ class Score:
             win_rate_interval(shares),
             totals[MARGIN] / ((teams - 1) * totals[HANDS]),
             margin_interval(margins, hands),
-            totals[HANDS],
-            totals[TRUNCATED],
-            totals[DRAWS],
+            int(totals[HANDS]),
+            int(totals[TRUNCATED]),
+            int(totals[DRAWS]),
         )
 
 
@@ -72,9 +72,15 @@ class Style:
     points_per_hand: float
     bids_against_tricks: list[list[int]] = field(repr=False)
     """`[bid][tricks won]`: how many times a seat did that."""
+    illegal_actions: int = 0
+    """Answers that `on_illegal="random"` replaced."""
+    members: tuple["Style", ...] = field(default=(), repr=False)
+    """For `A+B`: each partner's own bids, tricks and nils, beside the team's contracts, bags and points."""
 
     @classmethod
-    def _of(cls, agent: str, counts: Ints, bids: Ints) -> Self:
+    def _of(
+        cls, agent: str, counts: Ints, bids: Ints, point: int, illegal: int, members: tuple["Style", ...] = ()
+    ) -> Self:
         totals, seats, numbers = counts.tolist(), int(bids.sum()), np.arange(len(bids))
         hands, contracts, made = (
             totals[each] for each in (_kernels.TEAM_HANDS, _kernels.CONTRACTS, _kernels.CONTRACTS_MADE)
@@ -93,8 +99,10 @@ class Style:
             nil_success_rate=nils_made / nils if nils else None,
             bags_per_hand=totals[_kernels.BAGS] / hands,
             bag_penalties_per_hand=totals[_kernels.BAG_PENALTIES] / hands,
-            points_per_hand=totals[_kernels.POINTS] / hands,
+            points_per_hand=totals[_kernels.POINTS] / (hands * point),
             bids_against_tricks=bids.tolist(),
+            illegal_actions=illegal,
+            members=members,
         )
 
 
@@ -115,10 +123,10 @@ class Swing:
     _lines: Sequence[str] = field(repr=False)
 
     @classmethod
-    def _of(cls, names: tuple[str, str], raw: RawSwing, first_game: int) -> Self:
+    def _of(cls, names: tuple[str, str], raw: RawSwing, first_game: int, point: int) -> Self:
         margins, table, hand, lines = raw
         games = tuple(range(first_game, first_game + len(lines)))
-        return cls(*names, margins / (len(lines) - 1), table, hand, games, lines)
+        return cls(*names, margins / (point * (len(lines) - 1)), table, hand, games, lines)
 
     @property
     def records(self) -> tuple[Record, ...]:
@@ -158,9 +166,9 @@ class RunFigures(Score):
     equal_win_rate: float
     """The win rate of an agent as good as its opponents."""
     conditions: Conditions = field(repr=False)
-    """The `rules`, `seed` and `truncate_after`."""
+    """The `rules`, `seed`, `truncate_after`, `episode` and `deals`."""
     fingerprints: Mapping[str, str] = field(repr=False)
-    """By agent: a digest of its class's source and its weights."""
+    """By agent: a digest of its sources and its weights."""
     matches: tuple[MatchResult, ...] = field(repr=False)
     styles: tuple[Style, ...] = field(repr=False)
     """By agent, in the order given, over all its matches."""
@@ -174,3 +182,7 @@ class RunFigures(Score):
     """`[a][b]`: a's score against b."""
     benchmark: int | None = field(repr=False)
     """The benchmark's version, if this is one."""
+    illegal_actions: int = field(default=0, repr=False)
+    """Answers that `on_illegal="random"` replaced, in all. `styles` has each agent's."""
+    resumed_unchecked: int = field(default=0, repr=False)
+    """Games that `resume` reused without checking their agents, which may have changed since."""

@@ -1,20 +1,46 @@
 """Playing one batch of a match. This is all that a worker does."""
 
-from typing import Any
+import zlib
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spades_agents.arena import _kernels
+from spades_agents.arena._entrants import Side
 from spades_agents.arena._matches import Conditions, Match
-from spades_agents.arena._totals import DRAWS, HANDS, MARGIN, SWINGS_KEPT, TRUNCATED, WHOLE_WIN, WINS, Totals
+from spades_agents.arena._totals import (
+    DRAWS,
+    HANDS,
+    MARGIN,
+    SAMPLE_DEALS,
+    SWINGS_KEPT,
+    TRUNCATED,
+    WHOLE_WIN,
+    WINS,
+    RawSwing,
+    Totals,
+)
 from spades_agents.faults import fault
-from spades_env import Agent, FinishedHand, Game, InputError, Rules
-from spades_env.actions import refusal
-from spades_env.agent import Team, ask
-from spades_env.engine.jit import CompileError
-from spades_env.engine.table import MAX_SEATS, OVER, TABLE, Ints, Tables, copy_tables, new_tables, rulebook
+from spades_env import Agent, FinishedHand, Game, InputError
+from spades_env.driver import Driver
+from spades_env.engine.table import (
+    OVER,
+    PLAY,
+    TABLE,
+    Ints,
+    Tables,
+    copy_tables,
+    new_tables,
+    rulebook,
+)
+from spades_env.player import Conduct, Culprit, culprit_of
 from spades_env.records import Record
 from spades_env.records.line import encode, hand_fields
+from spades_env.seating import draw_from
+from spades_env.setup import set_up
+from spades_env.team import Team
 
 
 class AgentError(InputError):
@@ -24,79 +50,99 @@ class AgentError(InputError):
     """The game at the decision that failed."""
 
 
-def play_batch(match: Match, conditions: Conditions, recording: bool) -> tuple[Totals, bytes]:
-    """The batch's sheet, and its games as lines of a record file if `recording`."""
-    batch = _Batch(match, conditions)
-    batch.play()
-    rows = range(len(batch.tables) if recording else 0)
-    return batch.sheet(), b"".join(encode(batch.record(row)) for row in rows)
+class Work(NamedTuple):
+    """What every batch of a run is played under."""
+
+    conditions: Conditions
+    conduct: Conduct
+    run: str
+    """Tells this run's agents from others that a worker has loaded."""
+    released: bool
+    """Whether the run closes its workers' agents when it ends."""
+    recording: bool
 
 
-def _seat_names(match: Match, rules: Rules, team: int) -> tuple[str, ...]:
-    """Who sits where, when `match.a` plays as this team."""
-    a, b = [name for entrant in match.a for name in entrant.member_names], match.b.member_names
-    sides = (a if seat % rules.teams == team else b for seat in range(rules.players))
-    return tuple(members[seat // rules.teams % len(members)] for seat, members in enumerate(sides))
+def play_batch(match: Match, work: Work) -> tuple[Totals, bytes]:
+    """The batch's totals, and its games as lines of a record file if it is `recording`."""
+    with ExitStack() as seated:
+        sides = [
+            [seated.enter_context(entrant.seated(work.run, work.released)) for entrant in side.entrants]
+            for side in (match.a, match.b)
+        ]
+        batch = _Batch(match, work.conditions, work.conduct, sides)
+        batch.play()
+    rows = range(len(batch.tables) if work.recording else 0)
+    return batch.totals(), b"".join(encode(batch.record(row)) for row in rows)
 
 
 class _Batch:
-    def __init__(self, match: Match, conditions: Conditions) -> None:
+    """Row `r` holds deal `r // teams`, with side `a` as team `r % teams`."""
+
+    def __init__(
+        self, match: Match, conditions: Conditions, conduct: Conduct, sides: list[list[Agent]]
+    ) -> None:
         self.match, self.conditions = match, conditions
         self.rules, self.book = conditions.rules, rulebook(conditions.rules)
-        teams = self.rules.teams
-        games = len(match.deals) * teams
-        self.seats = [_seat_names(match, self.rules, team) for team in range(teams)]
-        self.tables = new_tables(games)
-        self.team = np.arange(games) % teams  # (games,): the team that side 0 plays as
-        self.sides = (np.arange(MAX_SEATS) % teams != self.team[:, None]).astype(np.int64)  # (games, seats)
-        self.log = np.empty(games * conditions.truncate_after, TABLE)  # finished hands, as they finish
+        teams, games = self.rules.teams, len(match.deals) * self.rules.teams
+        self.tables, self.rows = new_tables(games), np.arange(games)
+        self.team = self.rows % teams  # (games,): the team that side `a` plays as
+        self.is_b = np.arange(self.rules.players) % teams != self.team[:, None]  # (games, seats)
+        self.log = np.empty(games * conditions.most_hands, TABLE)  # finished hands, as they finish
         self.logged = np.zeros(1, np.int64)
-        self.places = np.zeros((games, conditions.truncate_after), np.int64)  # where each is in the log
+        self.places = np.zeros((games, conditions.most_hands), np.int64)  # where each is in the log
         _kernels.deal_games(self.tables, self.book, conditions.seed, match.deals.start)
+        for row in range(games if match.given else 0):
+            dealer, scores, bags, hands = match.given[row // teams]
+            set_up(self.tables[row : row + 1], self.rules, hands[0], dealer, scores, bags)
+        self.driver = Driver(self.rules, games, conduct)
+        (a, a_names), (b, b_names) = map(self._line_up, (match.a, match.b), sides, (0, 1))
+        self.driver.seated[:], self.names = np.where(self.is_b, b, a), np.where(self.is_b, b_names, a_names)
+
+    def _line_up(self, side: Side, agents: list[Agent], label: int) -> tuple[Ints, NDArray[Any]]:
+        """(games, seats): the number and the name of whoever would take each seat for this side."""
+        names = [entrant.members or (entrant.name,) for entrant in side.entrants]
+        if side.is_partnership:
+            agents, names = [Team(agents)], [tuple(entrant.name for entrant in side.entrants)]
+        places = np.arange(self.rules.players) // self.rules.teams
+        by_seat = np.array([np.array(each, object)[places % len(each)] for each in names])
+        drawn = draw_from(side.weights or (1,), self.tables, self.rows, label)
+        return np.array([self.driver.enrol(agent) for agent in agents])[drawn], by_seat[drawn]
 
     def play(self) -> None:
-        partners = [entrant.seated() for entrant in self.match.a]
-        agents = (Team(partners) if len(partners) > 1 else partners[0], self.match.b.seated())
-        # An agent with only `act` may well keep notes on the game, so it is shown one game after another.
-        together = all(entrant.batched for entrant in (*self.match.a, self.match.b))
-        for games in range(len(self.tables) if together else 1, len(self.tables) + 1):
-            self._play_out(agents, self.tables[:games])
-
-    def _play_out(self, agents: tuple[Agent, Agent], tables: Tables) -> None:
-        book, turns, playing = self.book, np.empty(len(tables), np.int64), True
-        while playing:
-            playing = False
-            for side, agent in enumerate(agents):
-                rows = turns[: _kernels.find_turns(tables, book, self.sides, side, turns)]
-                if len(rows):
-                    playing = True
-                    actions = self._ask(agent, rows)
-                    bad = _kernels.play_actions(
-                        tables, book, rows, actions, self.log, self.places, self.logged
-                    )
-                    if bad != _kernels.ALL_LEGAL:
-                        game = self.game(rows[bad])
-                        reason = refusal(game.view(game.turn or 0), int(actions[bad]))
-                        raise self._blame(rows[bad], f"played illegally. {reason}")
-
-    def _ask(self, agent: Agent, rows: Ints) -> Ints:
+        alone = any(entrant.pace.alone for entrant in self.match.entrants)
+        self.driver.begin(self.rows)
         try:
-            return ask(agent, self.rules, self.tables, rows)
+            for rows in self.rows[:, None] if alone else [self.rows]:
+                self.driver.play(self.tables, rows, self._settle)
         except (Exception, SystemExit) as error:
-            # Find the table at fault, unless the agent didn't compile: that is slow, and no table's doing.
-            if len(rows) > 1 and not isinstance(error, CompileError):
-                for row in rows[:, None]:
-                    self._ask(agent, row)
-            raise self._blame(rows[0], fault(error)) from error
+            if (culprit := culprit_of(error)) is None:
+                raise
+            raise self._blame(culprit, fault(error)) from error
 
-    def _blame(self, row: int, deed: str) -> AgentError:
+    def _settle(self, rows: Ints) -> NDArray[np.bool_]:
+        going, given = np.empty(len(rows), bool), self.match.given
+        _kernels.log_hands(self.tables, self.book, rows, self.log, self.places, self.logged, going)
+        for row in rows[going].tolist() if given else ():
+            hands = given[row // self.rules.teams].hands
+            if (number := self.tables["hands"].item(row)) < len(hands):
+                set_up(self.tables[row : row + 1], self.rules, hands[number])
+        return going
+
+    def _blame(self, culprit: Culprit, deed: str) -> AgentError:
+        row, seat = culprit.row, culprit.seat
+        scored = self.tables["phase"].item(row) > PLAY
+        if scored:  # the agent failed on hearing of the hand, which isn't logged yet
+            kept = copy_tables(self.tables[row : row + 1])
+            self._settle(np.array([row]))
+            self.tables[row] = kept[0]
         game = self.game(row)
-        record = Record.of(game, self.seats[self.team[row]], self._notes(row))
-        seat, hand = game.turn or 0, hand_fields(self.rules, record.hands)[-1]
+        record = Record.of(game, self._names(row), self._notes(row))
+        hand = hand_fields(self.rules, record.hands)[-1]
+        among = f" (the first of {culprit.among} decisions in that call)" if culprit.among > 1 else ""
         failure = AgentError(
             f"The agent {record.agents[seat]!r} {deed}\n"
             f"  Where: seed {self.conditions.seed}, table {record.notes['table']}, "
-            f"hand {game.hands_played + 1}, seat {seat}; rules: {self.rules}\n"
+            f"hand {game.hands_played + (not scored)}, seat {seat}{among}; rules: {self.rules}\n"
             f"  Seats: {', '.join(record.agents)}; dealer {game.dealer}; "
             f"scores {game.scores}; bags {game.bags}\n"
             f"  Deal: {' | '.join(hand['deal'])}\n"
@@ -105,6 +151,9 @@ class _Batch:
         )
         failure.game = game
         return failure
+
+    def _names(self, row: int) -> tuple[str, ...]:
+        return tuple(self.names[row])
 
     def game(self, row: int) -> Game:
         hands = tuple(FinishedHand(self.rules, hand) for hand in self._finished_hands(row)[:, None])
@@ -116,43 +165,71 @@ class _Batch:
         return log[self.places[row, : self.tables["hands"][row]]].view(TABLE)
 
     def _notes(self, row: int) -> dict[str, Any]:
-        return {"seed": self.conditions.seed, "table": self.match.deals[row // self.rules.teams]}
+        notes = {"seed": self.conditions.seed, "table": self.match.deals[row // self.rules.teams]}
+        return notes | ({"deals": self.conditions.deals} if self.conditions.deals else {})
 
     def record(self, row: int) -> Record:
         """Of a game that has been played out."""
         now, notes = self.tables[row : row + 1], self._notes(row)
-        if now["phase"].item() != OVER:
+        if self.conditions.one_hand:
+            notes["episode"] = "hand"
+        elif now["phase"].item() != OVER:
             notes["truncated"] = True
-        return Record._at(self.rules, self._finished_hands(row), now, self.seats[self.team[row]], notes)
+        if self.driver.conduct.forgives and self.driver.substituted[row].any():
+            notes["illegal_actions"] = self.driver.substituted[row].tolist()
+        return Record._at(self.rules, self._finished_hands(row), now, self._names(row), notes)
 
-    def sheet(self) -> Totals:
-        tables, teams = self.tables, self.rules.teams
-        sheet = Totals.blank(self.rules, len(self.match.deals))
-        margins = np.zeros((len(tables), tables["hands"].max()), np.int64)
-        _kernels.tally(tables, self.book, self.log, self.places, sheet.counts, sheet.bids, margins)
-        scores = tables["scores"][:, :teams]
+    def totals(self) -> Totals:
+        tables, teams, one_hand = self.tables, self.rules.teams, self.conditions.one_hand
+        totals = Totals.blank(self.rules, len(self.match.deals))
+        points = np.zeros((len(tables), tables["hands"].max(), teams), np.int64)
+        counters = totals.counts, totals.member_bids, points
+        _kernels.tally(tables, self.book, self.log, self.places, one_hand, *counters)
+        totals.bids = totals.member_bids.sum(axis=1)
+        if not (self.match.a.members or self.match.b.members):
+            totals.member_bids = totals.member_bids[:0]
+        if self.driver.conduct.forgives:
+            members = np.arange(self.rules.players) // teams
+            np.add.at(totals.substituted, (self.is_b.astype(int), members), self.driver.substituted)
+        margins = teams * points[self.rows, :, self.team] - points.sum(axis=2)  # over each other team, summed
+        scores = points[:, 0] if one_hand else tables["scores"][:, :teams]
         leads = scores == scores.max(axis=1, keepdims=True)
         columns = {
-            WINS: leads[np.arange(len(tables)), self.team] * WHOLE_WIN // leads.sum(axis=1),
+            WINS: leads[self.rows, self.team] * WHOLE_WIN // leads.sum(axis=1),
             MARGIN: margins.sum(axis=1),
             HANDS: tables["hands"],
-            TRUNCATED: tables["phase"] != OVER,
+            TRUNCATED: (tables["phase"] != OVER) & (not one_hand),
             DRAWS: leads.sum(axis=1) > 1,
         }
         for column, by_game in columns.items():
-            sheet.deals[:, column] = by_game.reshape(-1, teams).sum(axis=1)
+            totals.deals[:, column] = by_game.reshape(-1, teams).sum(axis=1)
+        totals.swings = self._swings(margins)
+        totals.moves = [self._checksum(deal) for deal in range(min(len(self.match.deals), SAMPLE_DEALS))]
+        return totals
 
+    def _checksum(self, deal: int) -> int:
+        checksum = 0
+        for row in range(deal * self.rules.teams, (deal + 1) * self.rules.teams):
+            hands = self._finished_hands(row)
+            for name in ("bids", "blind", "play_cards"):
+                checksum = zlib.crc32(hands[name].tobytes(), checksum)
+        return checksum
+
+    def _swings(self, margins: Ints) -> list[RawSwing]:
+        teams, found = self.rules.teams, []
         # A hand can be compared only if every game of its deal lasted long enough to reach it.
-        shared = np.arange(margins.shape[1]) < tables["hands"].reshape(-1, teams).min(axis=1, keepdims=True)
-        swings = margins.reshape(len(shared), teams, -1).sum(axis=1) * shared
+        shortest = self.tables["hands"].reshape(-1, teams).min(axis=1, keepdims=True)
+        swings = margins.reshape(len(shortest), teams, -1).sum(axis=1) * (
+            np.arange(margins.shape[1]) < shortest
+        )
         for deal in np.argsort(-abs(swings).max(axis=1), kind="stable")[:SWINGS_KEPT].tolist():
             number = int(abs(swings[deal]).argmax())
             if swings[deal, number]:
                 lines = [self._lone_hand(deal * teams + team, number) for team in range(teams)]
-                sheet.swings.append((int(swings[deal, number]), self.match.deals[deal], number, lines))
-        return sheet
+                found.append((int(swings[deal, number]), self.match.deals[deal], number, lines))
+        return found
 
     def _lone_hand(self, row: int, number: int) -> str:
         hand = self._finished_hands(row)[number : number + 1]
-        record = Record._at(self.rules, hand, hand, self.seats[self.team[row]], self._notes(row))
+        record = Record._at(self.rules, hand, hand, self._names(row), self._notes(row))
         return encode(record).decode()

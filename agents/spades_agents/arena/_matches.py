@@ -1,17 +1,20 @@
 """What a run has to play, and its division into batches."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, Self
 
-from spades_agents.arena._entrants import Entrant
+from spades_agents.arena._deals import GivenDeal, digest_of, read_deals
+from spades_agents.arena._entrants import Entrant, Side
 from spades_env.engine.rng import as_seed
-from spades_env.errors import whole_number
+from spades_env.errors import InputError, choose, whole_number
 from spades_env.rules import Rules, RulesLike, as_rules
 
 MAX_GAMES = 100_000_000
 MAX_TRUNCATE_AFTER = 1000
+_USUAL_GAMES = 1000
 _BATCH_GAMES = 512
 _BATCH_HANDS = 100 * _BATCH_GAMES
 
@@ -23,20 +26,57 @@ class Conditions:
     rules: Rules
     seed: int
     truncate_after: int
+    episode: str = "game"
+    deals: str | None = None
+    """A digest of the deals, if they came from a file."""
 
     @classmethod
-    def of(cls, rules: RulesLike, seed: int | None, truncate_after: int) -> Self:
+    def of(cls, rules: RulesLike, seed: int | None, truncate_after: int, episode: str = "game") -> Self:
         hands = whole_number("truncate_after", truncate_after, 1, MAX_TRUNCATE_AFTER)
-        return cls(as_rules(rules), as_seed(seed), hands)
+        return cls(as_rules(rules), as_seed(seed), hands, choose("episode", episode, ("game", "hand")))
+
+    @property
+    def one_hand(self) -> bool:
+        return self.episode == "hand"
+
+    @property
+    def most_hands(self) -> int:
+        return 1 if self.one_hand else self.truncate_after
+
+    @property
+    def point(self) -> int:
+        """One point, in the whole numbers that are added up. A bag's charge needn't be a whole point."""
+        return self.rules.bag_limit if self.one_hand else 1
 
     def deals_for(self, games: int) -> int:
         """How many deals give at least this many games."""
         return -(-whole_number("games", games, 1, MAX_GAMES) // self.rules.teams)
 
+    def dealing(
+        self, games: int | None, file: str | os.PathLike[str] | None
+    ) -> tuple[Self, range, tuple[GivenDeal, ...]]:
+        """These conditions with the deals of any `file`, the deals' numbers, and the file's deals."""
+        if file is None:
+            return self, range(self.deals_for(_USUAL_GAMES if games is None else games)), ()
+        if not isinstance(file, str | os.PathLike):
+            raise InputError(
+                f"deals must be the path of a record file, not {file!r:.80}. For a count, use games."
+            )
+        given = read_deals(file, self.rules, self.one_hand)
+        wanted = len(given) if games is None else self.deals_for(games)
+        if wanted > len(given):
+            raise InputError(
+                f"{file} holds {len(given):,} different deals, which make {len(given) * self.rules.teams:,} "
+                f"games, not {games:,}. Leave out games to play them all."
+            )
+        return replace(self, deals=digest_of(given)), range(wanted), given[:wanted]
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "seed": self.seed,
             "truncate_after": self.truncate_after,
+            "episode": self.episode,
+            "deals": self.deals,
             "rules_name": str(self.rules),
             "rules": self.rules.model_dump(),
             "versions": {package: version(package) for package in ("spades-env", "numpy", "numba")},
@@ -47,19 +87,30 @@ class Conditions:
 class Match:
     """Each of `deals` played once for every team, with `a` as that team and `b` as all the others."""
 
-    a: tuple[Entrant, ...]
-    """One agent, or partners."""
-    b: Entrant
+    a: Side
+    b: Side
     deals: range
     """The table numbers of the seed."""
+    given: tuple[GivenDeal, ...] = field(default=(), repr=False)
+    """From a file: one for each of `deals`, in place of the seed's."""
 
     @property
     def names(self) -> tuple[str, str]:
-        return "+".join(entrant.name for entrant in self.a), self.b.name
+        return self.a.name, self.b.name
 
-    def batches(self, conditions: Conditions) -> Iterator[Self]:
+    @property
+    def entrants(self) -> tuple[Entrant, ...]:
+        return *self.a.entrants, *self.b.entrants
+
+    def part(self, deals: range) -> Self:
+        start = deals.start - self.deals.start
+        return replace(self, deals=deals, given=self.given[start : start + len(deals)])
+
+    def batches(self, deals: range, conditions: Conditions, concurrency: int) -> Iterator[Self]:
         """The units of work. Their size never depends on the machine: a network's sums can vary with it."""
-        games = min(_BATCH_GAMES, _BATCH_HANDS // conditions.truncate_after)
-        size = 1 if any(entrant.slow for entrant in (*self.a, self.b)) else games // conditions.rules.teams
-        for first in range(0, len(self.deals), size):
-            yield replace(self, deals=self.deals[first : first + size])
+        games = min(_BATCH_GAMES, _BATCH_HANDS // conditions.most_hands)
+        slow, waits, alone = map(any, zip(*(entrant.pace for entrant in self.entrants), strict=True))
+        games = concurrency if waits and not alone else 1 if slow else games
+        size = max(games // conditions.rules.teams, 1)
+        for first in range(0, len(deals), size):
+            yield self.part(deals[first : first + size])

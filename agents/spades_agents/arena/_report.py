@@ -58,6 +58,7 @@ def write_report(results: RunFigures, path: Path, record: str | None) -> None:
         rate_axis=_Axis(0, 1, (0, 0.25, 0.5, 0.75, 1)),
         size=size,
         bubbles=[(style, _bubbles(style)) for style in results.styles],
+        style_rows=formatting.style_rows(results),
         swings=list(map(_shown_swing, results.swings)),
         footnotes=formatting.footnotes(results),
         suit_symbols=SUIT_SYMBOLS,

@@ -43,6 +43,11 @@ class Results(RunFigures):
         shared: dict[str, Any] = {"equal_win_rate": self.equal_win_rate, "benchmark": self.benchmark}
         shared |= {"rules": about["rules_name"], "seed": about["seed"]}
         shared |= {"truncate_after": about["truncate_after"], "version": RESULTS_VERSION} | about["versions"]
+        shared |= {
+            "episode": about["episode"],
+            "deals": about["deals"],
+            "resumed_unchecked": self.resumed_unchecked,
+        }
         columns = dict.fromkeys(name for row in (*rows, shared) for name in row)
         text = io.StringIO()
         writer = csv.DictWriter(text, list(columns), lineterminator="\n")

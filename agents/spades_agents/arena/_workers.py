@@ -1,5 +1,6 @@
 """Where batches are played: here, in a pool of processes, or on any other executor."""
 
+import atexit
 import multiprocessing
 import os
 import pickle
@@ -11,12 +12,13 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from spades_agents.arena._entrants import Entrant
+from spades_agents.arena._entrants import Entrant, release
 from spades_env import InputError
 
 MAX_JOBS = 1024
+_CLOSING_SECONDS = 5
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -32,7 +34,7 @@ def in_order(
     waiting: deque[Future[Answer]] = deque()
     try:
         for task in tasks:
-            waiting.append(executor.submit(work, task))
+            waiting.append(_submit(executor, work, task))
             if len(waiting) >= ahead:
                 yield waiting.popleft().result()
         while waiting:
@@ -46,6 +48,23 @@ def in_order(
         if not isinstance(executor, _OwnPool):
             for future in waiting:
                 future.cancel()
+
+
+def _submit(executor: Executor, work: Callable[[Task], Answer], task: Task) -> Future[Answer]:
+    if not type(executor).__module__.startswith("distributed."):
+        return executor.submit(work, task)
+    # Dask's scheduler unpickles what it passes on, and may well lack an agent's module. Bytes pass unread.
+    from distributed.protocol.pickle import dumps
+
+    return executor.submit(_unpack_and_call, dumps((work, task)))
+
+
+def _unpack_and_call(packed: bytes) -> Any:
+    try:
+        work, task = pickle.loads(packed)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"A worker in {os.getcwd()} lacks the code of an agent: {error}.") from None
+    return work(task)
 
 
 class _OwnPool(ProcessPoolExecutor):
@@ -82,10 +101,14 @@ def _start_worker(lifeline: Connection) -> None:
     sys.stdout = sys.stderr  # what an agent prints must not get into the results
     os.environ["OMP_NUM_THREADS"] = "1"  # for libraries that are yet to be loaded
     threadpool_limits(1)
+    atexit.register(release)
     threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
 
 
 def _end_with(lifeline: Connection) -> None:
     """Leave as soon as the run gives up or is killed, even in the middle of a game."""
     wait([lifeline])
+    closing = threading.Thread(target=release, daemon=True)
+    closing.start()
+    closing.join(_CLOSING_SECONDS)
     os._exit(1)

@@ -32,6 +32,15 @@ STYLE_COLUMNS: dict[str, Callable[[Style], str]] = {
 }
 
 
+def style_rows(results: RunFigures) -> list[tuple[str, Style]]:
+    """Each agent's style under its name, and after a team's those of its members."""
+    return [
+        row
+        for style in results.styles
+        for row in [(style.agent, style), *((f"↳ {member.agent}", member) for member in style.members)]
+    ]
+
+
 def footnotes(results: RunFigures) -> list[str]:
     """What a reader needs in order to judge the figures, and to repeat them."""
     about = results.conditions.to_dict()
@@ -41,16 +50,32 @@ def footnotes(results: RunFigures) -> list[str]:
     games, truncated, draws = (
         sum(getattr(score, name) for score in scores) for name in ("games", "truncated", "draws")
     )
+    played = (
+        f"{games:,} games on duplicate deals; {truncated:,} cut off after {about['truncate_after']} hands"
+    )
+    if results.conditions.one_hand:
+        played = f"{games:,} single hands on duplicate deals, with each bag charged its share of a penalty"
+    source = f"Deals from a file ({about['deals']}). " if about["deals"] else ""
     notes = [
-        f"{games:,} games on duplicate deals; {truncated:,} cut off after {about['truncate_after']} hands; "
-        f"{draws:,} drawn. Intervals are 95%.",
-        f"Rules: {about['rules_name']}. Seed {about['seed']}. "
+        f"{played}; {draws:,} drawn. Intervals are 95%.",
+        f"Rules: {about['rules_name']}. {source}Seed {about['seed']}. "
         + ", ".join(f"{package} {version}" for package, version in about["versions"].items())
         + ".",
     ]
     if results.conditions.rules.teams > 2:
         notes.insert(
             0, f"An equal agent would win {percent(results.equal_win_rate)}, as one team against the rest."
+        )
+    if results.illegal_actions:
+        whose = [
+            f"{each.illegal_actions:,} by {each.agent}" for each in results.styles if each.illegal_actions
+        ]
+        detail = f" ({', '.join(whose)})" if whose else ""
+        notes.insert(0, f"{results.illegal_actions:,} illegal actions were replaced by random ones{detail}.")
+    if results.resumed_unchecked:
+        notes.insert(
+            0,
+            f"--resume reused {results.resumed_unchecked:,} games unchecked: an agent may have changed.",
         )
     if results.benchmark:
         notes.insert(0, f"Benchmark version {results.benchmark}.")

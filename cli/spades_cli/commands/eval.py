@@ -14,14 +14,20 @@ def command(
     a: Annotated[str, typer.Argument(metavar="A", help=AGENT_HELP)],
     b: Annotated[str | None, typer.Argument(metavar="B", help="Its opponent, given the same way.")] = None,
     games: Annotated[
-        int, typer.Option(help="Rounded up, so that each deal is played from every side.")
-    ] = 1000,
+        int | None,
+        typer.Option(help="Rounded up, so that each deal is played from every side. [default: 1000]"),
+    ] = None,
     seed: shared.Seed = 0,
     rules: RulesOption = "standard",
     truncate_after: shared.TruncateAfter = 100,
     benchmark: Annotated[
         bool, typer.Option("--benchmark", help="In place of B: fixed deals against the built-in ladder.")
     ] = False,
+    episode: shared.Episode = "game",
+    deals: shared.Deals = None,
+    concurrency: shared.Concurrency = 256,
+    time_limit: shared.TimeLimit = None,
+    on_illegal: shared.OnIllegal = "raise",
     jobs: shared.Jobs = 1,
     scheduler: shared.Scheduler = None,
     json: shared.Json = False,
@@ -29,6 +35,8 @@ def command(
     record: shared.Record = None,
     report: shared.Report = None,
     checkpoint: shared.Checkpoint = None,
+    fresh: shared.Fresh = False,
+    resume: shared.Resume = False,
     trust: TrustOption = False,
 ) -> None:
     """Play agent A against agent B on duplicate deals."""
@@ -37,7 +45,7 @@ def command(
     from spades_env import InputError
 
     if benchmark:
-        for name in ("b", "games", "seed", "rules", "truncate_after"):
+        for name in ("b", "games", "seed", "rules", "truncate_after", "episode", "deals"):
             if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
                 given = "agent B" if name == "b" else f"--{name.replace('_', '-')}"
                 raise InputError(f"--benchmark fixes the opponents, deals and rules. Leave out {given}.")
@@ -45,6 +53,20 @@ def command(
     elif b is None:
         raise InputError("Name an opponent, as in `spades eval heuristic greedy`, or add --benchmark.")
     else:
-        contest = functools.partial(arena.evaluate, a, b, games, seed, rules, truncate_after=truncate_after)
+        contest = functools.partial(
+            arena.evaluate,
+            a,
+            b,
+            games,
+            seed,
+            rules,
+            truncate_after=truncate_after,
+            episode=episode,
+            deals=deals,
+        )
     contest = functools.partial(contest, trust=trust, jobs=jobs, scheduler=scheduler)
+    contest = functools.partial(
+        contest, concurrency=concurrency, time_limit=time_limit, on_illegal=on_illegal
+    )
+    contest = functools.partial(contest, fresh=fresh, resume=resume)
     run_and_show(contest, json, csv, record, report, checkpoint)

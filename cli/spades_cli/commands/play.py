@@ -1,5 +1,6 @@
 """`spades play`"""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -49,7 +50,8 @@ def command(
         minutes = place.minutes if minutes is None else minutes
     names = line_up(game.rules, seat, partner, opponents or (), saved, trust)
     session = Session(game, Place(seat=seat, minutes=minutes), names, adviser, trust)
-    session.path = resume
-    if save is not None:
-        session.save(save)
-    PlayScreen(session).run()
+    with contextlib.closing(session):
+        session.path = resume
+        if save is not None:
+            session.save(save)
+        PlayScreen(session).run()

@@ -29,8 +29,8 @@ def command(
     from rich.console import Console
     from rich.progress import track
 
-    from spades_agents import load
     from spades_agents.faults import blaming
+    from spades_agents.loading import Loader
     from spades_cli.pages import check_page
     from spades_env.errors import whole_number
     from spades_env.files import replacing
@@ -41,10 +41,10 @@ def command(
     out = out or file.with_suffix(f".game{game}.html")
     check_page("--out", out)
     console = Console(stderr=True)
-    with blaming(f"The agent {agent!r}") if agent else contextlib.nullcontext():
+    with Loader(trust) as loader, blaming(f"The agent {agent!r}") if agent else contextlib.nullcontext():
         page = replay_page(
             record,
-            None if agent is None else load(agent, trust),
+            None if agent is None else loader.load(agent),
             title=f"{file.name}, game {game}",
             agent_name=agent or "",
             hand=whole_number("hand", hand, 1, len(record.hands)) - 1,

@@ -11,13 +11,18 @@ from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
 
 def command(
     agents: Annotated[list[str], typer.Argument(metavar="A B C...", help=AGENT_HELP)],
-    games: Annotated[int, typer.Option(help="For each pairing.")] = 1000,
+    games: Annotated[int | None, typer.Option(help="For each pairing. [default: 1000]")] = None,
     seed: shared.Seed = 0,
     rules: RulesOption = "standard",
     truncate_after: shared.TruncateAfter = 100,
     partners: Annotated[
         bool, typer.Option("--partners", help="Also play every two agents as a team, against the field.")
     ] = False,
+    episode: shared.Episode = "game",
+    deals: shared.Deals = None,
+    concurrency: shared.Concurrency = 256,
+    time_limit: shared.TimeLimit = None,
+    on_illegal: shared.OnIllegal = "raise",
     jobs: shared.Jobs = 1,
     scheduler: shared.Scheduler = None,
     json: shared.Json = False,
@@ -25,12 +30,20 @@ def command(
     record: shared.Record = None,
     report: shared.Report = None,
     checkpoint: shared.Checkpoint = None,
+    fresh: shared.Fresh = False,
+    resume: shared.Resume = False,
     trust: TrustOption = False,
 ) -> None:
     """Play every pairing of agents on the same deals, and rate them."""
     from spades_agents.arena import tournament
     from spades_cli.arena_run import run_and_show
 
-    contest = functools.partial(tournament, agents, games, seed, rules, truncate_after=truncate_after)
+    contest = functools.partial(
+        tournament, agents, games, seed, rules, truncate_after=truncate_after, episode=episode, deals=deals
+    )
     contest = functools.partial(contest, partners=partners, trust=trust, jobs=jobs, scheduler=scheduler)
+    contest = functools.partial(
+        contest, concurrency=concurrency, time_limit=time_limit, on_illegal=on_illegal
+    )
+    contest = functools.partial(contest, fresh=fresh, resume=resume)
     run_and_show(contest, json, csv, record, report, checkpoint)

@@ -50,13 +50,14 @@ def command(
         print(f"Rank {os.environ['RANK']} ends with weights {result.checksum}.\n", end="", flush=True)
     if os.environ.get("RANK", "0") == "0":
         folder = shlex.quote(str(out))
+        agent = shlex.quote(os.path.join(os.curdir, out)) if len(out.parts) == 1 else folder
         print(f"Saved {result.steps:,} steps ({result.seconds / 60:.1f} minutes) of training in {folder}.")
         if not result.finished:
             print(f"Continue with: spades train --resume --out {folder}")
         else:
             print(f"Against heuristic it won {result.strength}. For a closer measure:")
             table = "" if result.rules == Rules() else f" --rules {shlex.quote(str(out / 'rules.toml'))}"
-            print(f"  spades eval {folder} heuristic{table}")
+            print(f"  spades eval {agent} heuristic{table}")
             if resume:
                 print("Its budget is spent. To train on, resume with a larger total, in --minutes.")
     if not result.finished:

@@ -10,10 +10,9 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import set_random_seed
 
-import spades_agents
 from spades_agents.policy import PolicyNetwork
 from spades_agents.weights import Header, save_weights
-from spades_env.agent import Agent, BatchedAgent, check_agent
+from spades_env.agent import Agent, BatchedAgent
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
 from spades_env.files import replacing
@@ -52,8 +51,8 @@ class _Self(BatchedAgent):
 class PPOLearner:
     def __init__(self, recipe: Recipe, pool: Pool) -> None:
         self._recipe, self._config, self._pool = recipe, recipe.ppo, pool
-        config, start = recipe.ppo, _initial_network(recipe, pool.trust)
-        self._teacher = _teacher(recipe, pool.trust)
+        config, start = recipe.ppo, _initial_network(recipe, pool)
+        self._teacher = _teacher(recipe, pool)
         imitates = config.warm_start and not start
         self._guidance = config.guidance if imitates else 0.0
         self._plays_whole_team = set(pool.partners) == {SELF}
@@ -204,19 +203,18 @@ class PPOLearner:
         self._policy.optimizer.load_state_dict(saved)
 
 
-def _teacher(recipe: Recipe, trust: bool) -> Agent:
+def _teacher(recipe: Recipe, pool: Pool) -> Agent:
     try:
-        teacher = spades_agents.load(recipe.ppo.teacher, trust)
-        check_agent(teacher, recipe.rules)
+        teacher = pool.loader.load(recipe.ppo.teacher, recipe.rules)
     except InputError as error:
         raise InputError(f"ppo.teacher: {error}") from None
     return teacher
 
 
-def _initial_network(recipe: Recipe, trust: bool) -> PolicyNetwork | None:
+def _initial_network(recipe: Recipe, pool: Pool) -> PolicyNetwork | None:
     if recipe.init is None:
         return None
-    start = spades_agents.load(recipe.init, trust)
+    start = pool.loader.load(recipe.init)
     if not isinstance(start, PolicyNetwork):
         raise InputError(
             f"init: {recipe.init} is not the weights of a ppo run. To start from it, leave init out and "

@@ -1,0 +1,173 @@
+"""The one loop that asks seated agents and plays their answers."""
+
+import copy
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_env.agent import Agent
+from spades_env.engine import waiting
+from spades_env.engine.table import Ints, Tables, rulebook
+from spades_env.engine.waiting import ASK_ALWAYS, CALLER, FORCED
+from spades_env.player import Conduct, Player, new_games
+from spades_env.rules import Rules
+from spades_env.team import member_at, members_of
+
+Settle: TypeAlias = Callable[[Ints], Any]
+"""Given the rows whose hands were just scored, it deals again, and says of each whether its game goes on."""
+Lock: TypeAlias = AbstractContextManager[Any]
+
+_NO_LOCK = nullcontext()
+_LAST = 1 << 40
+
+
+class Driver:
+    """The agents at N tables. Fill `seated` with numbers from `enrol`, `begin` the games, and `play`.
+
+    An agent's exception passes through unchanged, and a wrong answer is an `IllegalAction`. Either way
+    `player.culprit_of` says whose it is. Threads may work on different rows, if they share a `lock`.
+    """
+
+    def __init__(self, rules: Rules, size: int, conduct: Conduct | None = None) -> None:
+        self.rules, self.conduct, self._book = rules, conduct or Conduct(), rulebook(rules)
+        self.players: list[Player] = []
+        self.seated = np.full((size, rules.players), CALLER, np.int32)
+        """(N, seats): an index into `players`, or CALLER."""
+        self.substituted = np.zeros((size if self.conduct.forgives else 0, rules.players), np.int64)
+        """(N, seats): how many illegal answers were replaced."""
+        self._advisers: list[Player] = []
+        self._games, self._live = new_games(size), np.zeros(size, bool)
+        self._patience = np.zeros(0, np.int64)
+
+    def enrol(self, agent: Agent) -> Ints:
+        """(seats,): the number to put in `seated`, for any seat that this agent or team is given."""
+        members = [member_at(agent, self.rules, seat) for seat in range(self.rules.players)]
+        for member in members:
+            if not any(player.agent is member for player in self.players):
+                self._set_players([*self.players, Player(member, self.rules, self.conduct)])
+        numbers = {id(player.agent): number for number, player in enumerate(self.players)}
+        return np.array([numbers[id(member)] for member in members])
+
+    def keep_only(self, agents: Sequence[Agent]) -> None:
+        """Forget the agents that are neither among these nor in a seat. The rest may get new numbers."""
+        wanted = {id(member) for agent in agents for member in members_of(agent)}
+        busy = set(np.unique(self.seated).tolist()) if self.players else ()
+        kept = [n for n, player in enumerate(self.players) if n in busy or id(player.agent) in wanted]
+        if len(kept) < len(self.players):
+            self.seated = np.where(self.seated == CALLER, CALLER, np.searchsorted(kept, self.seated))
+            self.seated = self.seated.astype(np.int32)
+            self._set_players([self.players[number] for number in kept])
+
+    def _set_players(self, players: list[Player]) -> None:
+        self.players = players
+        # An agent that waits on something else is asked last, so that it has the most tables to wait for.
+        self._patience = np.array([_LAST * player.is_async for player in players], np.int64)
+
+    def renewed(self) -> Self:
+        """A copy with the same agents, whose games share nothing with this one's."""
+        fresh = copy.copy(self)
+        fresh.seated, fresh._live, fresh._games = (
+            self.seated.copy(),
+            self._live.copy(),
+            new_games(len(self._live)),
+        )
+        fresh.players, fresh._advisers = [player.without_memory() for player in self.players], []
+        return fresh
+
+    def begin(self, rows: Ints) -> None:
+        """Take note that these tables have started new games."""
+        self._games[rows] += len(self._games)
+        self._live[rows] = True
+
+    def play(
+        self, tables: Tables, rows: Ints, settle: Settle, skip: int = ASK_ALWAYS, lock: Lock = _NO_LOCK
+    ) -> bool:
+        """Play until each of `tables[rows]` waits for the caller or is over. True if any hand ended."""
+        book, size, hands_ended = self._book, len(rows), False
+        work = np.empty((5, max(size, len(self.players))), np.int64)
+        work[0, :size] = rows
+        _, waiting_rows, cards, ended, _ = work
+        while True:
+            state = self.seated, self._live, self._patience
+            size, number, found = waiting.gather(tables, book, *state, skip, size, work)
+            if not found:
+                return hands_ended
+            rows = waiting_rows[:found]
+            if number == FORCED:
+                actions = cards
+            else:
+                with lock:
+                    actions = self.players[number].answer(tables, rows.copy(), self._games)
+            while len(rows):
+                played, scored = waiting.play_legal(tables, book, rows, actions, ended)
+                if scored:
+                    hands_ended = True
+                    self.end_hands(tables, ended[:scored], settle, lock)
+                if played == len(rows):
+                    break
+                rows, actions = rows[played:], actions[played:].copy()
+                actions[0] = self._substitute(self.players[number], tables, rows.item(0), actions.item(0))
+
+    def end_hands(self, tables: Tables, rows: Ints, settle: Settle, lock: Lock = _NO_LOCK) -> None:
+        """Show the agents the hands just scored at `tables[rows]`, and then `settle` them."""
+        for number, player in enumerate(self.players):
+            if player.listens:
+                self._tell(player, tables, rows, self.seated[rows] == number, lock)
+        for player in self._advisers:
+            if player.listens:
+                self._tell(player, tables, rows, player.has_played(self._games, rows), lock)
+        self._live[rows] = settle(rows)
+
+    def _tell(self, player: Player, tables: Tables, rows: Ints, seats: NDArray[np.bool_], lock: Lock) -> None:
+        with lock:
+            for index, seat in np.argwhere(seats).tolist():
+                player.tell(tables, rows.item(index), seat, self._games)
+
+    def ask(self, agent: Agent, tables: Tables, rows: Ints) -> Ints:
+        """An agent's legal actions at `tables[rows]`, unplayed. It follows those seats for the whole game."""
+        actions, members = np.empty(len(rows), np.int64), {id(each): each for each in members_of(agent)}
+        for member in members.values():
+            theirs: Any = slice(None)
+            if len(members) > 1:
+                seats = [member_at(agent, self.rules, seat) is member for seat in range(self.rules.players)]
+                theirs = np.array(seats)[tables["turn"][rows]]
+            if len(own := rows[theirs]):
+                actions[theirs] = self._checked(self._adviser(member), tables, own)
+        return actions
+
+    def ask_seated(self, tables: Tables, row: int) -> int:
+        """The legal action of the agent on turn at one table, unplayed, for a game shown move by move."""
+        player = self.players[self.seated[row, tables["turn"][row]]]
+        return self._checked(player, tables, np.array([row])).item()
+
+    def change_rules(self, rules: Rules) -> None:
+        """Go on with the same games under rules that differ only in how the game ends."""
+        self.rules, self._book = rules, rulebook(rules)
+        for player in self.players:
+            player.rules = rules
+
+    def _checked(self, player: Player, tables: Tables, rows: Ints) -> Ints:
+        actions = player.answer(tables, rows, self._games)
+        if (index := waiting.first_illegal(tables, self._book, rows, actions)) >= 0:
+            raise player.refusal(tables, rows.item(index), actions.item(index))
+        return actions
+
+    def _adviser(self, agent: Agent) -> Player:
+        for player in self._advisers:
+            if player.agent is agent:
+                return player
+        player = Player(agent, self.rules, self.conduct)
+        if player.remembers:
+            rows = np.arange(len(self._games))
+            self._advisers = [each for each in self._advisers if each.has_played(self._games, rows).any()]
+            self._advisers.append(player)
+        return player
+
+    def _substitute(self, player: Player, tables: Tables, row: int, action: int) -> int:
+        if not self.conduct.forgives:
+            raise player.refusal(tables, row, action)
+        self.substituted[row, tables["turn"][row]] += 1
+        return waiting.stand_in(tables, self._book, row)

@@ -1,0 +1,136 @@
+"""The driver's kernels: finding the tables that wait for an agent, and playing its answers."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_env.engine.bits import count, has, lowest
+from spades_env.engine.jit import kernel
+from spades_env.engine.knowledge import agent_bits, distinct_cards, redact, run_breakers
+from spades_env.engine.legal import legal, random_action
+from spades_env.engine.rng import derive, pick
+from spades_env.engine.step import step
+from spades_env.engine.table import PLAY, Ints, Rulebooks, Tables
+
+CALLER, FORCED = -1, -2
+"""In place of an agent's number: whoever runs the driver decides, or there is nothing to decide."""
+ASK_ALWAYS, SKIP_ONE_CARD, SKIP_ONE_RUN = range(3)
+"""When a card of the caller's is played for it."""
+_SEATING = -2  # a label that no hand has
+
+
+@kernel
+def gather(
+    tables: Tables,
+    rules: Rulebooks,
+    seated: NDArray[np.int32],
+    live: NDArray[np.bool_],
+    patience: Ints,
+    skip: int,
+    size: int,
+    work: Ints,
+) -> tuple[int, int, int]:
+    """Choose the agent to ask next: the one that most tables wait for, after subtracting its `patience`.
+
+    `work[0, :size]` lists the rows to look at, and is cut down to those that wait for anyone but the caller.
+    Returns how many that leaves, the agent or FORCED, and how many wait for it. Their rows go to `work[1]`,
+    and their forced cards to `work[2]`. `work` has five rows, none shorter than `patience`.
+    """
+    rows, theirs, cards, deciders, counts = work[0], work[1], work[2], work[3], work[4]
+    for agent in range(len(patience)):
+        counts[agent] = 0
+    left = forced = 0
+    for index in range(size):
+        row = rows[index]
+        table = tables[row]
+        agent = np.int64(seated[row, table.turn])  # type: ignore[assignment]
+        if not live[row]:
+            continue
+        if agent != CALLER:
+            counts[agent] += 1
+        elif skip != ASK_ALWAYS and table.phase == PLAY:
+            held = legal(table, rules[0])[1]
+            options = distinct_cards(held, run_breakers(table, rules[0])) if skip == SKIP_ONE_RUN else held
+            if count(options) != 1:
+                continue
+            theirs[forced], cards[forced] = row, lowest(held)
+            forced += 1
+        else:
+            continue
+        rows[left], deciders[left] = row, agent
+        left += 1
+    if forced or not left:
+        return left, FORCED, forced
+    chosen = deciders[0]
+    for agent in range(len(patience)):
+        if counts[agent] and counts[agent] - patience[agent] > counts[chosen] - patience[chosen]:
+            chosen = agent
+    found = 0
+    for index in range(left):
+        theirs[found] = rows[index]
+        found += deciders[index] == chosen
+    return left, chosen, found
+
+
+@kernel
+def play_legal(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints, ended: Ints) -> tuple[int, int]:
+    """Take actions up to the first that is illegal. Returns how many, and how many rows went to `ended`."""
+    found = 0
+    for index in range(len(rows)):
+        table = tables[rows[index]]
+        first, choices = legal(table, rules[0])
+        choice = actions[index] - first
+        if not (0 <= choice < 63 and has(choices, choice)):
+            return index, found
+        if step(table, rules[0], actions[index]):
+            ended[found] = rows[index]
+            found += 1
+    return len(rows), found
+
+
+@kernel
+def first_illegal(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints) -> int:
+    """Its index, or -1."""
+    for index in range(len(rows)):
+        first, choices = legal(tables[rows[index]], rules[0])
+        choice = actions[index] - first
+        if not (0 <= choice < 63 and has(choices, choice)):
+            return index
+    return -1
+
+
+@kernel
+def first_idle(tables: Tables, rows: Ints) -> int:
+    """The index of the first row that is out of range, or whose table has no decision to make; or -1."""
+    for index in range(len(rows)):
+        if not 0 <= rows[index] < len(tables) or tables[rows[index]].phase > PLAY:
+            return index
+    return -1
+
+
+@kernel
+def forced_actions(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints) -> None:
+    """Write each table's only legal action, or -1 where it has several."""
+    for index in range(len(rows)):
+        first, choices = legal(tables[rows[index]], rules[0])
+        actions[index] = first + lowest(choices) if count(choices) == 1 else -1
+
+
+@kernel
+def stand_in(tables: Tables, rules: Rulebooks, row: int) -> int:
+    """The action that replaces an illegal one."""
+    return random_action(tables[row], rules[0], agent_bits(tables[row]))
+
+
+@kernel
+def copy_as_seen(tables: Tables, rules: Rulebooks, rows: Ints, seen: Tables) -> None:
+    """Copy each of `tables[rows]`, with only what its seat to act knows."""
+    for index in range(len(rows)):
+        seen[index] = tables[rows[index]]
+        redact(seen[index], rules[0], seen[index].turn)
+
+
+@kernel
+def seating_luck(tables: Tables, rows: Ints, seat: int, luck: NDArray[np.float64]) -> None:
+    """For each episode, a number in [0, 1) that decides who takes `seat`."""
+    for index in range(len(rows)):
+        luck[index] = pick(derive(derive(tables[rows[index]].deal_key, _SEATING), seat), 1 << 30) / (1 << 30)

@@ -1,0 +1,72 @@
+"""Partners who differ, as one agent."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+
+from spades_env.agent import Agent, BatchedAgent, check_agent, describe_agent, has_method
+from spades_env.awaiting import resolved
+from spades_env.engine.table import Ints, Tables
+from spades_env.errors import InputError
+from spades_env.player import ask_afresh
+from spades_env.rules import Rules
+
+
+class Team(BatchedAgent):
+    """Different agents as partners. The first takes the team's lowest seat, the next the next, and so on.
+
+    The driver seats each member for itself. Asked directly, a team has no memory.
+    """
+
+    def __init__(
+        self, members: Sequence[Agent], names: Sequence[str] = (), owned: Sequence[Agent] | None = None
+    ) -> None:
+        self.members = tuple(members)
+        self._owned = self.members if owned is None else tuple(owned)
+        self.names = tuple(names or map(describe_agent, members))
+
+    def check_rules(self, rules: Rules) -> None:
+        if len(self.members) > rules.team_size:
+            raise InputError(
+                f"A team of {len(self.members)} agents doesn't fit: a team has {rules.team_size} here."
+            )
+        for member in self.members:
+            check_agent(member, rules)
+
+    def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        actions = np.empty(len(rows), np.int64)
+        places = tables["turn"][rows] // rules.teams % len(self.members)
+        for place in np.unique(places).tolist():
+            actions[places == place] = ask_afresh(self.members[place], rules, tables, rows[places == place])
+        return actions
+
+    def close(self) -> None:
+        """Close the members that were loaded for it."""
+        close_agents(*self._owned)
+
+    def __repr__(self) -> str:
+        return "+".join(self.names)
+
+
+def member_at(agent: Agent, rules: Rules, seat: int) -> Agent:
+    """Who takes a seat that is given to this agent."""
+    while type(agent) is Team:
+        agent = agent.members[seat // rules.teams % len(agent.members)]
+    return agent
+
+
+def members_of(agent: Agent) -> Iterator[Agent]:
+    if type(agent) is Team:
+        for member in agent.members:
+            yield from members_of(member)
+    else:
+        yield agent
+
+
+def close_agents(*agents: Agent) -> None:
+    """Call `close` once on each that has it, even if another's raises."""
+    with ExitStack() as stack:
+        for member in {id(each): each for each in agents}.values():
+            if has_method(member, "close"):
+                stack.callback(lambda close: resolved(close()), member.close)  # type: ignore[attr-defined]

@@ -1,0 +1,61 @@
+"""Many decisions at once, as the seats that face them see them."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from spades_env.encodings import Encoding, as_encoding
+from spades_env.engine import waiting
+from spades_env.engine.table import TABLE, Ints, Tables, rulebook
+from spades_env.errors import IllegalAction, whole_number
+from spades_env.rules import Rules
+from spades_env.view import View
+
+_named_encoding = functools.lru_cache(maxsize=64)(as_encoding)
+
+
+class Turns:
+    """N decisions, each at a table of its own, for `act_many`. It holds no hidden card."""
+
+    rules: Rules
+    ids: Ints
+    """(N,): a seat keeps its id for a whole game, and no other seat or game has it."""
+    first: NDArray[np.bool_]
+    """(N,): it is the first time in that game that the seat is asked."""
+
+    def __init__(self, rules: Rules, tables: Tables, rows: Ints, ids: Ints, first: NDArray[np.bool_]) -> None:
+        self.rules, self.ids, self.first = rules, ids, first
+        self._tables, self._rows = np.empty(len(rows), TABLE), np.arange(len(rows))
+        waiting.copy_as_seen(tables, rulebook(rules), rows, self._tables)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def view(self, index: int) -> View:
+        index = whole_number("index", index, 0, len(self) - 1)
+        seat = self._tables["turn"].item(index)
+        return View(self.rules, self._tables[index : index + 1], seat, self.ids.item(index))
+
+    def encode(
+        self, encoding: Any = "flat", dtype: DTypeLike = "float32"
+    ) -> tuple[NDArray[Any], NDArray[np.int8]]:
+        """(N, D) observations and (N, A) masks, in any encoding that `as_encoding` takes."""
+        return self._encoding(encoding).encode_batch(self._tables, self._rows, dtype=dtype)
+
+    def to_game(self, encoding: Any, actions: ArrayLike) -> Ints:
+        """(N,) actions in the game's numbering, from the encoding's. An illegal action stays illegal."""
+        given = np.asarray(actions)
+        if given.shape != (len(self),) or given.dtype.kind not in "iu":
+            raise IllegalAction(
+                f"Give {len(self)} whole numbers, one for each turn, not {given.dtype} {given.shape}."
+            )
+        numbers = np.array(given, np.int64)
+        return self._encoding(encoding).to_game_batch(self._tables, self._rows, numbers)
+
+    def _encoding(self, encoding: Any) -> Encoding:
+        return (_named_encoding if isinstance(encoding, str) else as_encoding)(encoding, self.rules)
+
+    def __repr__(self) -> str:
+        return f"<Turns: {len(self)} decisions>"
