@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spades_env.engine.bits import bit, count, has, suit_cards
+from spades_env.engine.bits import bit, count, has
 from spades_env.engine.deal import new_game, next_hand
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.knowledge import cards_left
@@ -10,8 +10,8 @@ from spades_env.engine.legal import is_legal, legal, random_action, team_bids
 from spades_env.engine.rng import derive, draw
 from spades_env.engine.sample import sample
 from spades_env.engine.step import step
+from spades_env.engine.suits import suit_cards
 from spades_env.engine.table import (
-    DRAW,
     NOBODY,
     OVER,
     PLAY,
@@ -90,10 +90,13 @@ def _position_fault(table: Table, rules: Rulebook) -> int:
             twice |= once & cards
             once |= cards
         for suit in range(4):
-            if has(table.voids[seat], suit) and table.hand[seat] & suit_cards(suit):
+            if has(table.voids[seat], suit) and table.hand[seat] & suit_cards(rules, suit):
                 return VOIDS
         tricks += table.tricks[seat]
-    for place in range(2 * table.draws, rules.deck_size if table.phase == DRAW else 0):
+    for place in range(
+        2 * table.draws if rules.has_draw else rules.players * rules.hand_size, rules.deck_size
+    ):
+        thrice |= twice & bit(table.deck[place])
         twice |= once & bit(table.deck[place])
         once |= bit(table.deck[place])
     if once != rules.cards or twice != (rules.cards if rules.decks == 2 else 0) or thrice:

@@ -47,7 +47,9 @@ def _first_hand(game: Game, rng: random.Random) -> Iterator[str]:
             phase = game.phase
             yield f"\n## Phase: {phase}"
             if game.hands != listed and any(listed := game.hands):
-                yield from (f"Seat {holder} holds {card_names(cards)}" for holder, cards in enumerate(listed))
+                yield from (
+                    f"Seat {holder} holds {card_names(cards, rules)}" for holder, cards in enumerate(listed)
+                )
         if phase == "play" and not game.trick:
             yield f"\nTrick {sum(game.tricks) + 1}"
         if len(game.plays) == 2 * rules.players + 1:

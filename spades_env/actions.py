@@ -4,7 +4,8 @@ import numbers
 import operator
 from typing import Any
 
-from spades_env.cards import NIL, RANKS, SPADES, SUIT_NAMES, card_name, parse_card
+from spades_env.cards import CLUBS, NIL, SPADES, SUIT_NAMES, card_name, parse_card
+from spades_env.deck import parse_face
 from spades_env.errors import IllegalAction, InputError, whole_number
 from spades_env.position import SeatPosition
 from spades_env.rules import Rules
@@ -13,12 +14,12 @@ __all__ = ["action_name", "parse_action"]
 
 
 def action_name(rules: Rules, action: int) -> str:
-    """`Q♠`, `nil`, `bid 3`, `keep`, `discard`, `blind nil` or `look`."""
+    """`Q♠`, `BJ`, `nil`, `bid 3`, `keep`, `discard`, `blind nil` or `look`."""
     action = whole_number("An action", action, 0, rules.num_actions - 1)
     if action < NIL:
-        return card_name(action)
+        return card_name(action, rules)
     if action <= NIL + rules.hand_size:
-        return f"bid {action - NIL}" if action > NIL else "nil"
+        return f"bid {action - NIL}" if action > NIL or not rules.nil else "nil"
     return rules.extra_actions[action - NIL - rules.hand_size - 1]
 
 
@@ -27,14 +28,16 @@ def parse_action(rules: Rules, text: str) -> int:
     words = " ".join(text.lower().split())
     names = {action_name(rules, action): action for action in range(NIL, rules.num_actions)}
     names |= {f"{word}{bid}": NIL + bid for bid in range(rules.hand_size + 1) for word in ("", "bid ")}
-    names["bid nil"] = NIL
+    names |= {"bid nil": NIL} if rules.nil else {}
     if words in names:
         return names[words]
     try:
-        return parse_card(text)
+        parse_face(text)
     except InputError:
-        forms = ("a card (qs, 10h, A♦)", f"a bid (nil, or 1 to {rules.hand_size})", *rules.extra_actions)
+        bids = f"a bid ({'nil, or 1' if rules.nil else 0} to {rules.hand_size})"
+        forms = ("a card (qs, 10h, A♦)", bids, *rules.extra_actions)
         raise InputError(f"{text!r:.40} is not an action. Write {' or '.join(forms)}.") from None
+    return parse_card(text, rules)
 
 
 def action_number(action: Any) -> int:
@@ -81,7 +84,7 @@ def broken_rule(view: SeatPosition, action: int) -> str:
     if view.phase == "bid":
         if not NIL <= action <= NIL + rules.hand_size:
             return "it is your turn to bid"
-        spades = sum(card // RANKS == SPADES for card in view.hand)
+        spades = len(rules.pack.in_suit(view.hand, SPADES))
         if rules.bidding == "whiz":
             return f"in whiz you must bid your count of spades ({spades}) or nil"
         if rules.bidding == "mirrors":
@@ -94,7 +97,13 @@ def broken_rule(view: SeatPosition, action: int) -> str:
     if action >= NIL:
         return f"the bidding is over, and you must {view.phase} a card"
     if action not in view.hand:
-        return f"you don't hold the {card_name(action)}"
+        return f"you don't hold the {card_name(action, rules)}"
+    if rules.first_trick == "lowest_club" and not view.last_trick:
+        if rules.pack.in_suit(view.hand, CLUBS):
+            return "you must play your lowest club to the first trick"
+        return "with no club, you must play a heart or a diamond to the first trick"
+    name = card_name(action, rules)
+    aside = f" (the {name} is a spade)" if rules.pack.suits[action] == SPADES and "♠" not in name else ""
     if view.trick:
-        return f"you must follow suit, and {SUIT_NAMES[view.trick[0][1] // RANKS]} were led"
-    return "spades can't be led until they are broken, unless you hold nothing else"
+        return f"you must follow suit, and {SUIT_NAMES[rules.pack.suits[view.trick[0][1]]]} were led{aside}"
+    return f"spades can't be led until they are broken, unless you hold nothing else{aside}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from spades_env.actions import action_name
-from spades_env.cards import RANKS, SUIT_NAMES, SUITS, card_name, card_names
+from spades_env.cards import SUIT_NAMES, card_name, card_names
 from spades_env.phrases import (
     count,
     finished_tricks,
@@ -15,6 +15,7 @@ from spades_env.phrases import (
     team_name,
 )
 from spades_env.position import Play, SeatPosition
+from spades_env.rules import Rules
 
 
 def describe(view: SeatPosition) -> str:
@@ -27,13 +28,15 @@ def question(view: SeatPosition) -> str:
     """What the seat to act, whose view this is, has to decide."""
     if view.offered is not None:
         return (
-            f"The top card is the {card_name(view.offered)}. "
+            f"The top card is the {card_name(view.offered, view.rules)}. "
             "Keep it and discard the next, or discard it and take the next."
         )
     if view.phase == "blind":
         return "Bid blind nil, or look at your cards."
     if view.phase == "pass":
-        return f"Pass a card to your partner ({len(view.passed) + 1} of {view.rules.blind_nil_pass})."
+        rules = view.rules
+        cards = rules.blind_nil_pass if view.team in (s % rules.teams for s in view.blind) else rules.nil_pass
+        return f"Pass a card to your partner ({len(view.passed) + 1} of {cards})."
     if view.phase == "bid":
         return "Make your bid."
     return "Play a card." if view.trick else "Lead a card."
@@ -43,8 +46,8 @@ def legal_moves(view: SeatPosition) -> str:
     return f"Legal moves: {', '.join(action_name(view.rules, action) for action in view.legal_actions)}"
 
 
-def plays_in_words(plays: Iterable[Play]) -> str:
-    return ", ".join(f"seat {seat} {card_name(card)}" for seat, card in plays)
+def plays_in_words(plays: Iterable[Play], rules: Rules) -> str:
+    return ", ".join(f"seat {seat} {card_name(card, rules)}" for seat, card in plays)
 
 
 def _scores(view: SeatPosition) -> Iterator[str]:
@@ -73,9 +76,9 @@ def _tricks(view: SeatPosition) -> Iterator[str]:
     for number, (plays, winner) in enumerate(finished_tricks(view), 1):
         if number == 1:
             yield "Tricks played:"
-        yield f"  {number}. {plays_in_words(plays)}; won by seat {winner}"
+        yield f"  {number}. {plays_in_words(plays, view.rules)}; won by seat {winner}"
     if view.phase == "play":
-        yield f"This trick: {plays_in_words(view.trick) or 'no card yet'}."
+        yield f"This trick: {plays_in_words(view.trick, view.rules) or 'no card yet'}."
         if view.rules.spades_broken_by != "nothing":
             yield "Spades are broken." if view.spades_broken else "Spades are not broken."
 
@@ -83,12 +86,12 @@ def _tricks(view: SeatPosition) -> Iterator[str]:
 def _cards(view: SeatPosition) -> Iterator[str]:
     for verb, cards in (("discarded", view.discards), ("passed", view.passed), ("received", view.received)):
         if cards:
-            yield f"You {verb}: {card_names(cards)}"
+            yield f"You {verb}: {card_names(cards, view.rules)}"
     if view.hand:
         yield f"You hold {count(len(view.hand), 'card')}:"
-        for suit in reversed(range(SUITS)):
-            held = [card for card in reversed(view.hand) if card // RANKS == suit]
-            yield f"  {SUIT_NAMES[suit]}: {card_names(held) or 'none'}"
+        for suit in view.rules.pack.suits_in_play:
+            held = view.rules.pack.in_suit(view.hand, suit)
+            yield f"  {SUIT_NAMES[suit]}: {card_names(held, view.rules) or 'none'}"
     elif view.phase in ("blind", "bid"):
         yield "You have not seen your cards."
     else:

@@ -29,26 +29,39 @@ class FinishedHand(Position):
     @property
     def deal(self) -> tuple[tuple[int, ...], ...] | tuple[int, ...]:
         """The deal, as `Game` takes it."""
-        deck, size = self._row("deck", len(self._rules.deck)), self._rules.hand_size
-        if self._rules.players == 2:
-            return deck
-        return tuple(tuple(sorted(deck[start : start + size])) for start in range(0, len(deck), size))
+        return deal_of(self)
 
     @property
     def actions(self) -> tuple[int, ...]:
         """Every action of the hand, in order."""
-        rules, table = self._rules, self._tables[0]
-        keep = blind_nil = NIL + rules.hand_size + 1
-        look = blind_nil + 1
-        order = [(self.dealer + 1 + place) % rules.players for place in range(rules.players)]
-        actions = [keep + (int(table["discarded_top"]) >> turn & 1) for turn in range(table["draws"])]
-        for seat in order:
-            actions += [look] if seat in members(int(table["looked"])) else []
-            actions.append(blind_nil if seat in self.blind else NIL + int(table["bids"][seat]))
-        for seat in order:
-            if seat in self.blind:
-                actions += self._passed(seat) + self._passed((seat + rules.teams) % rules.players)
-        return (*actions, *(card for _, card in self.plays))
+        return actions_so_far(self)
 
     def __repr__(self) -> str:
         return f"<FinishedHand: bids {self.bids}, tricks {self.tricks}, points {self.points}>"
+
+
+def deal_of(position: Position) -> tuple[tuple[int, ...], ...] | tuple[int, ...]:
+    """The deal of the hand on a table that holds every card, as `Game` takes it."""
+    rules = position.rules
+    deck, size = position._row("deck", len(rules.deck)), rules.hand_size
+    if rules.has_draw:
+        return deck
+    return tuple(tuple(sorted(deck[start : start + size])) for start in range(0, rules.cards_dealt, size))
+
+
+def actions_so_far(position: Position) -> tuple[int, ...]:
+    """The actions of the hand on a table that holds every card, in order."""
+    rules, table, bids, blind = position.rules, position._tables[0], position.bids, position.blind
+    keep = blind_nil = NIL + rules.hand_size + 1
+    look = blind_nil + 1
+    order = [(position.dealer + 1 + place) % rules.players for place in range(rules.players)]
+    actions = [keep + (int(table["discarded_top"]) >> turn & 1) for turn in range(table["draws"])]
+    for seat in order:
+        actions += [look] if seat in members(int(table["looked"])) else []
+        if (bid := bids[seat]) is not None:
+            actions.append(blind_nil if seat in blind else NIL + bid)
+    for seat in order:
+        partner = (seat + rules.teams) % rules.players
+        if bids[seat] == 0 and partner not in blind:
+            actions += position._passed(seat) + position._passed(partner)
+    return (*actions, *(card for _, card in position.plays))

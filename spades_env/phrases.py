@@ -27,9 +27,15 @@ def team_name(rules: Rules, team: int) -> str:
     return f"Seat {seats}" if rules.team_size == 1 else f"Seats {seats}"
 
 
+def is_nil_bid(position: Position, seat: int) -> bool:
+    return position.rules.nil and position.bids[seat] == 0
+
+
 def bid_name(position: Position, seat: int) -> str:
     """`3`, `nil` or `blind nil`, for a seat that has bid."""
-    return "blind nil" if seat in position.blind else str(position.bids[seat] or "nil")
+    if seat in position.blind:
+        return "blind nil"
+    return "nil" if is_nil_bid(position, seat) else str(position.bids[seat])
 
 
 def progress(position: Position, seat: int) -> str:
@@ -44,7 +50,8 @@ def team_progress(position: Position, team: int) -> str:
     """A team's contract, and the tricks that count toward it."""
     rules, bids = position.rules, position.bids
     seats = range(team, rules.players, rules.teams)
-    won = sum(position.tricks[seat] for seat in seats if bids[seat] or rules.failed_nil_helps_partner)
+    counted = (seat for seat in seats if rules.failed_nil_helps_partner or not is_nil_bid(position, seat))
+    won = sum(position.tricks[seat] for seat in counted)
     return f"contract {sum(bids[seat] or 0 for seat in seats)}, won {won}"
 
 

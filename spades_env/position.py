@@ -43,7 +43,7 @@ class Position:
 
     @property
     def bids(self) -> tuple[int | None, ...]:
-        """By seat: None before the seat has bid, 0 for nil."""
+        """By seat: None before the seat has bid. 0 is nil, if the rules have it."""
         return tuple(None if bid == NO_BID else bid for bid in self._row("bids", self._rules.players))
 
     @property
@@ -143,11 +143,11 @@ class SeatPosition(Position):
     @property
     def discards(self) -> tuple[int, ...]:
         """The cards that this seat threw away in the two-player draw."""
-        return tuple(members(self._tables["discards"].item(self._seat))) if self._rules.players == 2 else ()
+        return tuple(members(self._tables["discards"].item(self._seat))) if self._rules.has_draw else ()
 
     @property
     def passed(self) -> tuple[int, ...]:
-        """The cards that this seat gave its partner after a blind nil."""
+        """The cards that this seat gave its partner after a nil."""
         return self._passed(self._seat)
 
     @property

@@ -21,6 +21,7 @@ class HandScore:
     """The bags carried on to the next hand."""
     contract_points: tuple[int, ...]
     overtricks: tuple[int, ...]
+    """In points: `overtrick_points` for each."""
     nil_points: tuple[int, ...]
     bag_penalties: tuple[int, ...]
     """Zero or negative."""

@@ -12,7 +12,7 @@ from spades_env.rules import Rules
 
 Cards: TypeAlias = Sequence[int | str] | str
 Deal: TypeAlias = Sequence[Cards] | Cards
-"""Each seat's cards, as numbers or names. For two players, the stock from the top."""
+"""Each seat's cards, as numbers or names. With the two-player draw, the stock from the top."""
 
 MAX_SCORE = 10**12
 
@@ -61,31 +61,38 @@ def _items(name: str, values: Any) -> list[Any]:
     return list(values)
 
 
-def card_list(name: str, cards: Any) -> list[int]:
+def card_list(rules: Rules, name: str, cards: Any) -> list[int]:
     if isinstance(cards, str):
-        return parse_cards(cards)
+        return parse_cards(cards, rules)
     return [
-        parse_card(card) if isinstance(card, str) else whole_number(f"A card in {name}", card, 0, CARDS - 1)
+        parse_card(card, rules)
+        if isinstance(card, str)
+        else whole_number(f"A card in {name}", card, 0, CARDS - 1)
         for card in _items(name, cards)
     ]
 
 
 def _deck(rules: Rules, deal: Deal) -> list[int]:
-    if rules.players == 2:
-        deck = card_list("the deal (for two players, the stock of 52 cards in order)", deal)
+    """The whole deck in order: the cards of the deal, and then any that aren't dealt."""
+    if rules.has_draw:
+        deck = card_list(
+            rules, f"the deal (for two players, the stock of {len(rules.deck)} cards in order)", deal
+        )
     else:
-        hands = [card_list(f"deal[{seat}]", cards) for seat, cards in enumerate(_items("deal", deal))]
+        hands = [card_list(rules, f"deal[{seat}]", cards) for seat, cards in enumerate(_items("deal", deal))]
         if len(hands) != rules.players:
             raise InputError(f"The deal has {len(hands)} hands, but there are {rules.players} seats.")
         for seat, hand in enumerate(hands):
             if len(hand) != rules.hand_size:
                 raise InputError(f"The deal gives seat {seat} {len(hand)} cards, not {rules.hand_size}.")
         deck = [card for hand in hands for card in hand]
-    dealt, wanted = Counter(deck), Counter(rules.deck)
-    faults = {"has too many of": dealt - wanted, "lacks": wanted - dealt}
-    if dealt != wanted:
+    dealt, whole = Counter(deck), Counter(rules.deck)
+    extra, rest = dealt - whole, whole - dealt
+    if extra or len(deck) < rules.cards_dealt:
+        may_stay = len(deck) >= rules.cards_dealt and rules.cards_dealt < len(rules.deck)
+        faults = {"has too many of": extra, "lacks": Counter() if may_stay else rest}
         found = " and ".join(
-            f"{fault} {card_names(sorted(cards))}" for fault, cards in faults.items() if cards
+            f"{fault} {card_names(sorted(cards), rules)}" for fault, cards in faults.items() if cards
         )
         raise InputError(f"The deal is impossible: it {found}.")
-    return deck
+    return deck + list(rest.elements())

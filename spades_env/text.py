@@ -25,12 +25,13 @@ _SHORT_FORMS = (
     {word: str(number) for number, word in enumerate(_NUMBERS)}
     | dict(zip(("jack", "queen", "king", "ace"), RANK_NAMES[-4:], strict=True))
     | dict(zip(SUIT_NAMES, SUIT_SYMBOLS, strict=True))
+    | {"big joker": "BJ", "little joker": "LJ", "small joker": "LJ", "deuce": "2"}
 )
 _LONG_FORM = re.compile(rf"\b({'|'.join(_SHORT_FORMS)})\b", re.IGNORECASE | re.ASCII)
 
 _RANK, _SUIT = "(?:10|[2-9tjqka])", "[♣♦♥♠♧♢♡♤]"
 # "as", "ah" and "ad" are also words, so within a sentence those three need capitals.
-_CARD = rf"{_RANK}(?: of )?{_SUIT}|{_SUIT}{_RANK}|(?!(?-i:[Aa][shd])){_RANK}[cdhs]"
+_CARD = rf"{_RANK}(?: of )?{_SUIT}|{_SUIT}{_RANK}|(?!(?-i:[Aa][shd])){_RANK}[cdhs]|[bl]j"
 _MOVES = {
     "draw": r"(?:keep|discard)(?! the next)",
     "blind": r"blind|look",

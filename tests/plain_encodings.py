@@ -1,10 +1,42 @@
 """The encodings' fields in plain Python, from a view's public properties and the docs."""
 
+import functools
 from collections import Counter
 
 import numpy as np
 
-SPADES, QUEEN_OF_SPADES = 3, 49
+from referee import CLUBS, SPADES, draws, names, standings
+
+standings = functools.cache(standings)
+
+
+def suit_of(view, card):
+    return standings(view.rules)[card][0]
+
+
+def in_suit(view, cards, suit):
+    """Lowest first."""
+    return sorted((card for card in cards if suit_of(view, card) == suit), key=standings(view.rules).get)
+
+
+def higher(view, cards, card):
+    """Those of `cards` that top `card` in its suit."""
+    standing = standings(view.rules)
+    return [other for other in in_suit(view, cards, suit_of(view, card)) if standing[other] > standing[card]]
+
+
+def suit_led(view):
+    if view.trick and view.rules.first_trick == "lowest_club" and not view.last_trick:
+        return CLUBS
+    return suit_of(view, view.trick[0][1]) if view.trick else None
+
+
+def longest_suit(view):
+    return max(13, len(in_suit(view, standings(view.rules), SPADES)))
+
+
+def slots_a_suit(view):
+    return -(-longest_suit(view) * view.rules.decks // 2)
 
 
 def plane(cards):
@@ -23,23 +55,24 @@ def teams_clockwise(view):
     return [seat % view.rules.teams for seat in clockwise(view)[: view.rules.teams]]
 
 
-def takes(rules, card, best):
-    if card // 13 != best // 13:
-        return card // 13 == SPADES
-    return card > best or (card == best and rules.identical_card_wins == "later")
+def takes(view, card, best):
+    if suit_of(view, card) != suit_of(view, best):
+        return suit_of(view, best) != SPADES and suit_of(view, card) in (SPADES, suit_led(view))
+    return bool(higher(view, [card], best)) or (card == best and view.rules.identical_card_wins == "later")
 
 
 def best_play(view):
     """(seat, card) that is winning the trick."""
     best = view.trick[0] if view.trick else (None, None)
     for play in view.trick[1:]:
-        best = play if takes(view.rules, play[1], best[1]) else best
+        best = play if takes(view, play[1], best[1]) else best
     return best
 
 
 def common(view):
     rules, teams = view.rules, teams_clockwise(view)
-    phases = ["bid", "play", "over"] + ["draw"] * (rules.players == 2) + ["blind", "pass"] * rules.blind_nil
+    phases = ["bid", "play", "over"] + ["draw"] * draws(rules)
+    phases += ["blind", "pass"] * bool(rules.blind_nil or rules.nil_pass)
     scores = [min(max(view.scores[team], -1270), 1270) for team in teams]
     return {
         "phase": [phase == view.phase.replace("scored", "over") for phase in phases],
@@ -59,17 +92,18 @@ def flat(view):
         "hand": plane(view.hand),
         "played": [plane(card for player, card in view.plays if player == seat) for seat in seats],
         "trick": [plane(card for player, card in view.trick if player == seat) for seat in seats],
-        "led": one_hot(4, view.trick[0][1] // 13 if view.trick else None),
+        "led": one_hot(4, suit_led(view)),
         "winning": [seat == best_play(view)[0] for seat in seats],
         "dealer": [seat == view.dealer for seat in seats],
         "bids": [one_hot(rules.hand_size + 1, view.bids[seat]) for seat in seats],
         "tricks": [view.tricks[seat] for seat in seats],
         "voids": [[suit in view.voids[seat] for suit in range(4)] for seat in seats],
     }
-    if rules.players == 2:
+    if draws(rules):
         fields |= {"offered": one_hot(52, view.offered), "discards": plane(view.discards)}
-    if rules.blind_nil:
+    if rules.blind_nil or rules.nil_pass:
         fields |= {"passed": plane(view.passed), "received": plane(view.received)}
+    if rules.blind_nil:
         fields["blind"] = [seat in view.blind for seat in seats]
     return fields
 
@@ -84,44 +118,42 @@ def runs(view):
     """The hand of the seat to act, split into runs of equivalent cards, lowest first."""
     parting = {*unseen(view), best_play(view)[1]}
     if view.rules.spades_broken_by == "heart_or_queen" and not view.spades_broken:
-        parting |= {QUEEN_OF_SPADES} & set(view.hand)
-    found = []
-    for card in sorted(set(view.hand)):
-        last = found[-1][-1] if found else -13
-        if last // 13 == card // 13 and not parting & set(range(last, card + 1)):
+        parting |= {card for card in view.hand if names(view.rules)[card] == "Q♠"}
+    found, standing = [], standings(view.rules)
+    for card in sorted(set(view.hand), key=standing.get):
+        last = standing[found[-1][-1]] if found else (None, None)
+        if last[0] == standing[card][0] and not any(
+            last <= standing[other] <= standing[card] for other in parting - {None}
+        ):
             found[-1].append(card)
         else:
             found.append([card])
     return found
 
 
-def in_suit(cards, suit):
-    return [card for card in cards if card // 13 == suit]
-
-
-def live_rank(card, live):
+def live_rank(view, card, live):
     """0 for the highest live card of its suit."""
-    return sum(other > card for other in in_suit(set(live), card // 13))
+    return len(higher(view, set(live), card))
 
 
 def suit_order(view):
-    out, led = unseen(view), view.trick[0][1] // 13 if view.trick else None
+    out, led = unseen(view), suit_led(view)
 
     def key(suit):
-        held = in_suit(view.hand, suit)
-        strength = sum(0.5 ** live_rank(card, [*view.hand, *out]) for card in set(held))
-        return suit == led, len(held), strength, len(set(in_suit(out, suit))), suit
+        held = in_suit(view, view.hand, suit)
+        strength = sum(0.5 ** live_rank(view, card, [*view.hand, *out]) for card in set(held))
+        return suit == led, len(held), strength, len(set(in_suit(view, out, suit))), suit
 
     return [*sorted(range(3), key=key, reverse=True), SPADES]
 
 
 def slots(view):
     """{slot: run} for the seat to act."""
-    depth, held = 7 if view.rules.decks == 1 else 13, runs(view)
+    depth, held = slots_a_suit(view), runs(view)
     return {
         depth * position + place: run
         for position, suit in enumerate(suit_order(view))
-        for place, run in enumerate(reversed([run for run in held if run[0] // 13 == suit]))
+        for place, run in enumerate(reversed([run for run in held if suit_of(view, run[0]) == suit]))
     }
 
 
@@ -135,37 +167,42 @@ def _relative_cards(view):
     live = [*view.hand, *out, *offered]
 
     def by_rank(cards):
-        return [plane(live_rank(card, live) for card in in_suit(cards, suit))[:13] for suit in suits]
+        return [
+            plane(live_rank(view, card, live) for card in in_suit(view, cards, suit))[: longest_suit(view)]
+            for suit in suits
+        ]
 
     def under(suit):
-        lowest = sorted(set(in_suit(view.hand, suit)))[:3]
-        return [*(sum(other < card for other in in_suit(out, suit)) for card in lowest), 0, 0, 0][:3]
+        lowest = in_suit(view, set(view.hand), suit)[:3]
+        return [*(sum(bool(higher(view, [card], other)) for other in out) for card in lowest), 0, 0, 0][:3]
 
     others = clockwise(view)[1:]
     return {
         "hand": by_rank(view.hand),
-        "length": [len(in_suit(view.hand, suit)) for suit in suits],
-        "short": [one_hot(4, len(in_suit(view.hand, suit))) for suit in suits],
-        "out": [len(in_suit(out, suit)) for suit in suits],
+        "length": [len(in_suit(view, view.hand, suit)) for suit in suits],
+        "short": [one_hot(4, len(in_suit(view, view.hand, suit))) for suit in suits],
+        "out": [len(in_suit(view, out, suit)) for suit in suits],
         "under": [under(suit) for suit in suits],
-        "voids": [[suit in view.voids[seat] or not in_suit(out, suit) for suit in suits] for seat in others],
-    } | ({"offered": by_rank(offered)} if view.rules.players == 2 else {})
+        "voids": [
+            [suit in view.voids[seat] or not in_suit(view, out, suit) for suit in suits] for seat in others
+        ],
+    } | ({"offered": by_rank(offered)} if draws(view.rules) else {})
 
 
 def _relative_trick(view):
     rules, out, (winner, best) = view.rules, unseen(view), best_play(view)
 
     def over(card):
-        return sum(other > card for other in in_suit(out, card // 13))
+        return len(higher(view, out, card))
 
     cards = {slot: run[0] for slot, run in slots(view).items()} if view.turn == view.seat else {}
     wins = {
-        slot: takes(rules, card, best) if view.trick else not over(card)
+        slot: takes(view, card, best) if view.trick else not over(card)
         for slot, card in cards.items()
         if view.phase == "play" and card in view.legal_actions
     }
-    every = np.arange(4 * (7 if rules.decks == 1 else 13)).reshape(4, -1).tolist()
-    led = view.trick[0][1] // 13 if view.trick else None
+    every = np.arange(4 * slots_a_suit(view)).reshape(4, -1).tolist()
+    led = suit_led(view)
     return {
         "slot_over": [[1 + over(cards[slot]) if slot in cards else 0 for slot in suit] for suit in every],
         "slot_wins": [[wins.get(slot, False) for slot in suit] for suit in every],
@@ -174,7 +211,7 @@ def _relative_trick(view):
         "trick_size": one_hot(rules.players, len(view.trick) if view.phase == "play" else None),
         "spades_led": [led == SPADES],
         "winning": [seat == winner for seat in clockwise(view)],
-        "trumped": [bool(view.trick) and best // 13 != led],
+        "trumped": [bool(view.trick) and suit_of(view, best) == SPADES != led],
         "best_over": [over(best) if view.trick else 0],
         "best_is_top": [bool(view.trick) and not over(best)],
     }
@@ -183,19 +220,19 @@ def _relative_trick(view):
 def _relative_contracts(view):
     rules, left = view.rules, view.rules.hand_size - sum(view.tricks)
     bids = [(view.bids[seat], view.tricks[seat]) for seat in clockwise(view)]
-    needed, overtricks = [], []
+    needed, overtricks, nil = [], [], 0 if rules.nil else "no such bid"
     for team in range(rules.teams):
         own = bids[team :: rules.teams]
-        stray = 0 if rules.failed_nil_helps_partner else sum(won for bid, won in own if bid == 0)
+        stray = 0 if rules.failed_nil_helps_partner else sum(won for bid, won in own if bid == nil)
         short = sum((bid or 0) - won for bid, won in own) + stray
         needed.append(max(short, 0))
-        overtricks.append(max(-short, 0) + stray)
+        overtricks.append(max(-short, 0) + stray * rules.failed_nil_bags)
     return {
         "has_bid": [bid is not None for bid, _ in bids],
         "bids": [bid or 0 for bid, _ in bids],
         "short_of_bid": [(bid or 0) - won for bid, won in bids],
-        "live_nil": [bid == 0 and not won for bid, won in bids],
-        "failed_nil": [bid == 0 and won > 0 for bid, won in bids],
+        "live_nil": [bid == nil and not won for bid, won in bids],
+        "failed_nil": [bid == nil and won > 0 for bid, won in bids],
         "needed": needed,
         "nearly": [one_hot(4, need if view.phase == "play" else None) for need in needed],
         "is_set": [need > left for need in needed],

@@ -22,6 +22,25 @@ CHOICES = {
     "blind_nil_behind": (100, 30, 0),
     "blind_nil_pass": (2, 2, 1, 0, 13),
     "identical_card_wins": ("later", "earlier"),
+    "nil": (True, True, True, False),
+    "nil_pass": (0, 0, 0, 1, 2, 5),
+    "failed_nil_bags": (True, True, False),
+    "overtrick_points": (1, 1, 0, -1, -10),
+    "boston": (None, None, 200, 0),
+    "first_trick": ("free", "free", "lowest_club"),
+    "high_trumps": (
+        *[()] * 4,
+        ("BJ", "LJ"),
+        ("BJ", "LJ", "2♦", "2♠"),
+        ("2♥", "2♣", "2♦", "2♠"),
+        ("K♥", "LJ", "Q♠"),
+        ("A♦", "K♠"),
+    ),
+    "left_out": (*[()] * 4, ("2♦", "2♥"), ("2♣", "2♥"), ("Q♠",), ("3♣", "A♣", "K♦", "A♠")),
+    "suits": (4, 4, 4, 4, 4, 3, 2, 1),
+    "ranks": (13, 13, 13, 13, 13, 8, 5, 3),
+    "draw": (True, False),
+    "hand_size": (None, None, None, None, None, 1, 2, 3, 6, 12, 24),
 }
 # Pairs come up more often, as they have the most options.
 TABLES = [

@@ -1,38 +1,93 @@
 """Spades in plain Python, written from the rule book and sharing no code with the engine."""
 
 from collections import Counter
+from types import SimpleNamespace
 
 CLUBS, DIAMONDS, HEARTS, SPADES = range(4)
 NIL = 52
-QUEEN_OF_SPADES = 49
-LEFT_OUT = {3: [CLUBS], 5: [CLUBS, DIAMONDS], 6: [CLUBS], 7: [CLUBS, DIAMONDS, HEARTS]}
-HAND_SIZE = {2: 13, 3: 17, 4: 13, 5: 10, 6: 17, 7: 14, 8: 13}
+SYMBOLS = "♣♦♥♠"
+RANKS = ["2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K", "A"]
+NAMES = [rank + symbol for symbol in SYMBOLS for rank in RANKS]
+TWOS_OUT = {3: ["2♣"], 5: ["2♣", "2♦"], 6: ["2♣"], 7: ["2♣", "2♦", "2♥"]}
 
 
-def suit(card):
-    return card // 13
+def cut_deck(rules):
+    return [rank + symbol for symbol in SYMBOLS[-rules.suits :] for rank in RANKS[-rules.ranks :]]
 
 
-def deck(players):
-    twos = [13 * each for each in LEFT_OUT.get(players, [])]
-    return sorted([card for card in range(52) if card not in twos] * (2 if players >= 6 else 1))
+def names(rules):
+    """{card number: name} for the cards in play."""
+    out = [name for name in NAMES if name in rules.left_out]
+    twos = TWOS_OUT.get(rules.players, [])
+    if not out and len(cut_deck(rules)) == 52 and not any(two in rules.high_trumps for two in twos):
+        out = twos
+    found = {NAMES.index(name): name for name in cut_deck(rules) if name not in out}
+    jokers = [joker for joker in ("BJ", "LJ") if joker in rules.high_trumps]
+    return found | {NAMES.index(name): joker for name, joker in zip(out, jokers, strict=False)}
+
+
+def standings(rules):
+    """{card number: (the suit that it plays as, its height in that suit)}"""
+    return {
+        card: (SPADES, 100 - rules.high_trumps.index(name))
+        if name in rules.high_trumps
+        else (SYMBOLS.index(name[-1]), RANKS.index(name[:-1]))
+        for card, name in names(rules).items()
+    }
+
+
+def deck(rules):
+    return sorted(list(names(rules)) * (2 if rules.players >= 6 else 1))
+
+
+def draws(rules):
+    return rules.players == 2 and rules.draw
+
+
+def hand_size(fields):
+    """None if the deck doesn't deal out."""
+    rules = SimpleNamespace(**fields)
+    cards, shares = len(deck(rules)), 4 if draws(rules) else rules.players
+    if rules.hand_size:
+        return rules.hand_size if rules.hand_size * shares <= cards else None
+    if shares == 2 and cards >= 26:
+        return 13
+    return cards // shares if cards and cards % shares == 0 else None
 
 
 def conflicts(fields):
     """For each reason to refuse these fields, the names that the refusal has to give."""
-    players, teams, bidding = fields["players"], fields["teams"], fields["bidding"]
-    pairs = players == 2 * teams
+    rules, size = SimpleNamespace(**fields), hand_size(fields)
+    players, teams, bidding, high = rules.players, rules.teams, rules.bidding, rules.high_trumps
+    pairs, jokers = players == 2 * teams, [name for name in high if name.endswith("J")]
+    spades = sum(standings(rules)[card][0] == SPADES for card in deck(rules))
+    tricks = size or 99
     reasons = {
         ("teams", "players"): players % teams,
-        ("blind_nil", "teams"): fields["blind_nil"] and not pairs,
+        ("blind_nil", "teams"): rules.blind_nil and not pairs,
         ("bidding", "teams"): bidding == "suicide" and not pairs,
-        ("double_nil_bonus", "teams"): fields["double_nil_bonus"] is not None and not pairs,
-        ("blind_nil", "bidding"): fields["blind_nil"] and bidding != "free",
-        ("min_team_bid", "bidding"): fields["min_team_bid"] and bidding != "free",
+        ("double_nil_bonus", "teams"): rules.double_nil_bonus is not None and not pairs,
+        ("nil_pass", "teams"): rules.nil_pass and not pairs,
+        ("blind_nil", "bidding"): rules.blind_nil and bidding != "free",
+        ("min_team_bid", "bidding"): rules.min_team_bid and bidding != "free",
         ("bidding", "cap_team_bid"): bidding in ("whiz", "mirrors")
-        and players >= 6
-        and fields["cap_team_bid"],
-        ("min_team_bid", "players"): fields["min_team_bid"] > HAND_SIZE[players],
+        and rules.cap_team_bid
+        and spades > tricks
+        and (players > teams or players >= 6),
+        ("min_team_bid", "players"): rules.min_team_bid > tricks,
+        ("blind_nil", "nil=false"): rules.blind_nil and not rules.nil,
+        ("nil_pass", "nil=false"): rules.nil_pass and not rules.nil,
+        ("double_nil_bonus", "nil=false"): rules.double_nil_bonus is not None and not rules.nil,
+        ("bidding", "nil=false"): bidding in ("whiz", "suicide") and not rules.nil,
+        ("failed_nil_bags", "failed_nil_helps_partner"): rules.failed_nil_helps_partner
+        and not rules.failed_nil_bags,
+        ("nil_pass", "hand_size"): rules.nil_pass > tricks,
+        ("blind_nil_pass", "hand_size"): rules.blind_nil and rules.blind_nil_pass > tricks,
+        ("bidding", "hand_size"): bidding == "suicide" and tricks < 4,
+        ("both high_trumps", "left_out"): set(high) & set(rules.left_out),
+        ("joker", "high_trumps", "left_out"): len(jokers) > len(rules.left_out),
+        ("high_trumps has", "suits", "ranks"): set(high) - {*jokers, *cut_deck(rules)},
+        ("hand_size", "players", "left_out"): size is None,
     }
     return [names for names, applies in reasons.items() if applies]
 
@@ -42,7 +97,7 @@ def score(rules, bids, tricks, bags, blind=()):
     points, bags = [0] * rules.teams, list(bags)
     for team in range(rules.teams):
         seats = range(team, rules.players, rules.teams)
-        nils = [seat for seat in seats if bids[seat] == 0]
+        nils = [seat for seat in seats if bids[seat] == 0 and rules.nil]
         if rules.double_nil_bonus is not None and len(nils) == 2 and not set(nils) & set(blind):
             points[team] += 0 if any(tricks[seat] for seat in nils) else rules.double_nil_bonus
         else:
@@ -53,13 +108,17 @@ def score(rules, bids, tricks, bags, blind=()):
         contract = sum(bids[seat] for seat in seats)
         extra = 0 if rules.failed_nil_helps_partner else sum(tricks[seat] for seat in nils)
         won = sum(tricks[seat] for seat in seats) - extra
+        extra *= rules.failed_nil_bags
         worth = 200 if rules.ten_for_200 and contract >= 10 else 10 * contract
-        if won >= contract:
+        if rules.boston is not None and sum(tricks[seat] for seat in seats) == rules.hand_size:
+            points[team] += rules.boston
+            extra = 0
+        elif won >= contract:
             points[team] += worth
             extra += won - contract
         elif rules.set_penalty:
             points[team] -= worth
-        points[team] += extra
+        points[team] += extra * rules.overtrick_points
 
         if rules.bag_penalty:
             bags[team] += extra
@@ -76,16 +135,19 @@ class Referee:
 
     def __init__(self, rules, dealer, scores, bags):
         self.rules, self.dealer, self.scores, self.bags = rules, dealer, list(scores), list(bags)
-        self.size = HAND_SIZE[rules.players]
+        self.size = rules.hand_size
+        self.names, self.standings = names(rules), standings(rules)
         self.keep = self.go_blind = NIL + self.size + 1
         self.discard = self.look = self.keep + 1
         self.hands_played, self.winner = 0, None
 
     def deal(self, cards):
-        """Each seat's cards, or for two players the stock."""
+        """Each seat's cards, or for the draw the stock."""
         players = self.rules.players
-        self.stock = list(cards) if players == 2 else []
-        self.hands = [[], []] if players == 2 else [list(hand) for hand in cards]
+        self.stock = list(cards) if draws(self.rules) else []
+        self.hands = [[], []] if draws(self.rules) else [list(hand) for hand in cards]
+        dealt = Counter(card for hand in [self.stock, *self.hands] for card in hand)
+        self.undealt = list((Counter(deck(self.rules)) - dealt).elements())
         self.discards, self.passed = [[] for _ in range(players)], [[] for _ in range(players)]
         self.bids, self.tricks = [None] * players, [0] * players
         self.blind, self.looked, self.plays = [], [], []
@@ -98,8 +160,11 @@ class Referee:
         self.phase, self.turn, self.legal = self._script.send(action)
 
     def cards_accounted_for(self):
-        places = [self.stock, *self.hands, *self.discards, [card for _, card in self.plays]]
-        return Counter(card for place in places for card in place) == Counter(deck(self.rules.players))
+        places = [self.stock, self.undealt, *self.hands, *self.discards, [card for _, card in self.plays]]
+        return Counter(card for place in places for card in place) == Counter(deck(self.rules))
+
+    def suit(self, card):
+        return self.standings[card][0]
 
     def partner(self, seat):
         return (seat + self.rules.teams) % self.rules.players
@@ -117,7 +182,7 @@ class Referee:
     def _hand(self):
         """Yields (phase, seat, legal actions) for each decision, and is sent the action taken."""
         order = self._from(self.dealer + 1)
-        while self.stock:
+        while len(self.hands[self.dealer]) < self.size:
             for seat in order:
                 action = yield "draw", seat, [self.keep, self.discard]
                 top, following = self.stock.pop(0), self.stock.pop(0)
@@ -125,9 +190,9 @@ class Referee:
                 self.discards[seat].append(following if action == self.keep else top)
         for seat in order:
             yield from self._bid(seat)
-        for seat in self.blind:
+        for seat in order:
             for giver in (seat, self.partner(seat)):
-                for _ in range(self.rules.blind_nil_pass):
+                for _ in range(self._cards_exchanged_for(seat)):
                     card = yield "pass", giver, sorted(set(self.hands[giver]))
                     self.hands[giver].remove(card)
                     self.hands[self.partner(giver)].append(card)
@@ -136,6 +201,11 @@ class Referee:
         for _ in range(self.size):
             leader = yield from self._trick(leader)
         yield self._settle(), None, []
+
+    def _cards_exchanged_for(self, seat):
+        if seat in self.blind:
+            return self.rules.blind_nil_pass
+        return self.rules.nil_pass if self.bids[seat] == 0 and self.bids[self.partner(seat)] > 0 else 0
 
     def _bid(self, seat):
         if self.may_go_blind(seat):
@@ -150,7 +220,7 @@ class Referee:
         rules = self.rules
         team = [self.bids[other] for other in range(seat % rules.teams, rules.players, rules.teams)]
         made = [bid for bid in team if bid is not None]
-        spades = sum(suit(card) == SPADES for card in self.hands[seat])
+        spades = sum(self.suit(card) == SPADES for card in self.hands[seat])
         bids = set(range(self.size + 1))
         if rules.bidding == "whiz":
             bids = {0, spades}
@@ -165,25 +235,32 @@ class Referee:
         return sorted(bids)
 
     def _trick(self, leader):
-        trick = []
+        trick, suit = [], self.suit
+        lowest_clubs = self.rules.first_trick == "lowest_club" and not self.plays
+        led = CLUBS if lowest_clubs else None
         for seat in self._from(leader):
             hand = self.hands[seat]
-            if trick:
-                allowed = [card for card in hand if suit(card) == suit(trick[0])]
+            if lowest_clubs:
+                clubs = sorted((card for card in hand if suit(card) == CLUBS), key=self.standings.get)
+                allowed = clubs[:1] or [card for card in hand if suit(card) in (HEARTS, DIAMONDS)]
+            elif trick:
+                allowed = [card for card in hand if suit(card) == led]
             else:
                 allowed = [card for card in hand if self.broken or suit(card) != SPADES]
             card = yield "play", seat, sorted(set(allowed or hand))
             hand.remove(card)
             trick.append(card)
             self.plays.append((seat, card))
+            led = suit(card) if led is None else led
             if self.rules.spades_broken_by == "spade":
                 self.broken |= suit(card) == SPADES
-            elif suit(card) != suit(trick[0]):
-                self.broken |= suit(card) == HEARTS or card == QUEEN_OF_SPADES
+            elif suit(card) != led:
+                self.broken |= suit(card) == HEARTS or self.names[card] == "Q♠"
 
         def strength(place):
             card, later = trick[place], self.rules.identical_card_wins == "later"
-            return suit(card) == SPADES, suit(card) == suit(trick[0]), card, place if later else -place
+            kind = [suit(card) == each for each in (SPADES, led, suit(trick[0]))]
+            return kind, self.standings[card][1], place if later else -place
 
         winner = self._from(leader)[max(range(len(trick)), key=strength)]
         self.tricks[winner] += 1

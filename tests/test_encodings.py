@@ -22,8 +22,9 @@ from test_rules import ONE_SUIT_EACH
 checksum = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "checksum.py"))["checksum"]
 RULES = {name: Rules.preset(name) for name in PRESETS} | {
     "eight, blind": Rules(players=8, blind_nil=True, blind_nil_pass=5, identical_card_wins="earlier"),
+    "clubs, passing": Rules.preset("deuces-high", first_trick="lowest_club", nil_pass=2, bidding="suicide"),
     "hearts break": Rules(spades_broken_by="heart_or_queen", target=2000, max_hands=3),
-    **{f"random {seed}": random_rules(random.Random(seed)) for seed in range(6)},
+    **{f"random {seed}": random_rules(random.Random(seed)) for seed in range(12)},
 }
 each_rules = pytest.mark.parametrize("rules", RULES.values(), ids=RULES)
 each_encoding = pytest.mark.parametrize("name", NAMES)
@@ -124,7 +125,7 @@ def test_unseen_cards_change_neither_observation_nor_mask(name, rules):
                 (observations, masks), from_the_table(encoding, other, [seat]), strict=True
             ):
                 assert (real == sampled).all()
-    assert changed > 40
+    assert changed > min(40, rules.hand_size)
 
 
 @each_encoding
@@ -156,6 +157,7 @@ def test_relative_offers_one_slot_for_each_run_of_legal_cards(rules):
         expected = {slot: run for slot, run in plain.slots(view).items() if run[0] in view.legal_actions}
         expected |= {action + shift: [action] for action in view.legal_actions if action >= 52}
         assert np.flatnonzero(encoding.action_mask(view)).tolist() == sorted(expected)
+        expected = {slot: [a for a in run if a in view.legal_actions] for slot, run in expected.items()}
         assert sorted(action for run in expected.values() for action in run) == list(view.legal_actions)
         for slot, run in expected.items():
             assert (encoding.to_game(view, slot), encoding.from_game(view, run[-1])) == (run[0], slot)
@@ -191,6 +193,14 @@ def test_values_lie_in_the_space_and_float32_is_int8_scaled(name, rules):
 @pytest.mark.parametrize(("players", "teams"), set(TABLES))
 def test_the_largest_rules_fit_the_kernels_row(players, teams):
     rules = Rules(players=players, teams=teams, blind_nil=players == 2 * teams, blind_nil_pass=13)
+    longest = {
+        "high_trumps": [f"{rank}h" for rank in "23456789tjqka"],
+        "left_out": "3c 3d" if players > 2 else "",
+    }
+    size = 26 if players == 2 else 50 * rules.decks // players
+    rules = rules.model_copy(
+        update=longest | {"hand_size": size, "draw": False, "blind_nil_pass": min(size, 13)}
+    )
     assert max(State(rules).size, *(as_encoding(name, rules).size for name in NAMES)) <= MAX_SIZE
 
 

@@ -7,11 +7,14 @@ import pytest
 import referee
 from random_rules import CHOICES, random_fields, random_rules
 from spades_env import Game, IllegalAction, InputError, Rules, score_hand
+from spades_env.cards import card_name
 from spades_env.rules import PRESETS
 
 
 def dealt(game):
-    return game._tables["deck"][0, :52].tolist() if game.rules.players == 2 else game.hands
+    return (
+        game._tables["deck"][0, : len(game.rules.deck)].tolist() if referee.draws(game.rules) else game.hands
+    )
 
 
 def choose(rng, judge):
@@ -34,7 +37,7 @@ def check_view(view, judge):
     assert list(view.legal_actions) == (judge.legal if seat == judge.turn else [])
     assert list(view.discards) == sorted(judge.discards[seat])
     assert (list(view.passed), list(view.received)) == (judge.passed[seat], judge.passed[judge.partner(seat)])
-    assert view.offered == (judge.stock[0] if judge.stock and seat == judge.turn else None)
+    assert view.offered == (judge.stock[0] if judge.phase == "draw" and seat == judge.turn else None)
     assert (list(view.plays), list(view.blind)) == (judge.plays, sorted(judge.blind))
 
 
@@ -78,7 +81,7 @@ def test_presets_agree_with_the_referee(preset):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(150), pytest.param(range(150, 6000), marks=pytest.mark.slow)], ids=["brief", "long"]
+    "seeds", [range(300), pytest.param(range(300, 6000), marks=pytest.mark.slow)], ids=["brief", "long"]
 )
 def test_random_rules_agree_with_the_referee(seeds):
     for seed in seeds:
@@ -102,17 +105,20 @@ def test_scoring_agrees_with_the_referee_on_results_that_random_play_rarely_reac
 
 def test_exactly_the_unworkable_combinations_are_refused_with_both_fields_named():
     rng, refused = random.Random(2), set()
-    for _ in range(3000):
+    for _ in range(6000):
         fields = random_fields(rng) | ({"teams": rng.randint(2, 8)} if rng.random() < 0.1 else {})
         if not (conflicts := referee.conflicts(fields)):
-            assert list(Rules(**fields).deck) == referee.deck(fields["players"])
+            rules = Rules(**fields)
+            assert (list(rules.deck), rules.hand_size) == (referee.deck(rules), referee.hand_size(fields))
+            assert {card: card_name(card, rules) for card in rules.deck} == referee.names(rules)
+            assert Rules(**rules.model_dump()) == rules
             continue
         with pytest.raises(InputError) as error:
             Rules(**fields)
         named = [names for names in conflicts if all(name in str(error.value) for name in names)]
         assert named, (fields, error.value)
         refused.update(named)
-    assert len(refused) == 8
+    assert len(refused) == 21
 
 
 def test_the_random_combinations_vary_every_option():

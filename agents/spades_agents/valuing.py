@@ -1,10 +1,13 @@
 """A base for agents that give every action a value, and take the best."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.compiled.choices import MAX_CHOICES
 from spades_env.agent import BatchedAgent, deciding_table
+from spades_env.cards import NIL
 from spades_env.engine.table import Ints, Tables
 from spades_env.rules import Rules
 from spades_env.view import View
@@ -18,9 +21,12 @@ class ValuingAgent(BatchedAgent):
     def values(self, view: View) -> dict[int, float]:
         """For each legal action, how many points worse than the best it seems: 0 or negative."""
         actions, values = self._valued(view.rules, deciding_table(view), np.zeros(1, np.int64))
+        found = dict(zip(actions[0].tolist(), (values[0] - values.max()).tolist(), strict=True))
         # An equivalent card takes the value of the lowest in its run, which is the one listed.
-        listed = np.searchsorted(actions[0], view.legal_actions, side="right") - 1
-        return dict(zip(view.legal_actions, (values[0, listed] - values.max()).tolist(), strict=True))
+        cards = view.rules.pack.high_to_low(action for action in view.legal_actions if action < NIL)
+        for lower, card in itertools.pairwise(reversed(cards)):
+            found.setdefault(card, found[lower])
+        return {action: found[action] for action in view.legal_actions}
 
     def _valued(self, rules: Rules, tables: Tables, rows: Ints) -> tuple[Ints, NDArray[np.float32]]:
         actions = np.full((len(rows), MAX_CHOICES), rules.num_actions, np.int64)

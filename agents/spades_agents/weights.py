@@ -79,7 +79,7 @@ def check_fit(trained: Rules, asked: Rules) -> None:
     """Refuse a table whose shapes differ from those a network was built for; warn of other differences."""
     if trained == asked:
         return
-    for field in ("players", "teams", "blind_nil"):
+    for field in ("players", "teams", "blind_nil", "has_draw", "hand_size"):
         if getattr(trained, field) != getattr(asked, field):
             raise InputError(
                 f"This network was built for {field}={getattr(trained, field)} and can't play with "

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from spades_agents.session import Session
 from spades_env.actions import action_name, broken_rule, parse_action
-from spades_env.cards import NIL, card_name
+from spades_env.cards import NIL
 from spades_env.describe import plays_in_words, question
 from spades_env.errors import InputError
 from spades_env.phrases import (
@@ -105,7 +105,7 @@ class PlayScreen:
                 self._hint()
             case "last":
                 tricks = finished_tricks(game) or (finished_tricks(game.history[-1]) if game.history else [])
-                self._say(_trick_in_words(*tricks[-1]) if tricks else "No trick has been played yet.")
+                self._say(self._trick_in_words(*tricks[-1]) if tricks else "No trick has been played yet.")
             case "score":
                 self._say(terminal.score_sheet(game.history) if game.history else "No hand is finished yet.")
             case "table":
@@ -117,7 +117,8 @@ class PlayScreen:
                 self._say(f"Saved in {session.path}, which is kept up to date from now on.")
             case "help":
                 self._say(
-                    "Type a card as qs, Q♠, 10h or th, and a bid as 3 or nil. Enter makes a forced move."
+                    "Type a card as qs, Q♠, 10h or th, a joker as bj or lj, and a bid as 3 or nil. "
+                    "Enter makes a forced move."
                 )
                 self._say("\n".join(f"  {name:6} {meaning}" for name, meaning in _COMMANDS.items()))
             case "quit":
@@ -141,21 +142,25 @@ class PlayScreen:
         self._say(terminal.table(scene, self._names))
         for verb, cards in (("passed", view.passed), ("received", view.received)):
             if cards and not any(view.tricks):
-                self._say(f"You {verb}", terminal.coloured(cards))
+                self._say(f"You {verb}", terminal.coloured(cards, view.rules.pack))
         self._say(Text(question(view), "bold"), _choices(view))
 
     def _report(self, before: View) -> None:
         """Tell what the last action brought about, if the next table won't show it."""
         game, view = self._session.game, self._session.view
         if game.hands_played > before.hands_played:
-            self._say(_trick_in_words(*finished_tricks(game.history[-1])[-1]))
+            self._say(self._trick_in_words(*finished_tricks(game.history[-1])[-1]))
             self._say(terminal.score_sheet(game.history if game.is_over else game.history[-1:]))
         elif view.last_trick != before.last_trick:
-            self._say(_trick_in_words(*finished_tricks(view)[-1]))
+            self._say(self._trick_in_words(*finished_tricks(view)[-1]))
         elif before.offered is not None:
             (taken,) = set(view.hand) - set(before.hand)
             (discarded,) = set(view.discards) - set(before.discards)
-            self._say(f"You took the {card_name(taken)} and discarded the {card_name(discarded)}.")
+            name = view.rules.pack.name
+            self._say(f"You took the {name(taken)} and discarded the {name(discarded)}.")
+
+    def _trick_in_words(self, plays: tuple[tuple[int, int], ...], winner: int) -> str:
+        return f"Seat {winner} won the trick: {plays_in_words(plays, self._session.game.rules)}."
 
     def _say_goodbye(self) -> None:
         game, path = self._session.game, self._session.path
@@ -202,13 +207,10 @@ def _legal_action(view: View, line: str) -> int:
 
 def _choices(view: View) -> Text:
     if view.phase in ("pass", "play"):
-        return Text.assemble("Choose from: ", terminal.coloured(reversed(view.legal_actions)))
+        pack = view.rules.pack
+        return Text.assemble("Choose from: ", terminal.coloured(pack.high_to_low(view.legal_actions), pack))
     names = [action_name(view.rules, action).removeprefix("bid ") for action in view.legal_actions]
     if len(names) > 4:  # only bids come in such numbers, and those above nil have no gaps
-        first = int(view.legal_actions[0] == NIL)
+        first = int(view.legal_actions[0] == NIL and view.rules.nil)
         names[first:] = [f"{names[first]} to {names[-1]}"]
     return Text(f"Choose from: {', '.join(names)}")
-
-
-def _trick_in_words(plays: tuple[tuple[int, int], ...], winner: int) -> str:
-    return f"Seat {winner} won the trick: {plays_in_words(plays)}."

@@ -22,7 +22,7 @@ from spades_env.encodings.write import (
 from spades_env.engine.bits import has
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.knowledge import drawer, offered_card, own_cards
-from spades_env.engine.legal import blind_action, keep_action
+from spades_env.engine.legal import blind_action, keep_action, opens_exchange
 from spades_env.engine.memory import canvas, fetch_ahead
 from spades_env.engine.table import NO_BID, Ints, Rulebook, Rulebooks, Table, Tables, partner_of, seat_after
 from spades_env.rules import Rules
@@ -30,8 +30,8 @@ from spades_env.rules import Rules
 
 def fields(rules: Rules) -> list[Field]:
     seats, unseen = rules.players, rules.num_actions + 1
-    draws = rules.hand_size * (seats == 2)
-    looks_and_passes = seats * (1 + rules.blind_nil_pass) * rules.blind_nil
+    draws = rules.hand_size * rules.has_draw
+    looks_and_passes = seats * (rules.blind_nil + rules.most_passed)
     events = (seats * (draws + 1 + rules.hand_size) + looks_and_passes,)
     return [
         *common_fields(rules),
@@ -81,7 +81,7 @@ def _write(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> 
             event = _record(row, at, event, place_of(rules, seat, bidder), bid)
     for steps in range(1, rules.players + 1):
         bidder = seat_after(rules, table.dealer, steps)
-        if has(table.blind, bidder):
+        if table.passes[bidder] and opens_exchange(table, rules, bidder):
             event = _write_passes(row, at, event, table, rules, seat, bidder)
             event = _write_passes(row, at, event, table, rules, seat, partner_of(rules, bidder))
     for play in range(table.plays):

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.cards import CARDS, RANKS, SPADES, SUITS
+from spades_env.cards import CARDS, SPADES, SUITS
 from spades_env.encodings._layout import Field, Starts
-from spades_env.encodings._relative_actions import MOST_RUNS, live_ranks, runs_on_turn, suit_order
+from spades_env.encodings._relative_actions import live_ranks, most_runs, runs_on_turn, suit_order
 from spades_env.encodings.write import (
     MAX_SIZE,
     Bytes,
@@ -19,43 +19,38 @@ from spades_env.encodings.write import (
     place_of,
     write_common,
 )
-from spades_env.engine.bits import (
-    above,
-    below,
-    bit,
-    count,
-    has,
-    highest,
-    lowest,
-    suit_cards,
-    suit_of,
-    without_lowest,
-)
+from spades_env.engine.bits import bit, count, has, lowest, without_lowest
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.knowledge import known_with_partner, offered_card, outstanding, own_cards, tricks_left
 from spades_env.engine.legal import legal
 from spades_env.engine.memory import canvas, fetch_ahead
 from spades_env.engine.score import team_progress
-from spades_env.engine.step import beaters
-from spades_env.engine.table import NO_BID, PLAY, Ints, Rulebook, Rulebooks, Table, Tables, seat_after
+from spades_env.engine.suits import above, beaters, below, strongest, suit_cards, weakest
+from spades_env.engine.table import NO_BID, PLAY, Ints, Rulebook, Rulebooks, Table, Tables, is_nil, seat_after
 from spades_env.rules import Rules
 
 _SHORT = 4  # suit lengths, and tricks needed, below this have a flag each
 _LOW_CARDS = 3  # a nil stands or falls by this many of a suit's lowest cards
 
 
+def _depth(rules: Rules) -> int:
+    """`most_runs`, for Python."""
+    return rules.pack.longest_suit if rules.decks == 2 else (rules.pack.longest_suit + 1) // 2
+
+
 def num_actions(rules: Rules) -> int:
-    return SUITS * int(MOST_RUNS[rules.decks]) + rules.num_actions - CARDS
+    return SUITS * _depth(rules) + rules.num_actions - CARDS
 
 
 def fields(rules: Rules) -> list[Field]:
     seats, teams, tricks = (rules.players,), (rules.teams,), rules.hand_size
-    slots, suit = (SUITS, int(MOST_RUNS[rules.decks])), RANKS * rules.decks
-    contract, drawn, blind = tricks * rules.team_size, rules.players == 2, rules.blind_nil
+    ranks, passing = rules.pack.longest_suit, rules.blind_nil or rules.nil_pass > 0
+    slots, suit = (SUITS, _depth(rules)), ranks * rules.decks
+    contract, drawn, blind = tricks * rules.team_size, rules.has_draw, rules.blind_nil
     return [
         *common_fields(rules),
         Field(
-            "hand", (SUITS, RANKS), "The observer's cards, by rank among live cards, top first.", rules.decks
+            "hand", (SUITS, ranks), "The observer's cards, by rank among live cards, top first.", rules.decks
         ),
         Field("length", (SUITS,), "The observer's cards in each suit.", suit, divisor=4),
         Field("short", (SUITS, _SHORT), "That length is 0, 1, 2 or 3."),
@@ -85,9 +80,9 @@ def fields(rules: Rules) -> list[Field]:
         Field("overtricks", teams, "Bags that it has taken in this hand.", tricks, divisor=4),
         Field("tricks_left", (1,), "Tricks not yet won.", tricks, divisor=8),
         Field("spare", (1,), "Those tricks, less all that teams can still use.", tricks, -tricks, 4),
-        Field("offered", (SUITS * drawn, RANKS), "The top card of the stock, placed as in `hand`."),
+        Field("offered", (SUITS * drawn, ranks), "The top card of the stock, placed as in `hand`."),
         Field("blind", (rules.players * blind,), "The seats that bid blind nil."),
-        Field("with_partner", (SUITS * blind, RANKS), "Passed cards that the partner holds, as in `hand`."),
+        Field("with_partner", (SUITS * passing, ranks), "Passed cards that the partner holds, as in `hand`."),
     ]
 
 
@@ -128,10 +123,10 @@ def _copies(unseen: tuple[int, int], among: int) -> int:
 
 
 @inner
-def _add_ranks(row: Bytes, start: int, cards: int, live: int, suit: int) -> None:
-    ranks = live_ranks(cards, live, suit)
+def _add_ranks(row: Bytes, rules: Rulebook, start: int, cards: int, live: int, suit: int) -> None:
+    ranks = live_ranks(rules, cards, live, suit)
     while ranks:
-        row[start + RANKS - 1 - lowest(ranks)] += 1
+        row[start + rules.longest_suit - 1 - lowest(ranks)] += 1
         ranks = without_lowest(ranks)
 
 
@@ -141,18 +136,18 @@ def _write_suit(
 ) -> None:
     hand, twins = own_cards(table, rules, seat)
     unseen, offered = outstanding(table, rules, seat), offered_card(table, seat)
-    live = hand | unseen[0] | offered
-    _add_ranks(row, at.hand + RANKS * position, hand, live, suit)
-    _add_ranks(row, at.hand + RANKS * position, twins, live, suit)
-    _add_ranks(row, at.offered + RANKS * position, offered, live, suit)
-    _add_ranks(row, at.with_partner + RANKS * position, known_with_partner(table, rules, seat)[0], live, suit)
-    length, out = _copies((hand, twins), suit_cards(suit)), _copies(unseen, suit_cards(suit))
+    live, first = hand | unseen[0] | offered, rules.longest_suit * position
+    _add_ranks(row, rules, at.hand + first, hand, live, suit)
+    _add_ranks(row, rules, at.hand + first, twins, live, suit)
+    _add_ranks(row, rules, at.offered + first, offered, live, suit)
+    _add_ranks(row, rules, at.with_partner + first, known_with_partner(table, rules, seat)[0], live, suit)
+    length, out = _copies((hand, twins), suit_cards(rules, suit)), _copies(unseen, suit_cards(rules, suit))
     row[at.length + position], row[at.out + position] = length, out
     row[at.short + _SHORT * position + min(length, _SHORT - 1)] = length < _SHORT
-    held = hand & suit_cards(suit)
+    held = hand & suit_cards(rules, suit)
     for place in range(min(_LOW_CARDS, count(held))):
-        row[at.under + _LOW_CARDS * position + place] = _copies(unseen, below(lowest(held)))
-        held = without_lowest(held)
+        row[at.under + _LOW_CARDS * position + place] = _copies(unseen, below(rules, weakest(rules, held)))
+        held ^= bit(weakest(rules, held))
     for place in range(1, rules.players):
         shown = has(table.voids[seat_after(rules, seat, place)], suit)
         row[at.voids + SUITS * (place - 1) + position] = shown | (out == 0)
@@ -162,19 +157,23 @@ def _write_suit(
 def _write_slots(
     row: Bytes, mask: Bytes, at: Starts, table: Table, rules: Rulebook, order: tuple[int, int, int, int]
 ) -> None:
-    depth, unseen = MOST_RUNS[rules.decks], outstanding(table, rules, table.turn)
+    depth, unseen = most_runs(rules), outstanding(table, rules, table.turn)
     first, choices = legal(table, rules)
     all_runs = runs_on_turn(table, rules)
     for position in range(SUITS):
-        runs = all_runs & suit_cards(order[position])
+        runs = all_runs & suit_cards(rules, order[position])
         for slot in range(depth * position, depth * position + count(runs)):
-            card = highest(runs)
+            card = strongest(rules, runs)
             runs ^= bit(card)
-            over = _copies(unseen, above(card))
+            over = _copies(unseen, above(rules, card))
             row[at.slot_over + slot] = 1 + over
             mask[slot] = first == 0 and has(choices, card)
             if mask[slot] and table.phase == PLAY:
-                wins = has(beaters(rules, table.best_card), card) == 1 if table.trick_size else over == 0
+                wins = (
+                    has(beaters(rules, table.led, table.best_card), card) == 1
+                    if table.trick_size
+                    else over == 0
+                )
                 row[at.slot_wins + slot] = wins
                 row[at.can_win if wins else at.can_lose] = 1
     while first and choices:
@@ -186,10 +185,10 @@ def _write_slots(
 def _write_trick(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
     row[at.trick_size + table.trick_size] = 1
     if table.trick_size:
-        over = _copies(outstanding(table, rules, seat), above(table.best_card))
+        over = _copies(outstanding(table, rules, seat), above(rules, table.best_card))
         row[at.spades_led] = table.led == SPADES
         row[at.winning + place_of(rules, seat, table.best_seat)] = 1
-        row[at.trumped] = suit_of(table.best_card) != table.led
+        row[at.trumped] = has(rules.trumps, table.best_card) & (table.led != SPADES)
         row[at.best_over], row[at.best_is_top] = over, over == 0
 
 
@@ -201,7 +200,7 @@ def _write_bids(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int
         if bid != NO_BID:
             row[at.has_bid + place], row[at.bids + place] = 1, bid
             row[at.short_of_bid + place] = bid - tricks
-            row[(at.failed_nil if tricks else at.live_nil) + place] = bid == 0
+            row[(at.failed_nil if tricks else at.live_nil) + place] = is_nil(table, rules, other)
         if has(table.blind, other):
             row[at.blind + place] = 1
 

@@ -35,7 +35,7 @@ def observe(
             other = seat_after(book, seat, place)
             put_cards(row, at.hands + CARDS * place, table.hand[other], table.twins[other])
         drawn = 2 * table.draws
-        for depth in range(CARDS - drawn if book.players == 2 else 0):
+        for depth in range(book.deck_size - drawn if book.has_draw else 0):
             row[at.stock + table.deck[drawn + depth]] = depth + 1
         put_mask(masks[index], table, book, seat)
         emit(row, scale, observations[index])

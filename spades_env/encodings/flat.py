@@ -31,7 +31,7 @@ from spades_env.rules import Rules
 def fields(rules: Rules, hidden: bool = False) -> list[Field]:
     """With `hidden`, also the fields that only the state has."""
     seats, copies, tricks = rules.players, rules.decks, rules.hand_size
-    drawn, blind = rules.players == 2, rules.blind_nil
+    drawn, blind, passing = rules.has_draw, rules.blind_nil, rules.blind_nil or rules.nil_pass > 0
     return [
         *common_fields(rules),
         Field("hand", (CARDS,), "The observer's cards.", copies),
@@ -47,8 +47,8 @@ def fields(rules: Rules, hidden: bool = False) -> list[Field]:
         Field("discards", (CARDS * drawn,), "The cards that the observer has discarded."),
         Field("blind", (seats * blind,), "The seats that bid blind nil."),
         Field("looked", (seats * blind,), "The seats that declined to."),
-        Field("passed", (CARDS * blind,), "The cards that the observer passed to its partner.", copies),
-        Field("received", (CARDS * blind,), "The cards that its partner passed to it.", copies),
+        Field("passed", (CARDS * passing,), "The cards that the observer passed to its partner.", copies),
+        Field("received", (CARDS * passing,), "The cards that its partner passed to it.", copies),
         Field("hands", (seats * hidden, CARDS), "Every seat's cards.", copies),
         Field("stock", (CARDS * drawn * hidden,), "Each card's depth in the stock, from 1.", CARDS, 0, CARDS),
     ]
@@ -89,7 +89,7 @@ def observe_one(
 ) -> None:
     row = canvas(observation, spare)
     clear(row, len(scale))
-    if rules.players == 4 and rules.teams == 2 and not rules.blind_nil:
+    if rules.has_usual_shape:
         # The same code, with the sizes and places as constants: that halves its instructions.
         write(row, _USUAL_STARTS[0], table, _USUAL[0], rules, seat)
     else:
@@ -119,11 +119,11 @@ def write(row: Bytes, at: Starts, table: Table, rules: Rulebook, goal: Rulebook,
         for play in range(table.plays - table.trick_size, table.plays):
             short_loop()
             row[at.trick + CARDS * place_of(rules, seat, table.play_seats[play]) + table.play_cards[play]] = 1
-    if rules.players == 2:
+    if rules.has_draw:
         put_cards(row, at.offered, offered_card(table, seat), 0)
         put_cards(row, at.discards, own_discards(table, rules, seat), 0)
-    if rules.blind_nil:
-        _write_blind_nil(row, at, table, rules, seat)
+    if rules.blind_nil or rules.nil_pass:
+        _write_nils(row, at, table, rules, seat)
 
 
 @inner
@@ -136,8 +136,8 @@ def _played_twice(table: Table, rules: Rulebook, seat: int) -> int:
 
 
 @inner
-def _write_blind_nil(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
-    for place in range(rules.players):
+def _write_nils(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
+    for place in range(rules.players if rules.blind_nil else 0):
         row[at.blind + place] = has(table.blind, seat_after(rules, seat, place))
         row[at.looked + place] = has(table.looked, seat_after(rules, seat, place))
     once, twice = passed_by(table, seat)

@@ -26,7 +26,7 @@ _PHASE_PLACES = np.array([3, 3, 0, 4, 1, 2, 2], np.uint8)  # by PHASES; those of
 
 def common_fields(rules: Rules) -> list[Field]:
     """The fields that every compiled encoding starts with."""
-    phases = 4 if rules.players == 2 else 5 if rules.blind_nil else 3
+    phases = 4 if rules.has_draw else 5 if rules.blind_nil or rules.nil_pass else 3
     teams = (rules.teams,)
     return [
         Field("phase", (phases,), "One of: bid, play, hand over; then draw, or blind and pass."),

@@ -1,15 +1,11 @@
-"""Sets of cards as 64-bit integers: card `c` is bit `c`."""
+"""Sets of cards as 64-bit integers: card `c` is bit `c`. For their suits and ranks, see `suits.py`."""
 
 from typing import Any
 
 from numba import types
 from numba.core import cgutils
 
-from spades_env.cards import RANKS, SPADES
 from spades_env.engine.jit import inner, intrinsic
-
-ALL_RANKS = (1 << RANKS) - 1
-ALL_SPADES = ALL_RANKS << RANKS * SPADES
 
 
 def _operation(emit: Any, arity: int = 1) -> Any:
@@ -27,41 +23,19 @@ def _operation(emit: Any, arity: int = 1) -> Any:
 count = _operation(lambda b, cards: b.ctpop(cards))
 """How many cards are in a set."""
 lowest = _operation(lambda b, cards: b.cttz(cards, cgutils.false_bit))
-"""The lowest card in a set; 64 if it is empty."""
+"""The lowest number in a set; 64 if it is empty."""
 highest = _operation(lambda b, cards: b.sub(cards.type(63), b.ctlz(cards, cgutils.false_bit)))
-"""The highest card in a set; -1 if it is empty."""
+"""The highest number in a set; -1 if it is empty."""
 without_lowest = _operation(lambda b, cards: b.and_(cards, b.sub(cards, cards.type(1))))
 bit = _operation(lambda b, card: b.shl(card.type(1), card))
 """The set of one card."""
 has = _operation(lambda b, cards, card: b.and_(b.lshr(cards, card), card.type(1)), arity=2)
 """1 if the card is in the set, else 0."""
-suit_of = _operation(lambda b, card: b.udiv(card, card.type(RANKS)))
-rank_of = _operation(lambda b, card: b.urem(card, card.type(RANKS)))
-suit_cards = _operation(lambda b, suit: b.shl(suit.type(ALL_RANKS), b.mul(suit, suit.type(RANKS))))
-"""The set of all 13 cards of a suit."""
 
 
 @inner
 def select(flag: int, if_one: int, if_zero: int) -> int:
     return if_zero ^ (if_one ^ if_zero) & -flag
-
-
-@inner
-def ranks_in(cards: int, suit: int) -> int:
-    """One suit of a set, as a set of ranks."""
-    return cards >> RANKS * suit & ALL_RANKS
-
-
-@inner
-def above(card: int) -> int:
-    """The higher cards of the same suit."""
-    return suit_cards(suit_of(card)) & -bit(card + 1)
-
-
-@inner
-def below(card: int) -> int:
-    """The lower cards of the same suit."""
-    return suit_cards(suit_of(card)) & bit(card) - 1
 
 
 @inner

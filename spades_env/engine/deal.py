@@ -69,7 +69,7 @@ def begin_hand(table: Table, rules: Rulebook) -> None:
     for place in range(MAX_CARDS):
         table.play_cards[place] = table.play_seats[place] = 0
     first = seat_after(rules, table.dealer, 1)
-    if rules.players == 2:
+    if rules.has_draw:
         table.phase, table.turn = DRAW, first
         return
     for seat in range(rules.players):

@@ -1,11 +1,11 @@
 """What one seat knows. Encodings and agents read private fields only through `own_cards` and its kin."""
 
 from spades_env.cards import RANKS
-from spades_env.engine.bits import bit, count, highest, lowest, span, suit_of, without_lowest
+from spades_env.engine.bits import bit, count, has, lowest, span, without_lowest
 from spades_env.engine.jit import inline, inner
-from spades_env.engine.legal import may_go_blind
+from spades_env.engine.legal import may_go_blind, opens_exchange
 from spades_env.engine.rng import derive
-from spades_env.engine.step import QUEEN_OF_SPADES
+from spades_env.engine.suits import above, below, strongest, weakest
 from spades_env.engine.table import (
     BLIND,
     BY_HEART_OR_QUEEN,
@@ -38,7 +38,7 @@ def offered_card(table: Table, seat: int) -> int:
 
 @inner
 def own_discards(table: Table, rules: Rulebook, seat: int) -> int:
-    return table.discards[seat] if rules.players == 2 else 0
+    return table.discards[seat] if rules.has_draw else 0
 
 
 @inline
@@ -69,7 +69,7 @@ def known_with_partner(table: Table, rules: Rulebook, seat: int) -> tuple[int, i
         return 0, 0
     partner = partner_of(rules, seat)
     once, twice = passed_by(table, seat)
-    returned = table.passes[partner] if table.blind & bit(seat) else 0
+    returned = table.passes[partner] if opens_exchange(table, rules, seat) else 0
     for place in range(returned + table.plays):
         if place < returned:
             card = bit(table.passed[partner, place])
@@ -106,27 +106,45 @@ def run_breakers(table: Table, rules: Rulebook) -> int:
     if table.phase == PLAY and table.trick_size:
         breakers |= bit(table.best_card)
     if rules.spades_broken_by == BY_HEART_OR_QUEEN and not table.broken:
-        breakers |= bit(QUEEN_OF_SPADES) & table.hand[table.turn]
+        breakers |= rules.queen_of_spades & table.hand[table.turn]
     return breakers
 
 
 @inline
-def distinct_cards(cards: int, breakers: int) -> int:
+def lowest_of_runs(rules: Rulebook, cards: int, breakers: int) -> int:
     """The lowest card of each run of equivalent `cards`, given `run_breakers`."""
+    distinct, joined = 0, 0
+    while cards:
+        card = weakest(rules, cards)
+        # `joined` is the last card and the higher ones of its suit.
+        joins = has(joined, card) == 1 and breakers & joined & ~above(rules, card) == 0
+        distinct |= 0 if joins else bit(card)
+        joined, cards = above(rules, card) | bit(card), cards ^ bit(card)
+    return distinct
+
+
+@inline
+def distinct_cards(cards: int, breakers: int) -> int:
     distinct, previous = 0, -RANKS
     while cards:
         card = lowest(cards)
-        joins = previous >= RANKS * suit_of(card) and breakers & span(previous, card) == 0
+        joins = previous >= card - card % RANKS and breakers & span(previous, card) == 0
         distinct |= 0 if joins else bit(card)
         previous, cards = card, without_lowest(cards)
     return distinct
 
 
 @inner
-def run_of(cards: int, distinct: int, card: int) -> int:
-    """The run among `cards` that holds `card`, given `distinct_cards`."""
-    later = distinct & -bit(card + 1)
-    return cards & span(highest(distinct & bit(card + 1) - 1), lowest(later) - 1 if later else highest(cards))
+def lowest_in_run(rules: Rulebook, distinct: int, card: int) -> int:
+    """The lowest card of the run that holds `card`, given `lowest_of_runs`."""
+    return strongest(rules, distinct & (below(rules, card) | bit(card)))
+
+
+@inner
+def run_of(rules: Rulebook, cards: int, distinct: int, card: int) -> int:
+    """The run among `cards` that `card` is the lowest of, given `lowest_of_runs`."""
+    run, later = cards & (above(rules, card) | bit(card)), distinct & above(rules, card)
+    return run & below(rules, weakest(rules, later)) if later else run
 
 
 @inner
@@ -156,7 +174,7 @@ def redact(table: Table, rules: Rulebook, seat: int) -> None:
         if place >= seen or drawer(table, turn) != seat:
             table.deck[place] = HIDDEN
             table.discarded_top &= ~bit(turn)
-    if rules.players == 2:
+    if rules.has_draw:
         table.discards[1 - seat] = 0
 
 

@@ -1,9 +1,10 @@
 """What the seat to act may do. Masks, agents and error messages all come from here."""
 
-from spades_env.cards import NIL
-from spades_env.engine.bits import ALL_SPADES, bit, count, has, nth, span, suit_cards
+from spades_env.cards import CLUBS, NIL
+from spades_env.engine.bits import bit, count, has, nth, span
 from spades_env.engine.jit import inline, inner
 from spades_env.engine.rng import pick
+from spades_env.engine.suits import suit_cards, weakest
 from spades_env.engine.table import (
     BID,
     BLIND,
@@ -18,8 +19,7 @@ from spades_env.engine.table import (
     Table,
     partner_of,
 )
-
-SUICIDE_BID = 4
+from spades_env.rules import SUICIDE_BID
 
 
 @inner
@@ -38,7 +38,7 @@ def blind_action(rules: Rulebook) -> int:
 def legal(table: Table, rules: Rulebook) -> tuple[int, int]:
     """`(first, choices)`: action `first + n` is legal for each `n` in the set `choices`."""
     if table.phase == PLAY:
-        return 0, legal_cards(table)
+        return 0, legal_cards(table, rules)
     if table.phase == BID:
         return NIL, legal_bids(table, rules)
     if table.phase == PASS:
@@ -51,19 +51,33 @@ def legal(table: Table, rules: Rulebook) -> tuple[int, int]:
 
 
 @inline
-def legal_cards(table: Table) -> int:
+def legal_cards(table: Table, rules: Rulebook) -> int:
     hand = table.hand[table.turn]
-    may_lead = -1 if table.broken else ~ALL_SPADES
-    allowed = hand & (suit_cards(table.led) if table.trick_size else may_lead)
+    if is_club_trick(table, rules):
+        clubs, side_suits = hand & suit_cards(rules, CLUBS), hand & ~rules.trumps
+        return bit(weakest(rules, clubs)) if clubs else side_suits if side_suits else hand
+    may_lead = -1 if table.broken else ~rules.trumps
+    allowed = hand & (suit_cards(rules, table.led) if table.trick_size else may_lead)
     return allowed if allowed else hand
+
+
+@inline
+def is_club_trick(table: Table, rules: Rulebook) -> bool:
+    """Whether this is a first trick to which everyone has to play their lowest club."""
+    return rules.lowest_club != 0 and table.plays < rules.players
+
+
+@inner
+def bids_count_spades(rules: Rulebook) -> bool:
+    return rules.bidding == WHIZ or rules.bidding == MIRRORS
 
 
 @inner
 def legal_bids(table: Table, rules: Rulebook) -> int:
-    """A set of bids, in which 0 is nil."""
+    """A set of bids, in which 0 is nil if the rules have it."""
     seat = table.turn
-    if rules.bidding == WHIZ or rules.bidding == MIRRORS:
-        spades = count(table.hand[seat] & ALL_SPADES) + count(table.twins[seat] & ALL_SPADES)
+    if bids_count_spades(rules):
+        spades = count(table.hand[seat] & rules.trumps) + count(table.twins[seat] & rules.trumps)
         return bit(spades) | (bit(0) if rules.bidding == WHIZ else 0)
     so_far, still_to_bid = team_bids(table, rules, rules.team[seat])
     last_of_team = still_to_bid == 1
@@ -98,6 +112,12 @@ def may_go_blind(table: Table, rules: Rulebook, seat: int) -> bool:
     for team in range(1, rules.teams):
         leading = max(leading, table.scores[team])
     return leading - table.scores[rules.team[seat]] >= rules.blind_nil_behind
+
+
+@inner
+def opens_exchange(table: Table, rules: Rulebook, seat: int) -> bool:
+    """Once all have bid: whether a seat's nil makes it the first of its team to pass, if anyone does."""
+    return has(table.blind, seat) == 1 or (table.bids[seat] == 0 and table.bids[partner_of(rules, seat)] != 0)
 
 
 @inline

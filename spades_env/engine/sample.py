@@ -3,41 +3,44 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.cards import CARDS, SPADES, SUITS
-from spades_env.engine.bits import ALL_SPADES, bit, count, has, lowest, nth, suit_of, without_lowest
+from spades_env.cards import CARDS, CLUBS, SPADES, SUITS
+from spades_env.engine.bits import bit, count, has
 from spades_env.engine.jit import inner, stack
 from spades_env.engine.knowledge import (
     HIDDEN,
     cards_left,
-    drawer,
     known_with_partner,
     outstanding,
     redact,
 )
+from spades_env.engine.legal import bids_count_spades
+from spades_env.engine.past import invent_past
 from spades_env.engine.rng import Stream, derive, draw
 from spades_env.engine.step import SIDE_SUITS
+from spades_env.engine.suits import below, suit_cards, suit_of
 from spades_env.engine.table import (
     MAX_CARDS,
     MAX_SEATS,
     MIRRORS,
-    WHIZ,
+    NO_BID,
+    NOBODY,
     Ints,
     Rulebook,
     Table,
-    copies_held,
     give,
     partner_of,
     take,
 )
 
 STOCK = MAX_SEATS
-"""The holder of the unseen cards that are in no hand, which only the two-player game has."""
+"""The holder of the unseen cards that are in no hand: discarded, or never dealt."""
 ANY_SUIT = (1 << SUITS) - 1
 _SUIT_SETS = 1 << SUITS
-_SEAT_CARDS = MAX_SEATS * CARDS
+_SWAPS, _SWAPS_AFTER_REPAIR = 4, 32
+"""For each unseen card."""
 
-PLACE = np.dtype([("card", "u1"), ("holder", "u1"), ("suits", "u1")])
-"""A place for one unseen card: who holds it, and the set of suits it can be of."""
+PLACE = np.dtype([("card", "u1"), ("holder", "u1"), ("suits", "u1"), ("allowed", "i8")], align=True)
+"""A place for one unseen card: who holds it, and the sets of suits and of cards that it can be."""
 Places = NDArray[np.void]
 
 
@@ -56,18 +59,25 @@ def deal_unseen(table: Table, rules: Rulebook, seat: int, stream: Stream, places
     """Fill the hands of a table redacted for `seat`. Returns how many `places` the unseen cards take."""
     once, twice = outstanding(table, rules, seat)
     known, known_twice = known_with_partner(table, rules, seat)
-    cards = stack(MAX_CARDS, np.int64)
-    n = 0
-    for card in range(CARDS):
-        for _ in range(has(once, card) + has(twice, card) - has(known, card) - has(known_twice, card)):
-            cards[n] = card
-            n += 1
     table.hand[partner_of(rules, seat)] |= known
     table.twins[partner_of(rules, seat)] |= known_twice
-    constrained = _lay_out(table, rules, places, n)
-    _fill(places, cards, n, stream)
+    cards, n, is_filled = stack(MAX_CARDS, np.int64), 0, False
+    while not is_filled:  # only a guess at a hidden exchange can fail
+        n = 0
+        for card in range(CARDS):
+            for _ in range(has(once, card) + has(twice, card) - has(known, card) - has(known_twice, card)):
+                cards[n] = card
+                n += 1
+        is_filled = (
+            _lay_out(table, rules, places, n, stream)
+            and _fill(rules, places, cards, n, stream)
+            and (not rules.lowest_club or _repair(places, n))
+        )
     # Filling is uniform without constraints and close to it with them. Random swaps close the gap.
-    for _ in range(4 * n if constrained else 0):
+    swaps = 0
+    for index in range(n):
+        swaps = _SWAPS if places[index].suits != ANY_SUIT else swaps
+    for _ in range(n * (_SWAPS_AFTER_REPAIR if rules.lowest_club and table.plays else swaps)):
         one, other = places[draw(stream, n)], places[draw(stream, n)]
         if may_swap(one, other):
             one.card, other.card = other.card, one.card
@@ -80,7 +90,7 @@ def deal_unseen(table: Table, rules: Rulebook, seat: int, stream: Stream, places
 @inner
 def may_swap(one: Table, other: Table) -> bool:
     """Whether two places can exchange their cards."""
-    return has(one.suits, suit_of(other.card)) & has(other.suits, suit_of(one.card)) == 1
+    return has(one.allowed, other.card) & has(other.allowed, one.card) == 1
 
 
 @inner
@@ -94,107 +104,119 @@ def swap(table: Table, one: Table, other: Table) -> None:
 
 
 @inner
-def _lay_out(table: Table, rules: Rulebook, places: Places, n: int) -> bool:
-    """Give each place its holder and suits. True if some place can't take every suit."""
-    index, constrained = 0, False
+def _lay_out(table: Table, rules: Rulebook, places: Places, n: int, stream: Stream) -> bool:
+    """Give each place its holder, and the cards that it allows. False after a guess that can't be right."""
+    gains, index = stack(MAX_SEATS, np.int64), 0
     for holder in range(rules.players):
-        room = cards_left(table, rules, holder) - count(table.hand[holder]) - count(table.twins[holder])
-        suits, spades = ANY_SUIT & ~table.voids[holder], 0
-        # In these games a bid tells how many spades the seat was dealt.
-        bid = table.bids[holder]
-        if (rules.bidding == WHIZ and bid > 0) or (rules.bidding == MIRRORS and bid >= 0):
-            suits, spades = suits & SIDE_SUITS, bid
+        hand, twins = table.hand[holder], table.twins[holder]
+        room = cards_left(table, rules, holder) - count(hand) - count(twins)
+        least, most, gains[holder] = 0, room, 0
+        if bids_count_spades(rules) and table.bids[holder] != NO_BID:
+            partner = partner_of(rules, holder)
+            is_known = partner < holder
+            gains[holder] = -gains[partner] if is_known else _spades_gained(table, rules, holder, stream)
+            change = gains[holder] - count(hand & rules.trumps) - count(twins & rules.trumps)
             for play in range(table.plays):
-                spades -= table.play_seats[play] == holder and has(ALL_SPADES, table.play_cards[play]) == 1
+                change -= table.play_seats[play] == holder and has(rules.trumps, table.play_cards[play]) == 1
+            # The bid tells how many spades the seat was dealt, unless it is a nil in whiz.
+            bid = table.bids[holder]
+            least, most = bid + change, change + (bid if bid or rules.bidding == MIRRORS else rules.hand_size)
+            if rules.nil_pass and (least > room or most < 0):
+                return False
+        barred = _lower_clubs(table, rules, holder)
         for place in range(room):
-            places[index].holder = holder
-            places[index].suits = bit(SPADES) if place < spades else suits
-            constrained |= suits != ANY_SUIT
+            suits = bit(SPADES) if place < least else ANY_SUIT if place < most else SIDE_SUITS
+            _open_place(places[index], rules, holder, suits & ~table.voids[holder], barred)
             index += 1
     for rest in range(index, n):
-        places[rest].holder, places[rest].suits = STOCK, ANY_SUIT
-    return constrained
+        _open_place(places[rest], rules, STOCK, ANY_SUIT, 0)
+    return True
 
 
 @inner
-def _fill(places: Places, cards: Ints, n: int, stream: Stream) -> None:
-    """Put a card in each place, never one that would leave a later place without (Hall's condition)."""
+def _open_place(place: Table, rules: Rulebook, holder: int, suits: int, barred: int) -> None:
+    place.holder, place.suits, place.allowed = holder, suits, 0
+    for suit in range(SUITS):
+        place.allowed |= suit_cards(rules, suit) & ~barred & -has(suits, suit)
+
+
+@inner
+def _spades_gained(table: Table, rules: Rulebook, seat: int, stream: Stream) -> int:
+    """Spades received less spades passed: a guess, if the exchange was out of sight."""
+    partner = partner_of(rules, seat)
+    given, received = np.int64(table.passes[seat]), np.int64(table.passes[partner])
+    if given + received and table.passed[seat if given else partner, 0] == HIDDEN:
+        return draw(stream, given + received + 1) - given  # type: ignore[arg-type, return-value]
+    gained = 0
+    for place in range(received):
+        gained += has(rules.trumps, table.passed[partner, place])
+    for place in range(given):
+        gained -= has(rules.trumps, table.passed[seat, place])
+    return gained
+
+
+@inner
+def _lower_clubs(table: Table, rules: Rulebook, seat: int) -> int:
+    """The clubs that a seat has shown it lacks, by playing a higher one as its lowest."""
+    for play in range(min(table.plays, rules.players) if rules.lowest_club else 0):
+        if table.play_seats[play] == seat:
+            return below(rules, table.play_cards[play]) & suit_cards(rules, CLUBS)
+    return 0
+
+
+@inner
+def _fill(rules: Rulebook, places: Places, cards: Ints, n: int, stream: Stream) -> bool:
+    """Put a card of a suit that it takes in each place. False if that can't be done.
+
+    It never picks a card that would leave a later place without one (Hall's condition).
+    """
     # For each set of suits: its cards, less the places that take nothing else.
     spare = stack(_SUIT_SETS, np.int64)
     for suits in range(_SUIT_SETS):
         spare[suits] = 0
         for index in range(n):
-            spare[suits] += has(suits, suit_of(cards[index])) - (places[index].suits & ~suits == 0)
+            spare[suits] += has(suits, suit_of(rules, cards[index])) - (places[index].suits & ~suits == 0)
+        if spare[suits] < 0 and rules.nil_pass:
+            return False
     for index in range(n):
         allowed = own = places[index].suits
         for suits in range(_SUIT_SETS):
             if spare[suits] == 0 and own & ~suits:
                 allowed &= ~suits
         chosen = index + draw(stream, n - index)
-        while not has(allowed, suit_of(cards[chosen])):
+        while not has(allowed, suit_of(rules, cards[chosen])):
             chosen = index + draw(stream, n - index)
         places[index].card, cards[chosen] = cards[chosen], cards[index]
         for suits in range(_SUIT_SETS):
-            spare[suits] += (own & ~suits == 0) - has(suits, suit_of(places[index].card))
+            spare[suits] += (own & ~suits == 0) - has(suits, suit_of(rules, places[index].card))
+    return True
 
 
 @inner
-def invent_past(table: Table, rules: Rulebook, seat: int, stream: Stream) -> None:
-    """Given full hands, make up the hidden draws, passes and deal that led to them."""
-    if rules.players == 2:
-        _invent_stock(table, rules, 1 - seat, stream)
-        return
-    held = stack(MAX_CARDS, np.int64)
-    copies = stack(_SEAT_CARDS, np.int8)
-    for holder in range(rules.players):
-        for card in range(CARDS):
-            copies[holder * CARDS + card] = copies_held(table, holder, card)
-    for play in range(table.plays):
-        copies[table.play_seats[play] * CARDS + table.play_cards[play]] += 1
-    # Undo the passes, the latest first: the partner's, and then the blind seat's own.
-    blind = np.int64(table.blind)
-    while blind:
-        for giver in (partner_of(rules, lowest(blind)), lowest(blind)):
-            taker = partner_of(rules, giver)
-            for place in range(table.passes[giver] - 1, -1, -1):
-                if table.passed[giver, place] == HIDDEN:
-                    table.passed[giver, place] = held[draw(stream, _list_cards(copies, taker, held))]
-                copies[taker * CARDS + table.passed[giver, place]] -= 1
-                copies[giver * CARDS + table.passed[giver, place]] += 1
-        blind = without_lowest(blind)
-    for holder in range(rules.players):
-        for place in range(_list_cards(copies, holder, held)):
-            table.deck[holder * rules.hand_size + place] = held[place]
+def _repair(places: Places, n: int) -> bool:
+    """Move on each card that its place doesn't allow, round the shortest cycle of places that works.
 
-
-@inner
-def _list_cards(copies: NDArray[np.int8], holder: int, cards: Ints) -> int:
-    n = 0
-    for card in range(CARDS):
-        for _ in range(copies[holder * CARDS + card]):
-            cards[n] = card
-            n += 1
-    return n
-
-
-@inner
-def _invent_stock(table: Table, rules: Rulebook, opponent: int, stream: Stream) -> None:
-    kept = table.hand[opponent] | table.played[opponent]
-    rest = rules.cards & ~kept
-    for place in range(CARDS):
-        if table.deck[place] != HIDDEN:
-            rest &= ~bit(table.deck[place])
-    for place in range(CARDS):
-        turn = place // 2
-        if table.deck[place] != HIDDEN:
+    False if there is none, and so no way to fill these places.
+    """
+    queue, wanted_by = stack(MAX_CARDS, np.int64), stack(MAX_CARDS, np.int64)
+    for start in range(n):
+        misfit = places[start].card
+        if has(places[start].allowed, misfit):
             continue
-        drawn = turn < table.draws and drawer(table, turn) == opponent
-        if drawn and place % 2 == 0:
-            table.discarded_top |= draw(stream, 2) << turn
-        is_kept = drawn and place % 2 == has(table.discarded_top, turn)
-        source = kept if is_kept else rest
-        card = nth(source, draw(stream, count(source)))
-        table.deck[place] = card
-        kept, rest = kept & ~bit(card), rest & ~bit(card)
-        if drawn and not is_kept:
-            table.discards[opponent] |= bit(card)
+        for index in range(n):
+            wanted_by[index] = NOBODY
+        queue[0], wanted_by[start], done, found = start, start, 0, 1
+        while not has(places[queue[done]].allowed, misfit):
+            for index in range(n):
+                if wanted_by[index] == NOBODY and has(places[queue[done]].allowed, places[index].card):
+                    queue[found], wanted_by[index] = index, queue[done]
+                    found += 1
+            done += 1
+            if done == found:
+                return False
+        index, card = queue[done], misfit
+        while index != start:
+            places[index].card, card = card, places[index].card
+            index = wanted_by[index]
+        places[start].card = card
+    return True

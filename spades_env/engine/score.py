@@ -2,7 +2,7 @@
 
 from spades_env.engine.bits import has
 from spades_env.engine.jit import inner
-from spades_env.engine.table import NOBODY, OVER, SCORED, Rulebook, Table
+from spades_env.engine.table import NOBODY, OVER, SCORED, Rulebook, Table, is_nil
 
 TRICK_POINTS = 10
 BIG_CONTRACT = 10
@@ -16,14 +16,14 @@ def contract_value(rules: Rulebook, contract: int) -> int:
 
 @inner
 def team_progress(table: Table, rules: Rulebook, team: int) -> tuple[int, int, int]:
-    """A team's contract, the tricks it has that count toward it, and those that don't."""
+    """A team's contract, the tricks it has that count toward it, and those that are only bags."""
     contract = counted = stray = 0
     for member in range(rules.team_size):
         seat = team + member * rules.teams
         contract += max(table.bids[seat], 0)
-        if table.bids[seat] != 0 or rules.failed_nil_helps_partner:
+        if not is_nil(table, rules, seat) or rules.failed_nil_helps_partner:
             counted += table.tricks[seat]
-        else:
+        elif rules.failed_nil_bags:
             stray += table.tricks[seat]
     return contract, counted, stray
 
@@ -34,7 +34,7 @@ def nil_score(table: Table, rules: Rulebook, team: int) -> int:
     points = open_nils = kept = 0
     for member in range(rules.team_size):
         seat = team + member * rules.teams
-        if table.bids[seat] == 0:
+        if is_nil(table, rules, seat):
             stake = rules.nil_points * (1 + has(table.blind, seat))
             points += -stake if table.tricks[seat] else stake
             open_nils += 1 - has(table.blind, seat)
@@ -46,12 +46,22 @@ def nil_score(table: Table, rules: Rulebook, team: int) -> int:
 
 @inner
 def team_result(table: Table, rules: Rulebook, team: int) -> tuple[int, int, int]:
-    """Points for the contract, overtricks (a point and a bag each), and points for nils."""
+    """Points for the contract, the number of overtricks (a bag each), and points for nils."""
+    if rules.boston >= 0 and _tricks_taken(table, rules, team) == rules.hand_size:
+        return rules.boston, 0, nil_score(table, rules, team)
     contract, counted, stray = team_progress(table, rules, team)
     value = contract_value(rules, contract)
     if counted >= contract:
         return value, counted - contract + stray, nil_score(table, rules, team)
     return -value if rules.set_penalty else 0, stray, nil_score(table, rules, team)
+
+
+@inner
+def _tricks_taken(table: Table, rules: Rulebook, team: int) -> int:
+    tricks = 0
+    for member in range(rules.team_size):
+        tricks += table.tricks[team + member * rules.teams]
+    return tricks
 
 
 @inner
@@ -61,7 +71,7 @@ def settle(table: Table, rules: Rulebook) -> None:
         table.points[team] = 0
     for team in range(rules.teams):
         contract, overtricks, nils = team_result(table, rules, team)
-        table.points[team] += contract + overtricks + nils
+        table.points[team] += contract + overtricks * rules.overtrick_points + nils
         table.bags_before[team] = table.bags[team]
         if rules.bag_penalty:
             penalties, table.bags[team] = divmod(table.bags[team] + overtricks, rules.bag_limit)

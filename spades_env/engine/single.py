@@ -66,7 +66,8 @@ def invent_past(tables: Tables, rules: Rulebooks, seat: int, seed: int) -> None:
 
 @kernel
 def settle_in_parts(tables: Tables, rules: Rulebooks, parts: Ints) -> None:
-    """Score the hand, and write each team's `score.team_result` to a row of `parts`."""
+    """Score the hand, and write a team's points for contract, overtricks and nils to each row of `parts`."""
     for team in range(rules[0].teams):
         parts[team, 0], parts[team, 1], parts[team, 2] = score.team_result(tables[0], rules[0], team)
+        parts[team, 1] *= rules[0].overtrick_points
     score.settle(tables[0], rules[0])

@@ -1,11 +1,12 @@
 """Carrying out one legal action."""
 
-from spades_env.cards import HEARTS, NIL, QUEEN, RANKS, SPADES, SUITS
-from spades_env.engine.bits import ALL_SPADES, above, bit, has, select, suit_of
+from spades_env.cards import CLUBS, HEARTS, NIL, SPADES, SUITS
+from spades_env.engine.bits import bit, has, select
 from spades_env.engine.deal import call_on_bidder
 from spades_env.engine.jit import inline, inner
-from spades_env.engine.legal import blind_action, keep_action
+from spades_env.engine.legal import blind_action, is_club_trick, keep_action, opens_exchange
 from spades_env.engine.score import settle
+from spades_env.engine.suits import beaters, suit_of
 from spades_env.engine.table import (
     BID,
     BLIND,
@@ -21,7 +22,6 @@ from spades_env.engine.table import (
     take,
 )
 
-QUEEN_OF_SPADES = RANKS * SPADES + QUEEN
 SIDE_SUITS = (1 << SUITS) - 1 - (1 << SPADES)
 
 
@@ -39,34 +39,30 @@ def step(table: Table, rules: Rulebook, action: int) -> bool:
 
 
 @inline
-def beaters(rules: Rulebook, best_card: int) -> int:
-    """The cards that would take a trick from `best_card`."""
-    trumps = 0 if suit_of(best_card) == SPADES else ALL_SPADES
-    return above(best_card) | trumps | rules.later_twin_wins << best_card
-
-
-@inline
 def _play(table: Table, rules: Rulebook, card: int) -> None:
-    seat, suit = table.turn, suit_of(card)
+    seat, suit = table.turn, suit_of(rules, card)
     take(table, seat, card)
     table.played[seat] |= bit(card)
     table.gone_twice |= table.gone & bit(card)
     table.gone |= bit(card)
     table.play_cards[table.plays], table.play_seats[table.plays] = card, seat
+    club_trick = is_club_trick(table, rules)
     table.plays += 1
 
+    if club_trick and suit != CLUBS:
+        table.voids[seat] |= SIDE_SUITS if suit == SPADES else bit(CLUBS)
     if table.trick_size == 0:
         if not table.broken and suit == SPADES:
             table.voids[seat] |= SIDE_SUITS
-        table.led, table.best_card, table.best_seat = suit, card, seat
+        table.led, table.best_card, table.best_seat = CLUBS if club_trick else suit, card, seat
     else:
         table.voids[seat] |= (suit != table.led) << table.led
         # Selections rather than a branch, which no processor could predict.
-        wins = has(beaters(rules, table.best_card), card)
+        wins = has(beaters(rules, table.led, table.best_card), card)
         table.best_card = select(wins, card, table.best_card)
         table.best_seat = select(wins, seat, table.best_seat)
     if rules.spades_broken_by == BY_HEART_OR_QUEEN:
-        table.broken |= suit != table.led and (suit == HEARTS or card == QUEEN_OF_SPADES)
+        table.broken |= suit != table.led and (suit == HEARTS or has(rules.queen_of_spades, card) == 1)
     else:
         table.broken |= suit == SPADES
 
@@ -122,12 +118,13 @@ def _bid(table: Table, rules: Rulebook, bid: int) -> None:
 
 @inner
 def _pass_or_play(table: Table, rules: Rulebook) -> None:
-    """After the bidding each blind seat, in bidding order, exchanges cards. Then play begins."""
-    for place in range(rules.players if table.blind else 0):
+    """After the bidding each nil that exchanges cards does so, in bidding order. Then play begins."""
+    for place in range(rules.players if table.blind or rules.nil_pass else 0):
         seat = seat_after(rules, table.dealer, place + 1)
-        if has(table.blind, seat):
-            passer = seat if table.passes[seat] < rules.blind_nil_pass else partner_of(rules, seat)
-            if table.passes[passer] < rules.blind_nil_pass:
+        if opens_exchange(table, rules, seat):
+            cards = rules.blind_nil_pass if has(table.blind, seat) else rules.nil_pass
+            passer = seat if table.passes[seat] < cards else partner_of(rules, seat)
+            if table.passes[passer] < cards:
                 table.phase, table.turn = PASS, passer
                 return
     table.phase, table.turn = PLAY, seat_after(rules, table.dealer, 1)

@@ -1,18 +1,20 @@
 """The two records that kernels work on: a table's state, and the rules it is played by."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.cards import CARDS, RANKS
+from spades_env.deck import CARDS, QUEEN_OF_SPADES, RANKS, SPADES, SUITS
 from spades_env.engine.bits import bit, has
 from spades_env.engine.jit import inner
 from spades_env.rules import Rules
 
 MAX_SEATS = 8
 MAX_CARDS = 2 * CARDS
+CARD_SLOTS = 64
 NO_BID = -1
 NOBODY = -1
 
@@ -56,7 +58,7 @@ TABLE = np.dtype(
         ("play_cards", "u1", MAX_CARDS),
         ("play_seats", "u1", MAX_CARDS),
         # Private.
-        ("deck", "u1", MAX_CARDS),  # as dealt, one seat's cards after another; for two players, the stock
+        ("deck", "u1", MAX_CARDS),  # each seat's cards in turn, then those not dealt; in the draw, the stock
         ("passed", "u1", (MAX_SEATS, RANKS)),  # cards that each seat has passed, in order
         ("discarded_top", "i8"),  # the set of draws in which the top card was discarded
         ("discards", "i8", 2),  # cards that each of two players has discarded
@@ -76,9 +78,25 @@ _RULE_FIELDS = (
     *("set_penalty", "bag_limit", "bag_penalty", "opponents_pay_bags", "spades_broken_by"),
     *("cap_team_bid", "min_team_bid", "ten_for_200", "bidding"),
     *("blind_nil", "blind_nil_behind", "blind_nil_pass", "later_twin_wins"),
+    *("nil", "nil_pass", "failed_nil_bags", "overtrick_points", "boston", "lowest_club", "has_draw"),
+    *("trumps", "high_trumps", "queen_of_spades"),  # sets of cards
+    *("trump_count", "longest_suit"),  # in one deck; the second is never under 13
+    "has_usual_shape",  # two pairs with 13 cards each, who neither go blind nor pass
 )
 RULEBOOK = np.dtype(
-    [*((name, "i8") for name in _RULE_FIELDS), ("team", "u1", MAX_SEATS), ("deck", "u1", MAX_CARDS)],
+    [
+        *((name, "i8") for name in _RULE_FIELDS),
+        ("team", "u1", MAX_SEATS),
+        ("deck", "u1", MAX_CARDS),
+        # The order of the cards, which kernels read through `suits.py`.
+        ("suit", "u1", CARD_SLOTS),
+        ("rank", "u1", CARD_SLOTS),
+        ("trump_order", "u1", CARD_SLOTS),  # from the highest
+        ("suit_cards", "i8", SUITS),
+        ("above", "i8", CARD_SLOTS),
+        ("below", "i8", CARD_SLOTS),
+        ("beaters", "i8", SUITS * CARD_SLOTS),  # by the suit led, and the card that is winning
+    ],
     align=True,
 )
 
@@ -105,9 +123,10 @@ def copy_tables(tables: Tables) -> Tables:
 @functools.lru_cache(maxsize=256)
 def rulebook(rules: Rules) -> Rulebooks:
     """The rules as kernels read them. The array is shared: never write to it."""
+    pack = rules.pack
     coded = {
         "deck_size": len(rules.deck),
-        "cards": sum(1 << card for card in set(rules.deck)),
+        "cards": _as_set(pack.cards),
         "floor": -NEVER if rules.floor is None else rules.floor,
         "max_hands": rules.max_hands or NEVER,
         "double_nil_bonus": -1 if rules.double_nil_bonus is None else rules.double_nil_bonus,
@@ -115,13 +134,47 @@ def rulebook(rules: Rules) -> Rulebooks:
         "spades_broken_by": ("spade", "heart_or_queen", "nothing").index(rules.spades_broken_by),
         "bidding": ("free", "whiz", "mirrors", "suicide").index(rules.bidding),
         "later_twin_wins": rules.identical_card_wins == "later",
+        "boston": -1 if rules.boston is None else rules.boston,
+        "lowest_club": rules.first_trick == "lowest_club",
+        "trumps": _as_set(pack.trumps),
+        "high_trumps": _as_set(card for card in pack.trumps if pack.ranks[card] >= RANKS),
+        "queen_of_spades": _as_set(card for card in pack.trumps if pack.faces[card] == QUEEN_OF_SPADES),
+        "has_usual_shape": (rules.players, rules.teams, rules.hand_size) == (4, 2, RANKS)
+        and not (rules.blind_nil or rules.nil_pass),
+        "trump_count": len(pack.trumps),
+        "longest_suit": pack.longest_suit,
     }
     books = np.zeros(1, RULEBOOK)
     for name in _RULE_FIELDS:
         books[name] = coded[name] if name in coded else getattr(rules, name)
     books["team"] = np.arange(MAX_SEATS) % rules.teams
     books["deck"][0, : len(rules.deck)] = rules.deck
+    _write_order(books[0], rules)
     return books
+
+
+def _as_set(cards: Iterable[int]) -> int:
+    return sum(1 << card for card in cards)
+
+
+def _write_order(book: Rulebook, rules: Rules) -> None:
+    pack, bits = rules.pack, 1 << np.arange(CARDS)
+    suit, rank = np.array(pack.suits), np.array(pack.ranks)
+    book["suit"][:CARDS], book["rank"][:CARDS] = suit, rank
+    book["trump_order"][: len(pack.trumps)] = pack.trumps
+    book["suit_cards"] = suit_cards = (suit == np.arange(SUITS)[:, None]) @ bits
+    same_suit = suit == suit[:, None]
+    book["above"][:CARDS] = above = (same_suit & (rank > rank[:, None])) @ bits
+    book["below"][:CARDS] = (same_suit & (rank < rank[:, None])) @ bits
+    for led, beaters in enumerate(book["beaters"].reshape(SUITS, CARD_SLOTS)):
+        # Only under `lowest_club` can a card be winning that is neither a spade nor of the suit led.
+        other_suits = (suit != SPADES) * (suit_cards[SPADES] | (suit != led) * suit_cards[led])
+        beaters[:CARDS] = above | other_suits | book["later_twin_wins"] * bits
+
+
+@inner
+def is_nil(table: Table, rules: Rulebook, seat: int) -> bool:
+    return (table.bids[seat] == 0) & (rules.nil != 0)
 
 
 @inner

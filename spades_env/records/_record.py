@@ -7,11 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from spades_env.cards import CARDS, NIL
+from spades_env.cards import NIL
 from spades_env.engine.table import NOBODY, OVER, PLAY, TABLE, Tables
 from spades_env.errors import InputError, whole_number
-from spades_env.finished_hand import FinishedHand
+from spades_env.finished_hand import actions_so_far
 from spades_env.game import Game
+from spades_env.position import Position
 from spades_env.rules import Rules
 from spades_env.setup import Deal, set_up
 
@@ -113,8 +114,8 @@ def _recorded_hands(rules: Rules, tables: Tables) -> tuple[RecordedHand, ...]:
     """A field at a time for all the hands, which is what keeps recording cheap."""
     players, size = rules.players, rules.hand_size
     deals: list[Deal]
-    if players == 2:
-        deals = list(map(tuple, tables["deck"][:, :CARDS].tolist()))
+    if rules.has_draw:
+        deals = list(map(tuple, tables["deck"][:, : len(rules.deck)].tolist()))
     else:
         seats = np.sort(tables["deck"][:, : players * size].reshape(-1, players, size))
         deals = [tuple(map(tuple, deal)) for deal in seats.tolist()]
@@ -123,10 +124,9 @@ def _recorded_hands(rules: Rules, tables: Tables) -> tuple[RecordedHand, ...]:
     actions = np.hstack([bids, tables["play_cards"][:, : players * size]]).tolist()
     finished = tables["phase"] > PLAY
     # In these, there is more or less than a bid for each seat and then every card.
-    for row in np.flatnonzero(~finished | (tables["draws"] | tables["blind"] | tables["looked"] > 0)):
-        hand = FinishedHand(rules, tables[row : row + 1])
-        # Its actions end with a place-holder for each seat that has yet to bid.
-        actions[row] = hand.actions[: -hand.bids.count(None) or None]
+    unusual = tables["draws"] | tables["blind"] | tables["looked"] | tables["passes"].any(axis=1)
+    for row in np.flatnonzero(~finished | (unusual > 0)):
+        actions[row] = actions_so_far(Position(rules, tables[row : row + 1]))
     scores = tables["scores"][:, : rules.teams].tolist()
     results = [tuple(each) if done else None for each, done in zip(scores, finished, strict=True)]
     return tuple(map(RecordedHand, tables["dealer"].tolist(), deals, map(tuple, actions), results))

@@ -12,7 +12,7 @@ from spades_env.actions import action_name, parse_action
 from spades_env.cards import parse_card
 from spades_env.errors import InputError, whole_number
 from spades_env.records._record import Record, RecordedHand
-from spades_env.rules import MAX_POINTS, Rules
+from spades_env.rules import MAX_POINTS, Rules, changed_fields
 from spades_env.settings import Settings
 
 FORMAT = "spades-record"
@@ -73,7 +73,7 @@ def encode(record: Record) -> bytes:
 def hand_fields(rules: Rules, hands: Iterable[RecordedHand]) -> list[dict[str, Any]]:
     name, players, fields = _action_names(rules).__getitem__, rules.players, []
     for hand in hands:
-        seats: Any = [hand.deal] if players == 2 else hand.deal
+        seats: Any = [hand.deal] if rules.has_draw else hand.deal
         names = list(map(name, hand.actions))
         lead = _actions_before_play(rules, names)
         tricks = [" ".join(names[first : first + players]) for first in range(lead, len(names), players)]
@@ -130,29 +130,39 @@ def decode(line: bytes) -> Record:
 
 def _read_hand(rules: Rules, hand: _Hand, number: int) -> RecordedHand:
     try:
-        seats = tuple(map(_parse_cards, hand.deal))
+        seats = tuple(_parse_cards(rules, cards) for cards in hand.deal)
         actions = [_parse_action(rules, name) for name in hand.bidding.split(",") if name.strip()]
-        actions += _parse_cards(" ".join(hand.tricks))
+        actions += _parse_cards(rules, " ".join(hand.tricks))
     except InputError as error:
         raise InputError(f"Hand {number}: {error}") from None
-    deal = sum(seats, ()) if rules.players == 2 else seats
+    deal = sum(seats, ()) if rules.has_draw else seats
     return RecordedHand(hand.dealer, deal, tuple(actions), hand.scores)
 
 
 _parse_action = functools.lru_cache(maxsize=1024)(parse_action)
-_parse_card = functools.lru_cache(maxsize=1024)(parse_card)
 
 
-def _parse_cards(text: str) -> tuple[int, ...]:
-    return tuple(map(_parse_card, text.replace(",", " ").split()))
+def _parse_cards(rules: Rules, text: str) -> tuple[int, ...]:
+    known = _card_numbers(rules)
+    words = text.replace(",", " ").split()
+    return tuple(known[word] if word in known else parse_card(word, rules) for word in words)
+
+
+@functools.lru_cache(maxsize=64)
+def _card_numbers(rules: Rules) -> dict[str, int]:
+    return {rules.pack.name(card): card for card in rules.pack.cards}
 
 
 def _actions_before_play(rules: Rules, names: list[str]) -> int:
-    draws = 2 * rules.hand_size if rules.players == 2 else 0
-    blind = (
-        names.count("look") + 2 * rules.blind_nil_pass * names.count("blind nil") if rules.blind_nil else 0
-    )
-    return draws + rules.players + blind
+    if rules.has_draw:
+        return 2 * rules.hand_size + rules.players
+    if not (rules.blind_nil or rules.nil_pass):
+        return rules.players
+    bids, passes = [name for name in names if name != "look"][: rules.players], 0
+    for team in range(rules.teams):
+        pair = bids[team :: rules.teams]
+        passes += rules.blind_nil_pass if "blind nil" in pair else rules.nil_pass * (pair.count("nil") == 1)
+    return names.count("look") + rules.players + 2 * passes
 
 
 @functools.lru_cache(maxsize=64)
@@ -163,5 +173,4 @@ def _action_names(rules: Rules) -> list[str]:
 @functools.lru_cache(maxsize=64)
 def _changes(rules: Rules) -> dict[str, Any]:
     """The table's shape, and the fields that differ from the standard game."""
-    standard = Rules().model_dump()
-    return {name: value for name, value in rules if name in ("players", "teams") or value != standard[name]}
+    return {"players": rules.players, "teams": rules.teams} | changed_fields(rules)

@@ -4,6 +4,7 @@ import functools
 
 from PIL import Image, ImageOps
 
+from spades_env.cards import RANKS
 from spades_env.render._pieces import CARD_SIZE, back, box, face, shadow, words
 from spades_env.render.scene import TEAM_COLOURS, Scene, Seat
 
@@ -25,18 +26,18 @@ def draw(scene: Scene) -> Image.Image:
     _write_standings(image, scene)
     for seat in scene.seats:
         x, y = _towards(seat, _SEAT_SPACING)
-        _draw_fan(image, seat, x, y - 24)
+        _draw_fan(image, scene, seat, x, y - 24)
         _draw_plate(image, scene, seat, x, y + 50)
         if seat.played is not None:
             # At a crowded table the side cards move out, clear of those in the corners.
             reach = 2 if len(scene.seats) > 4 and seat.place[1] == 1 else 1
             x, y = _towards(seat, (reach * _TRICK_SPACING[0], _TRICK_SPACING[1]))
-            _lay_card(image, face(seat.played), x, y)
+            _lay_card(image, _face(scene, seat.played), x, y)
             if seat.number == scene.trick_winner:
                 _lay(image, box(CARD_SIZE[0] + 8, CARD_SIZE[1] + 8, 10, None, _GOLD), x, y)
     if scene.offered is not None:
         _lay_card(image, back(), _MIDDLE[0] - 40, _MIDDLE[1])
-        _lay_card(image, face(scene.offered), _MIDDLE[0] + 40, _MIDDLE[1])
+        _lay_card(image, _face(scene, scene.offered), _MIDDLE[0] + 40, _MIDDLE[1])
     _lay(image, words(scene.title, _FAINT, 17), 28, 701, anchor=0)
     _lay(image, words(scene.caption, _CHALK, 17), SIZE[0] - 28, 701, anchor=1)
     return image
@@ -65,8 +66,12 @@ def _write_standings(image: Image.Image, scene: Scene) -> None:
         _lay(image, words(score, _CHALK, 21 if teams <= 5 else 14), x, 47)
 
 
-def _draw_fan(image: Image.Image, seat: Seat, x: int, y: int) -> None:
-    cards = [face(card) for card in seat.cards] or [back()] * seat.face_down
+def _face(scene: Scene, card: int) -> Image.Image:
+    return face(scene.pack.faces[card], scene.pack.ranks[card] >= RANKS)
+
+
+def _draw_fan(image: Image.Image, scene: Scene, seat: Seat, x: int, y: int) -> None:
+    cards = [_face(scene, card) for card in seat.cards] or [back()] * seat.face_down
     step = min(_FAN_STEP if seat.cards else 14, (_FAN_WIDTH - CARD_SIZE[0]) // max(len(cards) - 1, 1))
     for index, card in enumerate(cards):
         _lay_card(image, card, x + step * index - step * (len(cards) - 1) // 2, y)

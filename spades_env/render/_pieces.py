@@ -5,7 +5,17 @@ import math
 
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from spades_env.cards import CLUBS, DIAMONDS, HEARTS, RANK_NAMES, RANKS, SPADES, TEN
+from spades_env.deck import (
+    BIG_JOKER,
+    CLUBS,
+    DIAMONDS,
+    FACE_NAMES,
+    HEARTS,
+    JOKERS,
+    RANK_NAMES,
+    RANKS,
+    SPADES,
+)
 
 CARD_SIZE = (64, 90)
 SMOOTHING = 3
@@ -13,6 +23,11 @@ SMOOTHING = 3
 
 _Outline = list[tuple[float, float]]
 _TURN = [2 * math.pi * step / 60 for step in range(60)]
+_STAR = [
+    (reach * math.sin(angle), -reach * math.cos(angle))
+    for angle, reach in zip(_TURN[::6], (1.1, 0.45) * 5, strict=True)
+]
+_PAPER = "#fdfcf7"
 
 
 @functools.lru_cache(maxsize=512)
@@ -40,16 +55,19 @@ def shadow() -> Image.Image:
 
 
 @functools.cache
-def face(card: int) -> Image.Image:
-    suit, rank = divmod(card, RANKS)
-    ink = "#c8202f" if suit in (DIAMONDS, HEARTS) else "#15181d"
-    image, pen = _blank()
-    font = ImageFont.load_default((16 if rank == TEN else 18) * SMOOTHING)
-    # A ten's digits are set close, to fit the strip of a card that shows in a fan.
-    for digit, x in zip(RANK_NAMES[rank], (5.2, 12.2) if rank == TEN else (9.5,), strict=True):
-        pen.text((x * SMOOTHING, 20 * SMOOTHING), digit, ink, font, "ms", stroke_width=1.2)
+def face(printed: int, is_high_trump: bool = False) -> Image.Image:
+    """One of `Pack.faces`. A high trump is tinted, as its own suit and rank would mislead."""
+    suit, rank = divmod(printed, RANKS)
+    ink = "#c8202f" if suit in (DIAMONDS, HEARTS) or printed == BIG_JOKER else "#15181d"
+    image, pen = _blank("#ffefb8" if is_high_trump else _PAPER)
+    label = FACE_NAMES[printed] if printed in JOKERS else RANK_NAMES[rank]
+    font = ImageFont.load_default((16 if len(label) == 2 else 18) * SMOOTHING)
+    # Two characters are set close, to fit the strip of a card that shows in a fan.
+    places = (7.5, 15.5) if printed in JOKERS else (5.2, 12.2) if len(label) == 2 else (9.5,)
+    for character, x in zip(label, places, strict=True):
+        pen.text((x * SMOOTHING, 20 * SMOOTHING), character, ink, font, "ms", stroke_width=1.2)
     for x, y, radius in ((9.5, 32, 6.7), (41, 63, 17)):
-        for outline in _outlines(suit):
+        for outline in [_STAR] if printed in JOKERS else _outlines(suit):
             points = [((x + radius * dx) * SMOOTHING, (y + radius * dy) * SMOOTHING) for dx, dy in outline]
             pen.polygon(points, ink)
     return image.reduce(SMOOTHING)
@@ -66,9 +84,9 @@ def back() -> Image.Image:
     return image.reduce(SMOOTHING)
 
 
-def _blank() -> tuple[Image.Image, ImageDraw.ImageDraw]:
+def _blank(colour: str = _PAPER) -> tuple[Image.Image, ImageDraw.ImageDraw]:
     image, pen = _canvas(*CARD_SIZE)
-    pen.rounded_rectangle((0, 0, image.width - 1, image.height - 1), 6 * SMOOTHING, "#fdfcf7", "#9aa0a6", 2)
+    pen.rounded_rectangle((0, 0, image.width - 1, image.height - 1), 6 * SMOOTHING, colour, "#9aa0a6", 2)
     return image, pen
 
 

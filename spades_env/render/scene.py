@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from spades_env.cards import CLUBS, DIAMONDS, HEARTS, RANKS, SPADES
+from spades_env.cards import CLUBS, DIAMONDS, HEARTS, SPADES, Pack
 from spades_env.game import Game
 from spades_env.phrases import (
     count,
     finished_tricks,
     hand_number,
+    is_nil_bid,
     outcome,
     progress,
     standing,
@@ -65,11 +66,12 @@ class Scene:
     """Set while the trick on show is a finished one, which stays until the next lead."""
     offered: int | None
     """The top card of the stock, if it is known."""
+    pack: Pack
 
 
 def scene_of(position: Game | View) -> Scene:
     """A game with all hands open and seat 0 at the bottom, or a view with its own seat there."""
-    rules, turn = position.rules, position.turn
+    rules, turn, pack = position.rules, position.turn, position.rules.pack
     if isinstance(position, View):
         bottom, shown, offered = position.seat, {position.seat: position.hand}, position.offered
     else:
@@ -83,23 +85,25 @@ def scene_of(position: Game | View) -> Scene:
             number=seat,
             team=seat % rules.teams,
             place=PLACES[rules.players][(seat - bottom) % rules.players],
-            cards=tuple(
-                sorted(shown.get(seat, ()), key=lambda card: (_FAN_ORDER.index(card // RANKS), -card))
-            ),
+            cards=tuple(card for suit in _FAN_ORDER for card in pack.in_suit(shown.get(seat, ()), suit)),
             face_down=0 if shown.get(seat) else _cards_held(position, seat),
             progress="" if position.phase == "draw" else progress(position, seat),
-            tally=_tally(position.bids[seat] or 0, position.tricks[seat]),
+            tally=_tally(position.bids[seat] or 0, position.tricks[seat], is_nil_bid(position, seat)),
             played=dict(trick).get(seat),
         )
         for seat in range(rules.players)
     )
-    title = f"Hand {hand_number(position)}, playing to {rules.target}"
+    title = f"Hand {hand_number(position)}" + (
+        " of 1" if rules.max_hands == 1 else f", playing to {rules.target}"
+    )
     standings = tuple((team_name(rules, team), standing(position, team)) for team in range(rules.teams))
-    return Scene(title, _caption(position, winner), standings, seats, position.dealer, turn, winner, offered)
+    return Scene(
+        title, _caption(position, winner), standings, seats, position.dealer, turn, winner, offered, pack
+    )
 
 
-def _tally(bid: int, won: int) -> tuple[str, ...]:
-    return ("won",) * min(bid, won) + ("owed",) * (bid - won) + ("over" if bid else "fatal",) * (won - bid)
+def _tally(bid: int, won: int, is_nil: bool) -> tuple[str, ...]:
+    return ("won",) * min(bid, won) + ("owed",) * (bid - won) + ("fatal" if is_nil else "over",) * (won - bid)
 
 
 def _cards_held(position: Game | View, seat: int) -> int:

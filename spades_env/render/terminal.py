@@ -9,7 +9,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from spades_env.cards import DIAMONDS, HEARTS, RANK_NAMES, RANKS, SUIT_SYMBOLS, SUITS, card_name
+from spades_env.cards import DIAMONDS, HEARTS, SUIT_SYMBOLS, Pack
 from spades_env.finished_hand import FinishedHand
 from spades_env.phrases import count, team_name
 from spades_env.render.scene import Place, Scene, Seat
@@ -53,8 +53,8 @@ def plain(renderable: RenderableType) -> str:
     return "".join(f"{line.rstrip()}\n" for line in page.getvalue().splitlines())
 
 
-def coloured(cards: Iterable[int]) -> Text:
-    return Text(" ").join(Text(card_name(card), _suit_style(card // RANKS)) for card in cards)
+def coloured(cards: Iterable[int], pack: Pack) -> Text:
+    return Text(" ").join(Text(pack.name(card), _suit_style(pack.suits[card])) for card in cards)
 
 
 def _suit_style(suit: int) -> str:
@@ -76,8 +76,8 @@ def _seat(scene: Scene, seat: Seat, names: Sequence[str]) -> Panel:
     notes = [seat.progress, "dealer" if seat.number == scene.dealer else ""]
     lines = [Text(", ".join(filter(None, notes)))] if any(notes) else []
     if seat.cards:
-        for suit in reversed(range(SUITS)):
-            ranks = " ".join(RANK_NAMES[card % RANKS] for card in seat.cards if card // RANKS == suit)
+        for suit in scene.pack.suits_in_play:
+            ranks = " ".join(map(scene.pack.rank_name, scene.pack.in_suit(seat.cards, suit)))
             lines.append(Text(f"{SUIT_SYMBOLS[suit]} {ranks or '-'}", _suit_style(suit)))
     else:
         lines.append(Text(count(seat.face_down, "card"), "dim"))
@@ -91,10 +91,10 @@ def _middle(scene: Scene) -> Panel:
     cells: dict[Place, Text] = {}
     for seat in scene.seats:
         if seat.played is not None:
-            card = coloured([seat.played])
+            card = coloured([seat.played], scene.pack)
             cells[seat.place] = Text.assemble("[", card, "]") if seat.number == scene.trick_winner else card
     if scene.offered is not None:
-        cells[1, 1] = coloured([scene.offered])
+        cells[1, 1] = coloured([scene.offered], scene.pack)
     grid = Table.grid(expand=True)
     for _ in range(3):
         grid.add_column(justify="center", ratio=1)

@@ -7,19 +7,8 @@ import numpy as np
 from spades_agents.compiled.odds import win_chance
 from spades_agents.network import fields as f
 from spades_agents.network.fields import Marks, mark, mark_if
-from spades_env.cards import NIL, SPADES, SUITS
-from spades_env.engine.bits import (
-    above,
-    below,
-    bit,
-    count,
-    has,
-    highest,
-    lowest,
-    suit_cards,
-    suit_of,
-    without_lowest,
-)
+from spades_env.cards import CLUBS, NIL, SPADES, SUITS
+from spades_env.engine.bits import bit, count, has, highest, lowest, without_lowest
 from spades_env.engine.jit import inline, inner, stack
 from spades_env.engine.knowledge import (
     known_with_partner,
@@ -31,8 +20,19 @@ from spades_env.engine.knowledge import (
 )
 from spades_env.engine.legal import team_bids
 from spades_env.engine.score import contract_value, nil_score, team_progress
-from spades_env.engine.step import beaters
-from spades_env.engine.table import BID, DRAW, MAX_SEATS, NO_BID, PASS, PLAY, Rulebook, Table, seat_after
+from spades_env.engine.suits import above, beaters, below, strongest, suit_cards, suit_of, weakest
+from spades_env.engine.table import (
+    BID,
+    DRAW,
+    MAX_SEATS,
+    NO_BID,
+    PASS,
+    PLAY,
+    Rulebook,
+    Table,
+    is_nil,
+    seat_after,
+)
 
 _LED, _OVERTOOK, _UNDER_PARTNER, _UNDER_OPPONENT, _DISCARDED = range(5)
 _NOT_PLAYED = -1
@@ -56,7 +56,7 @@ def describe_position(table: Table, rules: Rulebook, notes: Table, marks: Marks)
     me = table.turn
     notes.hand, notes.twins = own_cards(table, rules, me)
     notes.out = outstanding(table, rules, me)[0]
-    _order_suits(table, notes)
+    _order_suits(table, rules, notes)
     _review_plays(table, rules, notes)
 
     marks[0] = 0
@@ -66,8 +66,8 @@ def describe_position(table: Table, rules: Rulebook, notes: Table, marks: Marks)
     mark(marks, 0, f.TRICK_SIZE, table.trick_size)
     mark_if(marks, 0, f.UNBROKEN, 0, not table.broken)
     if table.trick_size:
-        mark(marks, 0, f.TRICK_KIND, (suit_of(table.best_card) == SPADES) + (table.led == SPADES))
-        mark(marks, 0, f.ABOVE_BEST, count(notes.out & above(table.best_card)))
+        mark(marks, 0, f.TRICK_KIND, (suit_of(rules, table.best_card) == SPADES) + (table.led == SPADES))
+        mark(marks, 0, f.ABOVE_BEST, count(notes.out & above(rules, table.best_card)))
     mark_if(marks, 0, f.LAST_HANDS, rules.max_hands - table.hands, rules.max_hands - table.hands <= 3)
     mark(marks, 0, f.WIN_ODDS, _lead_step(table, rules))
     _mark_outlook(table, rules, marks, f.PROJECTED_LEAD, f.ENDINGS, 0, 0)
@@ -75,7 +75,7 @@ def describe_position(table: Table, rules: Rulebook, notes: Table, marks: Marks)
     block = f.TABLE_SIZE
     passed = known_with_partner(table, rules, me)[0]
     for suit in range(SUITS):
-        _mark_suit(notes, suit, passed, marks, block + notes.place[suit] * f.SUIT_SIZE)
+        _mark_suit(rules, notes, suit, passed, marks, block + notes.place[suit] * f.SUIT_SIZE)
     block += SUITS * f.SUIT_SIZE
 
     spare = left
@@ -96,7 +96,7 @@ def describe_position(table: Table, rules: Rulebook, notes: Table, marks: Marks)
         seat = seat_after(rules, me, steps)
         bid, tricks = table.bids[seat], table.tricks[seat]
         mark(marks, block, f.BID, bid)
-        if bid == 0:
+        if is_nil(table, rules, seat):
             mark(marks, block, f.NIL_STATE, 1 if tricks else 2 * has(table.blind, seat))
         elif table.phase == PLAY:
             mark(marks, block, f.OVER_BID, tricks - bid)
@@ -105,7 +105,7 @@ def describe_position(table: Table, rules: Rulebook, notes: Table, marks: Marks)
         block += f.SEAT_SIZE
         if steps:
             for suit in range(SUITS):
-                _mark_shown(table, notes, seat, suit, marks, block + notes.place[suit] * f.SHOWN_SIZE)
+                _mark_shown(table, rules, notes, seat, suit, marks, block + notes.place[suit] * f.SHOWN_SIZE)
             block += SUITS * f.SHOWN_SIZE
 
 
@@ -128,14 +128,14 @@ def describe_action(
 
 
 @inline
-def _order_suits(table: Table, notes: Table) -> None:
+def _order_suits(table: Table, rules: Rulebook, notes: Table) -> None:
     keys = stack(SUITS, np.int64)
     for suit in range(SPADES):
-        cards = notes.hand & suit_cards(suit)
+        cards = notes.hand & suit_cards(rules, suit)
         led = (table.trick_size > 0) & (table.led == suit)
-        strength = 15 - count(notes.out & suit_cards(suit) & -bit(highest(cards) + 1))
+        strength = 15 - count(notes.out & suit_cards(rules, suit) & -bit(highest(cards) + 1))
         keys[suit] = (
-            ((led * 16 + count(cards)) * 16 + strength) * 16 + count(notes.out & suit_cards(suit))
+            ((led * 16 + count(cards)) * 16 + strength) * 16 + count(notes.out & suit_cards(rules, suit))
         ) * 4
         keys[suit] += suit
     for suit in range(SPADES):
@@ -153,82 +153,100 @@ def _review_plays(table: Table, rules: Rulebook, notes: Table) -> None:
             notes.last_play[seat, suit] = _NOT_PLAYED
     for start in range(0, table.plays, rules.players):
         card, best_seat = table.play_cards[start], table.play_seats[start]
-        led, winners = suit_of(card), beaters(rules, card)
-        notes.last_play[best_seat, led] = 4 * _LED + min(count(notes.out & below(card)), 3)
+        is_forced = (rules.lowest_club != 0) & (start == 0)
+        led = CLUBS if is_forced else suit_of(rules, card)
+        winners = beaters(rules, led, card)
+        notes.last_play[best_seat, suit_of(rules, card)] = 4 * _LED + min(
+            count(notes.out & below(rules, card)), 3
+        )
         for play in range(start + 1, min(start + rules.players, table.plays)):
             card, seat = table.play_cards[play], table.play_seats[play]
-            wins, follows = has(winners, card), suit_of(card) == led
-            lets_go = (1 - wins) & (rules.team[seat] != rules.team[best_seat])
+            wins, follows = has(winners, card), suit_of(rules, card) == led
+            lets_go = (1 - wins) & (rules.team[seat] != rules.team[best_seat]) & (not is_forced)
             how = wins * _OVERTOOK + (1 - wins) * (_UNDER_PARTNER + lets_go if follows else _DISCARDED)
-            notes.last_play[seat, suit_of(card)] = 4 * how + min(count(notes.out & below(card)), 3)
-            notes.passed_up[seat] |= winners & suit_cards(led) & -(lets_go & follows)
+            notes.last_play[seat, suit_of(rules, card)] = 4 * how + min(
+                count(notes.out & below(rules, card)), 3
+            )
+            notes.passed_up[seat] |= winners & suit_cards(rules, led) & -(lets_go & follows)
             notes.declined_ruff |= (lets_go & (not follows) & (led != SPADES)) << seat
-            winners = beaters(rules, card) if wins else winners
+            winners = beaters(rules, led, card) if wins else winners
             best_seat = seat if wins else best_seat
 
 
 @inline
-def _mark_suit(notes: Table, suit: int, passed: int, marks: Marks, block: int) -> None:
-    cards, out = notes.hand & suit_cards(suit), notes.out & suit_cards(suit)
+def _mark_suit(rules: Rulebook, notes: Table, suit: int, passed: int, marks: Marks, block: int) -> None:
+    cards, out = notes.hand & suit_cards(rules, suit), notes.out & suit_cards(rules, suit)
     mark(marks, block, f.LENGTH, count(cards) + count(notes.twins & cards))
     mark(marks, block, f.OUT, count(out))
     mark_if(marks, block, f.TWINS, count(notes.twins & cards), notes.twins & cards)
-    mark_if(marks, block, f.BELOW_LOWEST, count(out & (cards & -cards) - 1), cards)
-    rest = without_lowest(cards)
-    mark_if(marks, block, f.BELOW_SECOND, count(out & (rest & -rest) - 1), rest)
+    mark_if(marks, block, f.BELOW_LOWEST, count(out & below(rules, weakest(rules, cards))), cards)
+    rest = cards & above(rules, weakest(rules, cards))
+    mark_if(marks, block, f.BELOW_SECOND, count(out & below(rules, weakest(rules, rest))), rest)
     if passed & out:
-        mark(marks, block, f.WITH_PARTNER, count(out & above(highest(passed & out))))
+        mark(marks, block, f.WITH_PARTNER, count(out & above(rules, strongest(rules, passed & out))))
     live = cards | out
     while cards:
-        mark(marks, block, f.HELD, count(live & -bit(lowest(cards) + 1)))
+        mark(marks, block, f.HELD, count(live & above(rules, lowest(cards))))
         cards = without_lowest(cards)
 
 
 @inline
-def _mark_shown(table: Table, notes: Table, seat: int, suit: int, marks: Marks, block: int) -> None:
-    out = notes.out & suit_cards(suit)
+def _mark_shown(
+    table: Table, rules: Rulebook, notes: Table, seat: int, suit: int, marks: Marks, block: int
+) -> None:
+    out = notes.out & suit_cards(rules, suit)
     void = has(table.voids[seat], suit) | (out == 0)
     last = notes.last_play[seat, suit]
     mark_if(marks, block, f.VOID, 0, void)
     mark_if(marks, block, f.LAST_PLAY, last, (1 - void) & (last != _NOT_PLAYED))
-    mark_if(marks, block, f.DUCKED, 0, (1 - void) & has(notes.passed_up[seat], highest(out | 1)))
+    mark_if(
+        marks,
+        block,
+        f.DUCKED,
+        0,
+        (1 - void) & has(notes.passed_up[seat], strongest(rules, out) if out else 0),
+    )
 
 
 @inline
 def _mark_card(table: Table, rules: Rulebook, notes: Table, choices: int, card: int, marks: Marks) -> None:
-    suit = suit_of(card)
-    cards, out = (notes.hand | bit(card)) & suit_cards(suit), notes.out & suit_cards(suit)
-    run = run_of(cards, choices, card) if table.phase != DRAW else bit(card)
+    suit = suit_of(rules, card)
+    cards, out = (notes.hand | bit(card)) & suit_cards(rules, suit), notes.out & suit_cards(rules, suit)
+    run = run_of(rules, cards, choices, card) if table.phase != DRAW else bit(card)
     wins = 0
     if table.phase == PLAY and table.trick_size:
-        winners = beaters(rules, table.best_card)
+        winners = beaters(rules, table.led, table.best_card)
         wins = has(winners, card)
         role = 1 + (suit != table.led)
-        edge = lowest(cards & winners) == card if wins else cards & ~winners & ~run & above(card) == 0
+        edge = (
+            weakest(rules, cards & winners) == card
+            if wins
+            else cards & ~winners & ~run & above(rules, card) == 0
+        )
         mark_if(marks, 0, f.JUST_ENOUGH, wins, edge)
     else:
         role = 3 if table.phase == PASS else 0
     mark(marks, 0, f.ROLE, 4 * role + 2 * (suit == SPADES) + wins)
     mark(marks, 0, f.SUIT_PLACE, notes.place[suit])
-    mark(marks, 0, f.OUT_ABOVE, count(out & above(card)))
-    mark(marks, 0, f.OUT_BELOW, count(out & below(card)))
+    mark(marks, 0, f.OUT_ABOVE, count(out & above(rules, card)))
+    mark(marks, 0, f.OUT_BELOW, count(out & below(rules, card)))
     mark_if(marks, 0, f.RUN, count(run), without_lowest(run))
-    mark(marks, 0, f.OWN_ABOVE, count(cards & above(card) & ~run))
-    mark(marks, 0, f.OWN_BELOW, count(cards & below(card)))
+    mark(marks, 0, f.OWN_ABOVE, count(cards & above(rules, card) & ~run))
+    mark(marks, 0, f.OWN_BELOW, count(cards & below(rules, card)))
     mark(marks, 0, f.SUIT_LENGTH, count(cards) + count(notes.twins & cards))
     mark(marks, 0, f.SUIT_OUT, count(out))
     live, pattern = cards | out, 0
     for _ in range(4):
-        top = bit(highest(live | 1))
+        top = bit(strongest(rules, live) if live else 0)
         pattern = 2 * pattern + (cards & live & top != 0)
         live &= ~top
     mark(marks, 0, f.TOP_PATTERN, pattern)
     rest = cards & ~bit(card) | notes.twins & cards
-    mark_if(marks, 0, f.LOWEST_AFTER, count(out & (rest & -rest) - 1), rest)
-    mark_if(marks, 0, f.HIGHEST_AFTER, count(out & -bit(highest(rest) + 1)), rest)
+    mark_if(marks, 0, f.LOWEST_AFTER, count(out & below(rules, weakest(rules, rest))), rest)
+    mark_if(marks, 0, f.HIGHEST_AFTER, count(out & above(rules, strongest(rules, rest))), rest)
     for steps in range(1, rules.players):
         block = f.ACTION_SIZE + (steps - 1) * f.SHOWN_SIZE
-        _mark_shown(table, notes, seat_after(rules, table.turn, steps), suit, marks, block)
+        _mark_shown(table, rules, notes, seat_after(rules, table.turn, steps), suit, marks, block)
 
 
 @inner
@@ -238,7 +256,7 @@ def _mark_bid(table: Table, rules: Rulebook, bid: int, marks: Marks) -> None:
     for seat in range(rules.players):
         if seat != table.turn:
             spare -= _fair_bid(rules) if table.bids[seat] == NO_BID else table.bids[seat]
-    nil_points = 0 if bid else rules.nil_points
+    nil_points = 0 if bid or not rules.nil else rules.nil_points
     mark(marks, 0, f.OWN_BID, bid)
     mark(marks, 0, f.TEAM_BID, team_bids(table, rules, team)[0] + bid)
     mark(marks, 0, f.TABLE_SPARE, spare)
@@ -280,7 +298,7 @@ def _projected(table: Table, rules: Rulebook, team: int, bid: int) -> tuple[int,
         waiting = team_bids(table, rules, team)[1] - (team == rules.team[table.turn])
         contract += bid + waiting * _fair_bid(rules)
     overtricks = stray + max(0, counted - contract)
-    score = table.scores[team] + nil_score(table, rules, team) + overtricks
+    score = table.scores[team] + nil_score(table, rules, team) + overtricks * rules.overtrick_points
     if table.bags[team] + overtricks >= rules.bag_limit and not rules.opponents_pay_bags:
         score -= rules.bag_penalty
     value = contract_value(rules, contract)

@@ -112,7 +112,7 @@ def input_sizes(rules: Rules) -> tuple[int, int]:
 
 def mark_limits(rules: Rules) -> tuple[int, int]:
     """The longest `Marks` that a position and an action can need."""
-    cards = rules.hand_size + rules.blind_nil * rules.blind_nil_pass
+    cards = rules.hand_size + rules.most_passed
     others = 2 * (rules.players - 1)
     return 15 + cards + SUITS * (6 + others) + 4 * rules.teams + 4 * rules.players, 16 + others
 

@@ -1,36 +1,26 @@
 """The heuristic before the play: drawing, going blind, bidding and passing."""
 
-from spades_agents.scripted.counting import Tuning, exposure
+from spades_agents.scripted.counting import Tuning, bags_are_harmless, exposure
 from spades_agents.scripted.greedy import nearest_bid
-from spades_env.cards import QUEEN, SPADES, SUITS
-from spades_env.engine.bits import (
-    ALL_SPADES,
-    above,
-    bit,
-    count,
-    has,
-    highest,
-    lowest,
-    rank_of,
-    suit_cards,
-    suit_of,
-    without_lowest,
-)
+from spades_env.deck import QUEEN, SPADES, SUITS
+from spades_env.engine.bits import bit, count, has, lowest
 from spades_env.engine.jit import inner
 from spades_env.engine.knowledge import outstanding
-from spades_env.engine.legal import SUICIDE_BID, legal_bids, team_bids
+from spades_env.engine.legal import legal_bids, opens_exchange, team_bids
 from spades_env.engine.score import contract_value, nil_score
-from spades_env.engine.table import NO_BID, NOBODY, SUICIDE, WHIZ, Rulebook, Table, partner_of
+from spades_env.engine.suits import above, rank_of, strongest, suit_cards, suit_of, weakest
+from spades_env.engine.table import NO_BID, NOBODY, SUICIDE, WHIZ, Rulebook, Table, is_nil, partner_of
+from spades_env.rules import SUICIDE_BID
 
 _NEGLIGIBLE = 1e-3
 
 
 @inner
-def keeps(table: Table) -> bool:
+def keeps(table: Table, rules: Rulebook) -> bool:
     """In the draw: spades, aces and kings, and a queen that has one of them above it."""
     card = table.deck[2 * table.draws]
-    supported = table.hand[table.turn] & above(card) != 0
-    return suit_of(card) == SPADES or rank_of(card) + supported > QUEEN
+    supported = table.hand[table.turn] & above(rules, card) != 0
+    return suit_of(rules, card) == SPADES or rank_of(rules, card) + supported > QUEEN
 
 
 @inner
@@ -45,20 +35,22 @@ def goes_blind(table: Table, rules: Rulebook, tuning: Tuning) -> bool:
 
 
 @inner
-def card_to_pass(table: Table) -> int:
-    """The blind seat gives up its most dangerous card, and its partner the most harmless."""
-    cards, is_blind = table.hand[table.turn], has(table.blind, table.turn)
+def card_to_pass(table: Table, rules: Rulebook) -> int:
+    """The nil gives up its most dangerous card, and its partner the most harmless."""
+    cards, is_the_nil = table.hand[table.turn], opens_exchange(table, rules, table.turn)
     chosen, best = NOBODY, -1e9
     while cards:
-        card = lowest(cards)
-        guards = count(table.hand[table.turn] & suit_cards(suit_of(card)) & ~above(card)) - 1
-        if suit_of(card) == SPADES:
-            danger = rank_of(card) + 4.0 + guards
+        card = weakest(rules, cards)
+        guards = (
+            count(table.hand[table.turn] & suit_cards(rules, suit_of(rules, card)) & ~above(rules, card)) - 1
+        )
+        if suit_of(rules, card) == SPADES:
+            danger = rank_of(rules, card) + 4.0 + guards
         else:
-            danger = rank_of(card) - (2.0 * guards if is_blind else 0.0)
-        if (danger if is_blind else -danger) > best:
-            chosen, best = card, danger if is_blind else -danger
-        cards = without_lowest(cards)
+            danger = rank_of(rules, card) - (2.0 * guards if is_the_nil else 0.0)
+        if (danger if is_the_nil else -danger) > best:
+            chosen, best = card, danger if is_the_nil else -danger
+        cards ^= bit(card)
     return chosen
 
 
@@ -68,7 +60,7 @@ def choose_bid(table: Table, rules: Rulebook, tuning: Tuning) -> int:
     if count(bids) == 1:
         return lowest(bids)
     tricks = expected_tricks(table, rules, tuning)
-    bid = nearest_bid(bids, int(tricks))
+    bid = nearest_bid(rules, bids, int(tricks))
     contract, waiting = team_bids(table, rules, rules.team[me])
     keenness = 0.0
     if waiting == 1:
@@ -78,9 +70,9 @@ def choose_bid(table: Table, rules: Rulebook, tuning: Tuning) -> int:
         reach = tricks + (tuning.stretch_to_survive if losing else tuning.stretch_to_win)
         enough = _bid_to_reach(table, rules, bids, max(rules.target, theirs + 1))
         if enough != NO_BID and enough <= reach:
-            return max(enough, nearest_bid(bids, bid - 1))
+            return max(enough, nearest_bid(rules, bids, bid - 1))
         keenness = tuning.nil_when_desperate if losing else 0.0
-    if not has(bids, 0) or _partner_is_nil(table, rules):
+    if not rules.nil or not has(bids, 0) or _partner_is_nil(table, rules):
         return bid
     if waiting < rules.team_size:
         keenness += tuning.nil_per_partner_trick * (
@@ -102,12 +94,12 @@ def expected_tricks(table: Table, rules: Rulebook, tuning: Tuning) -> float:
     tricks = tuning.bid_scale * _count_tricks(table, rules, tuning) + tuning.bid_shift
     for seat in range(rules.players):
         friend = rules.team[seat] == rules.team[me]
-        if table.bids[seat] == 0:
+        if is_nil(table, rules, seat):
             tricks += tuning.opposite_nil if friend else tuning.against_nil
         elif table.bids[seat] != NO_BID:
             heed = tuning.heed_partner if friend else tuning.heed_opponents
             tricks -= heed * (table.bids[seat] - _fair_share(rules))
-    if not rules.bag_penalty or rules.opponents_pay_bags:
+    if bags_are_harmless(rules):
         return tricks + tuning.without_bags
     return tricks + (tuning.near_bag_limit if table.bags[rules.team[me]] + 3 >= rules.bag_limit else 0.0)
 
@@ -117,19 +109,20 @@ def _count_tricks(table: Table, rules: Rulebook, tuning: Tuning) -> float:
     me = table.turn
     hand, twins = table.hand[me], table.twins[me]
     out, out_twice = outstanding(table, rules, me)
-    share = rules.hand_size / (count(out) + count(out_twice))  # of the cards out, for any one seat
-    spades = count(hand & ALL_SPADES) + count(twins & ALL_SPADES)
+    # Of the cards out, for any one seat. A lone opponent may hold them all.
+    share = min(rules.hand_size / (count(out) + count(out_twice)), 1 - _NEGLIGIBLE)
+    spades = count(hand & rules.trumps) + count(twins & rules.trumps)
     tricks = honours = ruffs = 0.0
     for suit in range(SUITS):
-        cards = hand & suit_cards(suit)
+        cards = hand & suit_cards(rules, suit)
         length = count(cards) + count(twins & cards)
-        rivals = count(out & suit_cards(suit)) + count(out_twice & suit_cards(suit))
+        rivals = count(out & suit_cards(rules, suit)) + count(out_twice & suit_cards(rules, suit))
         for place in range(min(length, 4)):
-            card = highest(cards)
+            card = strongest(rules, cards)
             if not has(twins, card):
                 cards ^= bit(card)
             twins &= ~bit(card)
-            higher = count(out & above(card)) + count(out_twice & above(card)) + has(out, card)
+            higher = count(out & above(rules, card)) + count(out_twice & above(rules, card)) + has(out, card)
             # With two decks the higher cards fall together more often.
             higher = (higher + (rules.decks - 1) * (place == 0)) // rules.decks
             guarded = place + higher < length
@@ -144,7 +137,7 @@ def _count_tricks(table: Table, rules: Rulebook, tuning: Tuning) -> float:
             for turn in range(length, 3):
                 worth = tuning.first_ruff if turn == length else tuning.later_ruff
                 ruffs += worth * _at_least(turn + 1, rivals, share) ** (1 + turn)
-    usual = (count(out & ALL_SPADES) + count(out_twice & ALL_SPADES)) * share
+    usual = (count(out & rules.trumps) + count(out_twice & rules.trumps)) * share
     length_tricks = tuning.long_spade * max(0.0, spades - usual - 0.5)
     return tricks + min(
         honours + length_tricks + min(ruffs, 0.8 * max(0.0, spades - honours - length_tricks)), spades
@@ -167,12 +160,12 @@ def nil_chance(table: Table, rules: Rulebook, tuning: Tuning) -> float:
     hand, out = table.hand[table.turn], outstanding(table, rules, table.turn)[0]
     relief = 1.0
     for suit in range(SPADES):
-        relief *= 1 - tuning.void_relief * max(0, 2 - count(hand & suit_cards(suit))) / 2
+        relief *= 1 - tuning.void_relief * max(0, 2 - count(hand & suit_cards(rules, suit))) / 2
     chance = 1.0
     for suit in range(SUITS):
-        cards, place = hand & suit_cards(suit), 0
+        cards, place = hand & suit_cards(rules, suit), 0
         while cards and chance > _NEGLIGIBLE:
-            exposed = exposure(out, lowest(cards))
+            exposed = exposure(rules, out, weakest(rules, cards))
             if suit != SPADES:
                 weight = (tuning.risk_first, tuning.risk_second, tuning.risk_later / max(1, place - 1))[
                     min(place, 2)
@@ -185,7 +178,7 @@ def nil_chance(table: Table, rules: Rulebook, tuning: Tuning) -> float:
                     place >= 3
                 )
             chance *= max(0.0, 1 - risk)
-            cards, place = without_lowest(cards), place + 1
+            cards, place = cards ^ bit(weakest(rules, cards)), place + 1
     return chance
 
 

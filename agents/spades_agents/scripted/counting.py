@@ -4,25 +4,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
-from spades_env.cards import SPADES
-from spades_env.engine.bits import (
-    ALL_SPADES,
-    above,
-    below,
-    count,
-    has,
-    highest,
-    lowest,
-    rank_of,
-    suit_cards,
-    suit_of,
-)
+from spades_env.deck import ACE, KING, RANKS, SPADES, SUITS
+from spades_env.engine.bits import count, has
 from spades_env.engine.jit import inner
 from spades_env.engine.knowledge import outstanding, tricks_left
 from spades_env.engine.legal import legal_cards
 from spades_env.engine.score import team_progress
-from spades_env.engine.step import beaters
-from spades_env.engine.table import NOBODY, Rulebook, Table, seat_after
+from spades_env.engine.suits import above, beaters, below, rank_of, strongest, suit_cards, suit_of, weakest
+from spades_env.engine.table import NOBODY, Rulebook, Table, is_nil, seat_after
+
+ACES_AND_KINGS = sum((1 << ACE | 1 << KING) << RANKS * suit for suit in range(SUITS))
 
 Tuning: TypeAlias = Any
 """One record of the heuristic's constants: see `tuning.py`."""
@@ -55,15 +46,15 @@ def size_up(table: Table, rules: Rulebook) -> Sense:
         partners |= (steps > 0 and rules.team[seat] == rules.team[me]) << seat
         opponents |= (rules.team[seat] != rules.team[me]) << seat
         behind |= (0 < steps < rules.players - table.trick_size) << seat
-        nils |= (table.bids[seat] == 0 and table.tricks[seat] == 0) << seat
+        nils |= (is_nil(table, rules, seat) and table.tricks[seat] == 0) << seat
     need = others_need = 0
     for team in range(rules.teams):
         contract, counted, _ = team_progress(table, rules, team)
         short = contract - counted if 0 < contract - counted <= left else 0
         need += short if team == rules.team[me] else 0
         others_need += 0 if team == rules.team[me] else short
-    legal = legal_cards(table)
-    winners = legal & beaters(rules, table.best_card) if table.trick_size else legal
+    legal = legal_cards(table, rules)
+    winners = legal & beaters(rules, table.led, table.best_card) if table.trick_size else legal
     out = outstanding(table, rules, me)[0]
     spare = left - need - others_need
     return Sense(
@@ -83,6 +74,11 @@ def size_up(table: Table, rules: Rulebook) -> Sense:
 
 
 @inner
+def bags_are_harmless(rules: Rulebook) -> bool:
+    return (not rules.bag_penalty or rules.opponents_pay_bags != 0) and rules.overtrick_points >= 0
+
+
+@inner
 def void_seats(table: Table, rules: Rulebook, suit: int) -> int:
     seats = 0
     for seat in range(rules.players):
@@ -93,17 +89,17 @@ def void_seats(table: Table, rules: Rulebook, suit: int) -> int:
 @inner
 def ruffers(table: Table, rules: Rulebook, out: int, suit: int) -> int:
     """The seats that lack a side suit and may hold spades."""
-    if suit == SPADES or not out & ALL_SPADES:
+    if suit == SPADES or not out & rules.trumps:
         return 0
-    lacking = void_seats(table, rules, suit) if out & suit_cards(suit) else -1
+    lacking = void_seats(table, rules, suit) if out & suit_cards(rules, suit) else -1
     return lacking & ~void_seats(table, rules, SPADES)
 
 
 @inner
-def masters(cards: int, out: int, suit: int) -> int:
+def masters(rules: Rulebook, cards: int, out: int, suit: int) -> int:
     """Those of `cards` in a suit that no card still out can top."""
-    rivals = out & suit_cards(suit)
-    return cards & (above(highest(rivals)) if rivals else suit_cards(suit))
+    rivals = out & suit_cards(rules, suit)
+    return cards & (above(rules, strongest(rules, rivals)) if rivals else suit_cards(rules, suit))
 
 
 @inner
@@ -111,29 +107,29 @@ def holds(table: Table, rules: Rulebook, sense: Sense, card: int) -> bool:
     """Whether `card`, once it tops the trick, seems safe from the opponents still to play."""
     threats = sense.behind & sense.opponents
     ruffing = threats & ruffers(table, rules, sense.out, table.led)
-    if suit_of(card) == table.led:
+    if suit_of(rules, card) == table.led:
         following = threats & ~void_seats(table, rules, table.led)
-        return not ruffing and not (following and sense.out & above(card))
-    return not (ruffing and sense.out & above(card))
+        return not ruffing and not (following and sense.out & above(rules, card))
+    return not (ruffing and sense.out & above(rules, card))
 
 
 @inner
-def exposure(out: int, card: int) -> float:
+def exposure(rules: Rulebook, out: int, card: int) -> float:
     """The share of the suit's outstanding cards that are lower: near 1, a card is hard to lose with."""
-    rivals = count(out & suit_cards(suit_of(card)))
-    return count(out & below(card)) / rivals if rivals else 1.0
+    rivals = count(out & suit_cards(rules, suit_of(rules, card)))
+    return count(out & below(rules, card)) / rivals if rivals else 1.0
 
 
 @inner
-def by_rank(cards: int, top: bool) -> int:
+def by_rank(rules: Rulebook, cards: int, top: bool) -> int:
     """The highest or lowest card by rank, with spades above all others."""
-    if cards & ALL_SPADES and (top or not cards & ~ALL_SPADES):
-        return highest(cards) if top else lowest(cards)
+    if cards & rules.trumps and (top or not cards & ~rules.trumps):
+        return strongest(rules, cards) if top else weakest(rules, cards)
     chosen = NOBODY
     for suit in range(SPADES):
-        own = cards & suit_cards(suit)
+        own = cards & suit_cards(rules, suit)
         if own:
-            card = highest(own) if top else lowest(own)
-            if chosen == NOBODY or (rank_of(card) > rank_of(chosen)) == top:
+            card = strongest(rules, own) if top else weakest(rules, own)
+            if chosen == NOBODY or (rank_of(rules, card) > rank_of(rules, chosen)) == top:
                 chosen = card
     return chosen

@@ -15,15 +15,15 @@ from spades_env.engine.table import BID, BLIND, DRAW, PLAY, Ints, Rulebook, Rule
 @inner
 def heuristic_action(table: Table, rules: Rulebook, tuning: Tuning) -> int:
     if table.phase == PLAY:
-        legal = legal_cards(table)
+        legal = legal_cards(table, rules)
         return choose_card(table, rules, tuning) if without_lowest(legal) else lowest(legal)
     if table.phase == BID:
         return NIL + choose_bid(table, rules, tuning)
     if table.phase == DRAW:
-        return keep_action(rules) + (not keeps(table))
+        return keep_action(rules) + (not keeps(table, rules))
     if table.phase == BLIND:
         return blind_action(rules) + (not goes_blind(table, rules, tuning))
-    return card_to_pass(table)
+    return card_to_pass(table, rules)
 
 
 @kernel

@@ -7,9 +7,8 @@ import numpy as np
 from spades_agents.compiled.choices import MAX_CHOICES, representative
 from spades_agents.network.forward import Packed, best_of, value_choices
 from spades_agents.scripted.bidding import expected_tricks, nil_chance
-from spades_agents.scripted.counting import Tuning
-from spades_env.cards import ACE, KING, RANKS, SUITS
-from spades_env.engine.bits import ALL_SPADES, count, has, lowest
+from spades_agents.scripted.counting import ACES_AND_KINGS, Tuning
+from spades_env.engine.bits import count, has, lowest
 from spades_env.engine.jit import inner, stack
 from spades_env.engine.legal import legal_bids
 from spades_env.engine.rng import Stream, draw, uniform
@@ -31,7 +30,6 @@ from spades_env.engine.table import (
 )
 
 _HOLDERS = STOCK + 1
-_WORTH_KEEPING = ALL_SPADES | sum((1 << ACE | 1 << KING) << RANKS * suit for suit in range(SUITS))
 _BID_SPREAD = 0.6
 """In tricks: how far a player's bid usually is from the heuristic's count."""
 _PLAY_SPREAD = 1.0
@@ -80,8 +78,10 @@ def _fit(start: Table, rules: Rulebook, tuning: Tuning, seat: int) -> float:
     if seat >= rules.players:
         return 0.0
     drafted = 0.0
-    if rules.players == 2:
-        drafted = (1.0 if start.phase == DRAW else 2.0) * count(start.hand[seat] & _WORTH_KEEPING)
+    if rules.has_draw:
+        drafted = (1.0 if start.phase == DRAW else 2.0) * count(
+            start.hand[seat] & (rules.trumps | ACES_AND_KINGS)
+        )
     bid = start.bids[seat]
     # After an exchange the cards that were bid on are not known.
     if bid == NO_BID or has(start.blind, seat) or start.passes[seat]:
@@ -107,14 +107,14 @@ def _bid_fit(table: Table, rules: Rulebook, tuning: Tuning, bid: int) -> float:
     if count(allowed) == 1:
         return 0.0
     tricks, safety = expected_tricks(table, rules, tuning), nil_chance(table, rules, tuning)
-    if bid == 0:
+    if bid == 0 and rules.nil:
         # The count of tricks gives the search a slope to follow among the many hopeless hands.
         return 1.5 * math.log(safety + 0.003) - 0.5 * tricks
-    had_nil = has(allowed, 0) and table.bids[partner_of(rules, table.turn)] != 0
+    had_nil = rules.nil and has(allowed, 0) and table.bids[partner_of(rules, table.turn)] != 0
     fit = math.log(1 - 0.9 * safety) if had_nil else 0.0
     if rules.bidding == WHIZ:
         return fit
-    miss = (bid - max(tricks - 0.5, lowest(allowed & ~1))) / _BID_SPREAD
+    miss = (bid - max(tricks - 0.5, lowest(allowed & ~rules.nil))) / _BID_SPREAD
     return fit - 3.5 * math.log(1 + miss * miss / 6)
 
 

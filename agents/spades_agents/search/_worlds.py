@@ -8,8 +8,9 @@ from spades_agents.network.forward import Packed
 from spades_agents.scripted.counting import Tuning
 from spades_agents.search._beliefs import play_likelihood, rewind, stir
 from spades_env.engine.jit import inner
+from spades_env.engine.past import invent_past
 from spades_env.engine.rng import Stream, uniform
-from spades_env.engine.sample import Places, deal_unseen, invent_past
+from spades_env.engine.sample import Places, deal_unseen
 from spades_env.engine.table import MAX_SEATS, Rulebook, Table, Tables, take
 
 KNOWN, _START, WORLD, SPARE = range(4)
@@ -44,7 +45,7 @@ def draw_world(
         world.hand[seat], world.twins[seat] = start.hand[seat], start.twins[seat]
     for play in range(world.plays):
         take(world, world.play_seats[play], world.play_cards[play])
-    if rules.players == 2 or world.blind:
+    if rules.has_draw or world.blind or rules.nil_pass:
         invent_past(world, rules, world.turn, stream)
 
 

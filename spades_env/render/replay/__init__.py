@@ -49,6 +49,7 @@ def replay_page(
         "colours": TEAM_COLOURS,
         "places": PLACES[rules.players],
         "actions": [action_name(rules, action) for action in range(rules.num_actions)],
+        "highTrumps": rules.pack.trumps[: len(rules.high_trumps)],
     }
     game = record.game(hand=0)
     data["hands"] = [hand_on_page(game, played, agent) for played in progress(record.hands)]

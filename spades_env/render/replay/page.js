@@ -22,15 +22,16 @@ function styled(element, properties) {
 
 const inTeam = (tag, seat, text) =>
   styled(make(tag, "team", text), { "--team": game.colours[seat % game.teams.length] });
-const red = (action) => /[♥♦]/.test(game.actions[action]) && "red";
+const red = (action) => /[♥♦]|BJ/.test(game.actions[action]) && "red";
 const sees = (seat) => at.viewer === null || at.viewer === seat;
 const cardBack = () => make("div", "card back");
 const dealerChip = () => Object.assign(make("abbr", "", "D"), { title: "Dealer" });
 
 function card(number, ...classes) {
-  const rank = game.actions[number].slice(0, -1), suit = game.actions[number].slice(-1);
-  const element = make("div", ["card", red(number), ...classes], make("b", "", `${rank}\n${suit}`), make("i", "", suit));
-  element.title = game.actions[number];
+  const name = game.actions[number], high = game.highTrumps.includes(number) && "high";
+  const [rank, suit] = /[♣♦♥♠]/.test(name) ? [name.slice(0, -1), name.slice(-1)] : [name, "★"];
+  const element = make("div", ["card", red(number), high, ...classes], make("b", "", `${rank}\n${suit}`), make("i", "", suit));
+  element.title = name;
   return element;
 }
 

@@ -20,7 +20,9 @@ def result_of(
     """
     team = rules.team[now.turn]
     exact = worth(end, rules, team, rate, winning)
-    share = smoothing * (tricks_left(now, rules) - _SETTLED_TRICKS) / (rules.hand_size - _SETTLED_TRICKS)
+    share = (
+        smoothing * (tricks_left(now, rules) - _SETTLED_TRICKS) / max(rules.hand_size - _SETTLED_TRICKS, 1)
+    )
     ours, theirs = _first_with_a_contract(now, rules, True), _first_with_a_contract(now, rules, False)
     if now.phase != PLAY or share <= 0 or ours == NOBODY or theirs == NOBODY:
         return exact
