@@ -366,6 +366,12 @@ def changed_fields(rules: Rules) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value != usual[name]}
 
 
+def hand_differences(one: Rules, other: Rules) -> list[str]:
+    """The fields that differ, apart from those that only say when a game ends."""
+    ending = ("target", "floor", "max_hands")
+    return [name for name, value in one if name not in ending and value != getattr(other, name)]
+
+
 RulesLike: TypeAlias = Rules | str | os.PathLike[str]
 
 

@@ -13,3 +13,6 @@ RulesOption = Annotated[str, typer.Option("--rules", help="A preset name or a TO
 TrustOption = Annotated[
     bool, typer.Option("--trust", help="Allow Stable-Baselines3 .zip models, which run code when loaded.")
 ]
+SmallRulesOption = Annotated[
+    str, typer.Option("--rules", help="tiny, small, medium, tiny-pairs, or a TOML file of a small game.")
+]

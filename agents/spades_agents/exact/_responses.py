@@ -1,0 +1,118 @@
+"""What best responses gain against an agent."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spades_agents.exact._asking import policy_of
+from spades_agents.exact._sequences import BySequence, add_payoffs, choose_best, find_reach
+from spades_agents.exact._tree import GameSize, SmallGame, enumerated
+from spades_agents.loading import AgentLike, load
+from spades_env import Rules
+from spades_env.engine.rng import as_seed
+from spades_env.errors import whole_number
+from spades_env.rules import RulesLike, as_rules
+
+FORMAT, VERSION = "spades-exploitability", 1
+MAX_SAMPLES = 10_000
+_RESTARTS = 20
+_NO_GAIN = 1e-9
+
+
+@dataclass(frozen=True)
+class Exploitability:
+    """How an agent that plays every seat fares against best responses. All figures are in points a hand."""
+
+    rules: Rules
+    exploitability: float
+    """The mean of `gains`. With two players it is 0 only at an equilibrium."""
+    values: tuple[float, ...]
+    """By seat, from the first to bid: its team's margin when the agent plays itself."""
+    gains: tuple[float, ...]
+    """By seat: what that seat alone adds to its margin by a best response."""
+    team_gain_lower_bounds: tuple[float, ...] | None
+    """By team: partners who deviate together gain at least this, and maybe more. None with no partners."""
+    method: str
+    """`probabilities` if the agent gave them, or `actions` if it was asked to act."""
+    size: GameSize
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `spades exploit --json` prints."""
+        fields = vars(self) | {"rules": self.rules.model_dump(), "size": vars(self.size)}
+        return {"format": FORMAT, "version": VERSION, "rules_name": str(self.rules)} | fields
+
+
+def exploit(
+    agent: AgentLike,
+    rules: RulesLike = "tiny",
+    *,
+    as_played: bool = False,
+    samples: int = 1,
+    seed: int = 0,
+    trust: bool = False,
+) -> Exploitability:
+    """An agent's exact exploitability in one hand of a small game.
+
+    It goes by the agent's `probabilities(view)`. If it has none, or with `as_played`, the agent is asked to
+    act in each state under `samples` seeds from `seed` on, and the policy is how often it took each action.
+    """
+    samples, seed = whole_number("samples", samples, 1, MAX_SAMPLES), as_seed(seed)
+    game = enumerated(as_rules(rules))
+    policy, method = policy_of(load(agent, trust), game, as_played, range(seed, seed + samples))
+    rules, (values, gains) = game.rules, values_and_gains(game, policy)
+    bounds = None
+    if rules.team_size > 1:
+        bounds = tuple(
+            max(_joint_response(game, policy, team) - values[team], 0) for team in range(rules.teams)
+        )
+    return Exploitability(rules, sum(gains) / len(gains), values, gains, bounds, method, game.size)
+
+
+def values_and_gains(game: SmallGame, policy: BySequence) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """By seat: its margin under `policy`, and what its best response adds."""
+    reach, values, gains = _reach(game, policy), [], []
+    for seat, own in enumerate(game.states_of):
+        payoffs = _payoffs(game, seat, reach)
+        values.append(float(payoffs @ reach) * game.scale)
+        choose_best(game.tree, own, payoffs, np.empty_like(policy))
+        gains.append(max(float(payoffs[0]) * game.scale - values[-1], 0.0))  # never below 0 but by rounding
+    return tuple(values), tuple(gains)
+
+
+def _reach(game: SmallGame, policy: BySequence) -> BySequence:
+    reach = np.empty_like(policy)
+    for own in game.states_of:
+        find_reach(game.tree, own, policy, reach)
+    return reach
+
+
+def _payoffs(game: SmallGame, seat: int, reach: BySequence) -> BySequence:
+    payoffs = np.zeros_like(reach)
+    add_payoffs(game.tree, seat, reach, payoffs)
+    return payoffs
+
+
+def _joint_response(game: SmallGame, policy: BySequence, team: int) -> float:
+    """The best margin found for a team whose seats take turns to respond to all the rest.
+
+    The true best is NP-hard, as partners don't share their cards. The first tries start from the agent's
+    own play, each with another seat; the later ones start from random play, which finds new conventions.
+    """
+    seats = list(range(team, game.rules.players, game.rules.teams))
+    theirs = np.isin(game.tree.states["seat"], seats)[game.state_of_sequence]
+    rng, best = np.random.default_rng(0), -np.inf
+    for attempt in range(len(seats) + _RESTARTS):
+        trial, seats = policy.copy(), seats[1:] + seats[:1]
+        if attempt >= len(seats):
+            trial[1:][theirs] = game.normalised(rng.exponential(size=len(policy)) ** 2)[1:][theirs]
+        reach, margin, before = _reach(game, trial), -np.inf, None
+        while before is None or margin > before + _NO_GAIN:
+            before = margin
+            for seat in seats:
+                payoffs = _payoffs(game, seat, reach)
+                choose_best(game.tree, game.states_of[seat], payoffs, trial)
+                find_reach(game.tree, game.states_of[seat], trial, reach)
+                margin = float(payoffs[0]) * game.scale
+        best = max(best, margin)
+    return best

@@ -1,0 +1,128 @@
+"""A policy with a row for every information state, as an agent and as a file."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_agents.exact import _keys
+from spades_agents.exact._sequences import BySequence
+from spades_agents.exact._tree import SmallGame
+from spades_agents.weights import Header, Tensors, save_weights
+from spades_env import InputError, Rules, View
+from spades_env.agent import BatchedAgent, deciding_table
+from spades_env.engine.bits import lowest, without_lowest
+from spades_env.engine.jit import kernel
+from spades_env.engine.knowledge import agent_bits
+from spades_env.engine.legal import legal
+from spades_env.engine.table import Ints, Rulebooks, Tables, rulebook
+from spades_env.rules import hand_differences
+
+KIND = "table"
+_TENSORS = {"keys": np.int64, "counts": np.uint8, "probabilities": np.float64}
+
+
+class TabularPolicy(BatchedAgent):
+    """Plays each action with the probability that its table gives. `spades solve` makes one."""
+
+    def __init__(self, tensors: Tensors, header: Header) -> None:
+        """`keys` rise; each state has `counts` legal actions, whose `probabilities` follow one another."""
+        if (header.encoding, header.encoding_version) != (_keys.NAME, _keys.VERSION):
+            raise InputError(
+                f"This table is filed by {header.encoding!r} version {header.encoding_version}, "
+                f"but this release reads {_keys.NAME!r} version {_keys.VERSION}."
+            )
+        for name, dtype in _TENSORS.items():
+            if name not in tensors or tensors[name].dtype != dtype or tensors[name].ndim != 1:
+                raise InputError(
+                    f"The table is damaged: it needs a flat tensor {name!r} of {dtype.__name__}."
+                )
+        self.tensors, self.header = tensors, header
+        self._keys, self._counts, self._probabilities = (tensors[name] for name in _TENSORS)
+        self._starts = np.cumsum(self._counts, dtype=np.int64) - self._counts
+        if not self._is_sound():
+            raise InputError("The table is damaged: its keys, counts and probabilities don't fit together.")
+
+    def _is_sound(self) -> bool:
+        keys, counts, probabilities = self._keys, self._counts, self._probabilities
+        if len(keys) != len(counts) or counts.sum() != len(probabilities) or not counts.all():
+            return False
+        sums = np.add.reduceat(probabilities, self._starts)
+        return bool((keys[1:] > keys[:-1]).all() and (probabilities >= 0).all() and np.allclose(sums, 1))
+
+    @classmethod
+    def _of(cls, game: SmallGame, policy: BySequence) -> Self:
+        states = game.tree.states
+        order = np.argsort(states["key"])
+        by_key = np.argsort(states["key"][game.state_of_sequence], kind="stable")
+        tensors = {"keys": states["key"][order], "counts": states["actions"][order]}
+        header = Header(KIND, game.rules, _keys.NAME, _keys.VERSION)
+        return cls(tensors | {"probabilities": policy[1:][by_key]}, header)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `spades_agents.load` and every command take as an agent."""
+        save_weights(path, self.tensors, self.header)
+
+    def check_rules(self, rules: Rules) -> None:
+        own = self.header.rules
+        if rules is not own and (names := hand_differences(own, rules)):
+            raise InputError(
+                f"This policy was solved for the rules ({own}) and can't play by others: it has "
+                f"{names[0]}={getattr(own, names[0])}, not {getattr(rules, names[0])}."
+            )
+
+    def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        totals, luck = self.probabilities_batch(rules, tables, rows).cumsum(axis=1), np.empty(len(rows))
+        _draw(tables, rows, luck)
+        return (totals > luck[:, None] * totals[:, -1:]).argmax(axis=1)
+
+    def probabilities(self, view: View) -> dict[int, float]:
+        """For each legal action, the chance that it is taken."""
+        row = self.probabilities_batch(view.rules, deciding_table(view), np.zeros(1, np.int64))[0]
+        return {action: float(row[action]) for action in view.legal_actions}
+
+    def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[Any]:
+        """(n, actions): `probabilities` at each of `tables[rows]`."""
+        self.check_rules(rules)
+        masks, keys = legal_masks(rules, tables, rows), np.empty(len(rows), np.int64)
+        _keys.state_keys(tables, rulebook(rules), rows, keys)
+        found, free = masks.astype(np.float64), masks.sum(axis=1) > 1
+        if not free.any():
+            return found
+        masks, keys = masks[free], keys[free]
+        states = self._keys.searchsorted(keys, "right") - 1
+        if (
+            not len(self._keys)
+            or ((self._keys[states] != keys) | (self._counts[states] != masks.sum(axis=1))).any()
+        ):
+            raise InputError(
+                "This position is not in the policy's table, which holds the hands played at 0-0."
+            )
+        found[free] *= self._probabilities[
+            self._starts[states, None] + np.maximum(masks.cumsum(axis=1) - 1, 0)
+        ]
+        return found
+
+
+def legal_masks(rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.bool_]:
+    """(n, actions)"""
+    masks = np.zeros((len(rows), rules.num_actions), bool)
+    _mark_legal(tables, rulebook(rules), rows, masks)
+    return masks
+
+
+@kernel
+def _mark_legal(tables: Tables, rules: Rulebooks, rows: Ints, masks: NDArray[np.bool_]) -> None:
+    for index in range(len(rows)):
+        first, choices = legal(tables[rows[index]], rules[0])
+        while choices:
+            masks[index, first + lowest(choices)] = True
+            choices = without_lowest(choices)
+
+
+@kernel
+def _draw(tables: Tables, rows: Ints, luck: NDArray[np.float64]) -> None:
+    """For each decision, a number in [0, 1) that depends only on what its seat can see."""
+    for index in range(len(rows)):
+        luck[index] = (agent_bits(tables[rows[index]]) & (1 << 53) - 1) / (1 << 53)

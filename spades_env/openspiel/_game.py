@@ -1,0 +1,205 @@
+"""The game and its states."""
+
+import functools
+import json
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote, unquote
+
+import numpy as np
+import pyspiel
+
+from spades_env.actions import action_name
+from spades_env.cards import CARDS
+from spades_env.engine.score import BIG_CONTRACT_POINTS, TRICK_POINTS
+from spades_env.engine.table import TABLE, Tables
+from spades_env.errors import IllegalAction, InputError
+from spades_env.finished_hand import actions_so_far, deal_of
+from spades_env.game import Game
+from spades_env.openspiel import _dealing
+from spades_env.openspiel._observers import InformationState, Observation
+from spades_env.rules import PRESETS, Rules, RulesLike, as_rules, changed_fields
+from spades_env.view import View
+
+NAME = "spades_env"
+GAME_TYPE = pyspiel.GameType(
+    short_name=NAME,
+    long_name="Spades (spades-env)",
+    dynamics=pyspiel.GameType.Dynamics.SEQUENTIAL,
+    chance_mode=pyspiel.GameType.ChanceMode.EXPLICIT_STOCHASTIC,
+    information=pyspiel.GameType.Information.IMPERFECT_INFORMATION,
+    utility=pyspiel.GameType.Utility.ZERO_SUM,
+    reward_model=pyspiel.GameType.RewardModel.TERMINAL,
+    max_num_players=8,
+    min_num_players=2,
+    provides_information_state_string=True,
+    provides_information_state_tensor=True,
+    provides_observation_string=True,
+    provides_observation_tensor=True,
+    parameter_specification={"rules": "standard"},
+)
+_CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
+
+
+def load_game(rules: RulesLike = "standard") -> Any:
+    """The `pyspiel.Game` for any rules. `pyspiel.load_game` itself takes only a preset or a TOML path."""
+    return _game_for(as_rules(rules))
+
+
+def state_of(game: Game) -> Any:
+    """The `pyspiel.State` in which a `Game`'s present hand stands. Player 0 is the seat after the dealer."""
+    rules, deal = game.rules, deal_of(game)
+    if rules.blind_nil and rules.blind_nil_behind and len(set(game.scores)) > 1:
+        raise InputError("An OpenSpiel game has no score, so with blind_nil it needs blind_nil_behind=0.")
+    first, state = (game.dealer + 1) % rules.players, _game_for(rules).new_initial_state()
+    hands: Any = deal[first:] + deal[:first]
+    cards = deal[: rules.cards_dealt] if rules.has_draw else _dealing.outcomes_for(hands)
+    for action in (*cards, *actions_so_far(game)):
+        state.apply_action(action)
+    return state
+
+
+class SpadesGame(pyspiel.Game):  # type: ignore[misc]
+    def __init__(self, params: dict[str, Any] | None = None) -> None:
+        given = (params or {}).get("rules", "standard")
+        rules = _decoded(given) if given.startswith("%7B") else as_rules(given)
+        # A file's rules are written out, so that a saved game doesn't depend on the file.
+        self._code = _encoded(rules)
+        most = _most_margin(rules)
+        info = pyspiel.GameInfo(
+            num_distinct_actions=rules.num_actions,
+            max_chance_outcomes=CARDS * rules.decks,
+            num_players=rules.players,
+            min_utility=-most,
+            max_utility=most,
+            utility_sum=0.0,
+            max_game_length=rules.cards_dealt + rules.players * (1 + rules.blind_nil + rules.most_passed),
+        )
+        super().__init__(GAME_TYPE, info, {"rules": self._code})
+
+    @property
+    def rules(self) -> Rules:
+        return _decoded(self._code)
+
+    def new_initial_state(self) -> "SpadesState":
+        return SpadesState(self)
+
+    def max_chance_nodes_in_history(self) -> int:
+        return self.rules.cards_dealt
+
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> Any:
+        if params:
+            raise InputError(f"The observers take no parameters, not {params!r:.80}.")
+        if not isinstance(iig_obs_type, pyspiel.IIGObservationType):
+            return Observation(self.rules)
+        if not iig_obs_type.public_info or iig_obs_type.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
+            raise InputError("The observers show public information together with one player's own.")
+        return (InformationState if iig_obs_type.perfect_recall else Observation)(self.rules)
+
+
+class SpadesState(pyspiel.State):  # type: ignore[misc]
+    """OpenSpiel deep-copies every attribute at each clone, so they are few, and immutable."""
+
+    def __init__(self, game: SpadesGame) -> None:
+        super().__init__(game)
+        self._code, self._player = game._code, _CHANCE
+        self._cards = b""  # the chance outcomes so far; after the last of them, the table's record
+
+    def view(self, player: int) -> View:
+        """What a player knows, as our agents take it."""
+        if self._player == _CHANCE:
+            raise InputError("There is no view until the cards are dealt.")
+        return self._game().view(player)
+
+    def current_player(self) -> int:
+        return self._player
+
+    def is_terminal(self) -> bool:
+        return self._player == _TERMINAL
+
+    def chance_outcomes(self) -> list[tuple[int, float]]:
+        return _dealing.outcomes(_decoded(self._code), tuple(self._cards))
+
+    def returns(self) -> list[float]:
+        rules = _decoded(self._code)
+        points = (
+            self._tables()["points"][0, : rules.teams].tolist() if self.is_terminal() else [0] * rules.teams
+        )
+        return [(rules.teams * own - sum(points)) / (rules.teams - 1) for own in points] * rules.team_size
+
+    def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> Any:
+        """A state that the player can't tell from this one, with the unseen cards dealt again."""
+        return state_of(self.view(player_id).sample_game(int(probability_sampler() * 2**53)))
+
+    def _legal_actions(self, player: int) -> list[int]:
+        return list(self._game().legal_actions)
+
+    def _apply_action(self, action: int) -> None:
+        if self._player != _CHANCE:
+            game = self._game()
+            game._apply(action)
+        elif action not in (allowed := dict(self.chance_outcomes())):
+            raise IllegalAction(f"Chance can't deal {action} now. Its outcomes are {list(allowed)}.")
+        else:
+            self._cards += bytes([action])
+            if len(self._cards) < _decoded(self._code).cards_dealt:
+                return
+            game = _dealt(_decoded(self._code), [outcome % CARDS for outcome in self._cards])
+        self._cards, turn = game._tables.tobytes(), game.turn
+        self._player = _TERMINAL if turn is None else turn
+
+    def _action_to_string(self, player: int, action: int) -> str:
+        rules = _decoded(self._code)
+        if player != _CHANCE:
+            return action_name(rules, action)
+        return f"deal {action_name(rules, action % CARDS)}" + " (second deck)" * (action >= CARDS)
+
+    def _tables(self) -> Tables:
+        return np.frombuffer(bytearray(self._cards), TABLE)
+
+    def _game(self) -> Game:
+        return Game._at(_decoded(self._code), self._tables())
+
+    def __str__(self) -> str:
+        rules, history = _decoded(self._code), self.history()
+        names = [action_name(rules, outcome % CARDS) for outcome in history[: rules.cards_dealt]]
+        size = rules.cards_dealt if rules.has_draw else rules.hand_size
+        hands = [" ".join(names[first : first + size]) for first in range(0, len(names), size)]
+        actions = ", ".join(action_name(rules, action) for action in history[rules.cards_dealt :])
+        return f"dealt {' | '.join(hands)}; {actions}"
+
+
+def _dealt(rules: Rules, cards: list[int]) -> Game:
+    hands = [cards[first : first + rules.hand_size] for first in range(0, len(cards), rules.hand_size)]
+    return Game(rules, 0, deal=cards if rules.has_draw else hands, dealer=rules.players - 1)
+
+
+def _most_margin(rules: Rules) -> float:
+    """A bound: twice the most that a team can win or lose in a hand."""
+    tricks = rules.hand_size
+    contract = TRICK_POINTS * tricks * (1 if rules.cap_team_bid else rules.team_size)
+    contract = max(contract, BIG_CONTRACT_POINTS * rules.ten_for_200, rules.boston or 0)
+    nils = (
+        max(rules.nil_points * (rules.team_size + rules.blind_nil), rules.double_nil_bonus or 0) * rules.nil
+    )
+    bags = tricks * abs(rules.overtrick_points) + tricks // rules.bag_limit * rules.bag_penalty
+    return 2.0 * (contract + nils + bags)
+
+
+def _encoded(rules: Rules) -> str:
+    """Without the commas, brackets and equals signs that would break OpenSpiel's game strings."""
+    return (
+        str(rules)
+        if str(rules) in PRESETS
+        else quote(json.dumps(changed_fields(rules), separators=(",", ":")))
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _decoded(code: str) -> Rules:
+    return Rules.preset(code) if code in PRESETS else Rules(**json.loads(unquote(code)))
+
+
+@functools.lru_cache(maxsize=256)
+def _game_for(rules: Rules) -> Any:
+    return pyspiel.load_game(NAME, {"rules": _encoded(rules)})

@@ -1,0 +1,77 @@
+"""What a player knows, in OpenSpiel's forms. Both are read from our encodings, which hide the rest."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_env.actions import action_name
+from spades_env.cards import NIL
+from spades_env.encodings import Field, Layout, as_encoding
+from spades_env.rules import Rules
+
+_ONLY_ROW = np.zeros(1, np.int64)
+
+
+class Observation:
+    """The present position: the `flat` encoding, and the view in words."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._encoding = as_encoding("flat", rules)
+        self.tensor = np.zeros(self._encoding.size, np.float32)
+        self.dict = {"observation": self.tensor}
+
+    def set_from(self, state: Any, player: int) -> None:
+        self.tensor[:] = 0 if state.is_chance_node() else self._encoding.encode(state.view(player))
+
+    def string_from(self, state: Any, player: int) -> str:
+        return f"seat {player}; dealing" if state.is_chance_node() else str(state.view(player))
+
+
+class InformationState:
+    """Perfect recall: the `history` encoding, with a flag for each value, over only the cards in the deck."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules, self._encoding = rules, as_encoding("history", rules)
+        self._names = ["", *(action_name(rules, action) for action in range(rules.num_actions)), "?"]
+        self._cards = np.array(rules.pack.cards)
+        self._tokens = 1 + np.append(self._cards, np.arange(NIL, rules.num_actions + 1))
+        events, draws = (self._encoding.layout.get(name, slice(0, 0)) for name in ("actions", "drawn"))
+        layout = Layout(
+            [
+                Field("player", (rules.players,), "The observer."),
+                Field("hand", (len(self._cards),), "Its cards now."),
+                Field("seats", (events.stop - events.start, rules.players), "Who took each action."),
+                Field("actions", (events.stop - events.start, len(self._tokens)), "Each action."),
+                Field("drawn", (draws.stop - draws.start, len(self._cards)), "Each card seen in the draw."),
+            ]
+        )
+        self.tensor = np.zeros(layout.size, np.float32)
+        self.dict = layout.split(self.tensor)
+
+    def set_from(self, state: Any, player: int) -> None:
+        self.tensor[:] = 0
+        self.dict["player"][player] = 1
+        if state.is_chance_node():
+            return
+        seen = self._seen(state, player)
+        self.dict["hand"][:] = seen["hand"][self._cards]
+        self.dict["seats"][:] = seen["seats"][:, None] == 1 + np.arange(self._rules.players)
+        self.dict["actions"][:] = seen["actions"][:, None] == self._tokens
+        if "drawn" in seen:
+            self.dict["drawn"][:] = seen["drawn"].reshape(-1, 1) == 1 + self._cards
+
+    def string_from(self, state: Any, player: int) -> str:
+        if state.is_chance_node():
+            return f"seat {player}; dealing"
+        seen, name, pack = self._seen(state, player), self._names.__getitem__, self._rules.pack
+        hand = pack.high_to_low(np.arange(NIL).repeat(seen["hand"]).tolist())
+        parts = [f"seat {player}", f"holds {' '.join(map(pack.name, hand)) or 'nothing'}"]
+        if "drawn" in seen:
+            parts.append(f"saw {' '.join(map(name, filter(None, seen['drawn'].ravel().tolist())))}")
+        parts.append(", ".join(map(name, filter(None, seen["actions"].tolist()))))
+        return "; ".join(filter(None, parts))
+
+    def _seen(self, state: Any, player: int) -> dict[str, NDArray[Any]]:
+        row = self._encoding.encode_batch(state._tables(), _ONLY_ROW, [player], "int8")[0][0]
+        return self._encoding.layout.split(row)
