@@ -106,6 +106,17 @@ def is_async(agent: object) -> bool:
     return inspect.iscoroutinefunction(getattr(agent, way_to_ask(agent), None))
 
 
+def gives_probabilities(agent: object) -> bool:
+    """Whether `probabilities(view)` describes this agent.
+
+    It doesn't for one with a memory, or for a built-in agent's subclass that has its own way to act.
+    """
+    if not has_method(agent, "probabilities") or has_method(agent, "fresh"):
+        return False
+    latest = first_defined(agent, "probabilities", "probabilities_batch", *_WAYS)
+    return latest not in _WAYS or not has_method(agent, "probabilities_batch")
+
+
 def has_method(agent: object, name: str) -> bool:
     """A wrapper doesn't have what its `__getattr__` finds: calling that would go round the wrapper."""
     return first_defined(agent, name) is not None and callable(getattr(agent, name))

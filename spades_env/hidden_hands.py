@@ -22,14 +22,14 @@ def put_hands(tables: Tables, view: SeatPosition, hands: Hands, seed: int) -> No
     if isinstance(hands, str) or not isinstance(hands, Mapping | Sequence):
         raise InputError(f"hands must be a dict of seats and their cards, or a list, not {hands!r:.80}.")
     chosen = {
-        whole_number("A seat", seat, 0, rules.players - 1): sorted(card_list(f"hands[{seat}]", cards))
+        whole_number("A seat", seat, 0, rules.players - 1): sorted(card_list(rules, f"hands[{seat}]", cards))
         for seat, cards in (hands.items() if isinstance(hands, Mapping) else enumerate(hands))
     }
     if (
         len(view.hand) == len(sampled._held(view.seat))
         and tuple(chosen.pop(view.seat, view.hand)) != view.hand
     ):
-        raise InputError(f"Seat {view.seat} holds {card_names(view.hand)}, which can't be changed.")
+        raise InputError(f"Seat {view.seat} holds {card_names(view.hand, rules)}, which can't be changed.")
     hidden = [seat for seat in range(rules.players) if seat != view.seat or not view.hand]
     for seat in hidden:
         if len(chosen.setdefault(seat, [])) != (size := len(sampled._held(seat))):
@@ -39,9 +39,8 @@ def put_hands(tables: Tables, view: SeatPosition, hands: Hands, seed: int) -> No
     if extra := Counter(card for cards in chosen.values() for card in cards) - (
         Counter(rules.deck) - Counter(seen)
     ):
-        raise InputError(
-            f"hands has cards that are seen, repeated or not in the deck: {card_names(sorted(extra))}."
-        )
+        names = card_names(sorted(extra), rules)
+        raise InputError(f"hands has cards that are seen, repeated or not in the deck: {names}.")
     partner = (view.seat + rules.teams) % rules.players
     theirs = [
         *chosen.get(partner, ()),
@@ -50,7 +49,7 @@ def put_hands(tables: Tables, view: SeatPosition, hands: Hands, seed: int) -> No
     ]
     if missing := Counter(view.passed) - Counter(theirs):
         raise InputError(
-            f"Seat {partner} was passed {card_names(sorted(missing))}, and must still hold that."
+            f"Seat {partner} was passed {card_names(sorted(missing), rules)}, and must still hold that."
         )
     single.redact(tables, rulebook(rules), view.seat)
     for seat in hidden:

@@ -7,7 +7,7 @@ from spades_env.engine import single
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import Tables, copy_tables
 from spades_env.errors import InputError
-from spades_env.finished_hand import FinishedHand
+from spades_env.finished_hand import actions_so_far, deal_of
 from spades_env.hidden_hands import Hands, put_hands
 from spades_env.position import SeatPosition
 from spades_env.rules import Rules
@@ -57,10 +57,10 @@ class View(SeatPosition):
 
     def _check_agrees(self, game: "Game") -> None:
         """Play the hand again from the deal that these cards imply, which tests them against every rule."""
-        past, again = FinishedHand(self._rules, game._tables), game.copy()
+        again = game.copy()
         try:
-            set_up(again._tables, self._rules, past.deal)
-            for action in past.actions[: -past.bids.count(None) or None]:
+            set_up(again._tables, self._rules, deal_of(game))
+            for action in actions_so_far(game):
                 again._apply(action)
         except InputError as error:
             reason = str(error).partition(" The nearest")[0]

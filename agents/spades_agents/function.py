@@ -21,6 +21,8 @@ class FunctionAgent(PolicyAgent):
     `encoding`. It needn't mask them. `rules` are those that it was trained on.
     """
 
+    probabilities = None  # type: ignore[assignment]  # its scores needn't be logits
+
     def __init__(
         self,
         function: Callable[[NDArray[np.float32]], ArrayLike],

@@ -31,7 +31,11 @@ _BUILT_IN = {
     "pretrained": "spades_agents.network:pretrained",
     "expert": "spades_agents.search:Expert",
 }
-_NETWORKS = {"mlp": "spades_agents.policy:PolicyNetwork", "values": "spades_agents.network:ValueNetwork"}
+_NETWORKS = {
+    "mlp": "spades_agents.policy:PolicyNetwork",
+    "values": "spades_agents.network:ValueNetwork",
+    "table": "spades_agents.exact:TabularPolicy",
+}
 _MODEL_ADAPTER = "spades_training:load_model"
 NAMES = tuple(_BUILT_IN)
 

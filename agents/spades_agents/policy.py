@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_agents.mixed import MixedAgent
 from spades_agents.weights import Header, Tensors, check_fit
-from spades_env.agent import BatchedAgent, deciding_table
+from spades_env.agent import deciding_table
 from spades_env.encodings import Encoding, as_encoding
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
@@ -16,7 +17,7 @@ from spades_env.view import View
 _NEAR_TIE = 1e-3
 
 
-class PolicyAgent(BatchedAgent):
+class PolicyAgent(MixedAgent):
     """A base for agents that score an encoding's actions, and take the best."""
 
     def _encoding_for(self, rules: Rules) -> Encoding:
@@ -37,6 +38,16 @@ class PolicyAgent(BatchedAgent):
         if (free := np.count_nonzero(masks, axis=1) > 1).any():
             actions[free] = self._logits(observations[free], masks[free]).argmax(axis=1)
         return encoding.to_game_batch(tables, rows, actions)
+
+    def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.float64]:
+        """The policy's own, though `act` takes the likeliest. A run of cards has its chance on the lowest."""
+        encoding = self._encoding_for(rules)
+        observations, masks = encoding.encode_batch(tables, rows)
+        logits = self._logits(observations, masks).astype(np.float64)
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        found, (places, actions) = np.zeros((len(rows), rules.num_actions)), masks.nonzero()
+        found[places, encoding.to_game_batch(tables, rows[places], actions)] = weights[places, actions]
+        return found / found.sum(axis=1, keepdims=True)
 
     def values(self, view: View) -> dict[int, float]:
         """For each legal action, the log of its probability over the likeliest one's: 0 or negative."""
@@ -69,7 +80,13 @@ class PolicyNetwork(PolicyAgent):
         encoding = self._encoding
         if rules is not encoding.rules and rules != encoding.rules:
             check_fit(self.header.rules, rules)
-            self._encoding = encoding = as_encoding(encoding.name, rules)
+            needed = as_encoding(encoding.name, rules)
+            if (needed.size, needed.num_actions) != (encoding.size, encoding.num_actions):
+                raise InputError(
+                    f"This network was built for the rules ({self.header.rules}), and under these ({rules}) "
+                    f"the {encoding.name} encoding has another shape. Train one for these rules."
+                )
+            self._encoding = encoding = needed
         return encoding
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """What one seat knows. Encodings and agents read private fields only through `own_cards` and its kin."""
 
 from spades_env.cards import RANKS
-from spades_env.engine.bits import bit, count, has, lowest, span, without_lowest
+from spades_env.engine.bits import bit, count, has
 from spades_env.engine.jit import inline, inner
 from spades_env.engine.legal import may_go_blind, opens_exchange
 from spades_env.engine.rng import derive
@@ -120,17 +120,6 @@ def lowest_of_runs(rules: Rulebook, cards: int, breakers: int) -> int:
         joins = has(joined, card) == 1 and breakers & joined & ~above(rules, card) == 0
         distinct |= 0 if joins else bit(card)
         joined, cards = above(rules, card) | bit(card), cards ^ bit(card)
-    return distinct
-
-
-@inline
-def distinct_cards(cards: int, breakers: int) -> int:
-    distinct, previous = 0, -RANKS
-    while cards:
-        card = lowest(cards)
-        joins = previous >= card - card % RANKS and breakers & span(previous, card) == 0
-        distinct |= 0 if joins else bit(card)
-        previous, cards = card, without_lowest(cards)
     return distinct
 
 

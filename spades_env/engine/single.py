@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spades_env.engine import deal, knowledge, legal, sample, score, step
+from spades_env.engine import deal, knowledge, legal, past, sample, score, step
 from spades_env.engine.jit import kernel, stack
 from spades_env.engine.rng import derive
 from spades_env.engine.table import Ints, Rulebooks, Tables
@@ -60,7 +60,7 @@ def invent_past(tables: Tables, rules: Rulebooks, seat: int, seed: int) -> None:
     """Finish a redacted table whose hands have been filled in."""
     stream = stack(1, np.int64)
     stream[0] = derive(seed, 0)
-    sample.invent_past(tables[0], rules[0], seat, stream)
+    past.invent_past(tables[0], rules[0], seat, stream)
     tables[0].deal_key = derive(stream[0], 1)
 
 

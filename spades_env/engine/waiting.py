@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from spades_env.engine.bits import count, has, lowest
 from spades_env.engine.jit import kernel
-from spades_env.engine.knowledge import agent_bits, distinct_cards, redact, run_breakers
+from spades_env.engine.knowledge import agent_bits, lowest_of_runs, redact, run_breakers
 from spades_env.engine.legal import legal, random_action
 from spades_env.engine.rng import derive, pick
 from spades_env.engine.step import step
@@ -49,7 +49,11 @@ def gather(
             counts[agent] += 1
         elif skip != ASK_ALWAYS and table.phase == PLAY:
             held = legal(table, rules[0])[1]
-            options = distinct_cards(held, run_breakers(table, rules[0])) if skip == SKIP_ONE_RUN else held
+            options = (
+                lowest_of_runs(rules[0], held, run_breakers(table, rules[0]))
+                if skip == SKIP_ONE_RUN
+                else held
+            )
             if count(options) != 1:
                 continue
             theirs[forced], cards[forced] = row, lowest(held)

@@ -83,7 +83,8 @@ class BatchEnv:
         skip = waiting.SKIP_ONE_RUN if self.encoding.merges_runs else waiting.SKIP_ONE_CARD
         self._skip = skip if skip_forced else waiting.ASK_ALWAYS
         # One pass is written over when any hand ends, so it pays only if they all end together.
-        in_lockstep = self._same_step and not (self._driver.players or self._skip or self.rules.blind_nil)
+        lengths_vary = self.rules.blind_nil or self.rules.nil_pass
+        in_lockstep = self._same_step and not (self._driver.players or self._skip or lengths_vary)
         self._in_one_pass = in_lockstep and isinstance(self.encoding, Flat)
         # A user's functions needn't be thread-safe, and would hold the GIL for most of a step anyway.
         threads = 1 if episodes.calls_user else threads

@@ -1,7 +1,7 @@
 """The deal as chance nodes, a card at a time.
 
 An outcome is a card's number, plus 52 for its second copy. Each seat is dealt its outcomes in rising order,
-with odds that keep all deals equally likely, so a deal is one history and not one for each order of its cards.
+with odds that keep all deals equally likely, so a deal is one history, not one for each order of its cards.
 """
 
 import math

@@ -4,12 +4,16 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from open_spiel.python.policy import Policy
 
-from spades_env.agent import Agent, check_agent, deciding_table
+from spades_env import awaiting
+from spades_env.agent import Agent, check_agent, deciding_table, gives_probabilities
 from spades_env.errors import InputError
 from spades_env.openspiel._game import SpadesGame, state_of
+from spades_env.player import ask_afresh
 from spades_env.rules import Rules, hand_differences
+from spades_env.team import member_at
 from spades_env.view import View
 
 
@@ -25,12 +29,15 @@ def as_agent(player: Any) -> Agent:
     if players and all(hasattr(each, "step") for each in players):
         return _BotAgent(players)
     raise InputError(
-        f"{player!r:.80} is not an OpenSpiel policy, with action_probabilities(state), or a bot, with step(state)."
+        f"{player!r:.80} is neither an OpenSpiel policy, with action_probabilities, nor a bot, with step."
     )
 
 
 def as_policy(game: Any, agent: Agent) -> Any:
-    """An OpenSpiel policy for every player of `game`: the agent's `probabilities`, or else its action."""
+    """An OpenSpiel policy for every player of `game`: the agent's `probabilities`, or else its action.
+
+    OpenSpiel asks about states in any order, so an agent with a memory starts afresh at each.
+    """
     if not isinstance(game, SpadesGame):
         raise InputError(f"game must come from load_game, not be {game!r:.80}.")
     check_agent(agent, game.rules)
@@ -80,6 +87,9 @@ class _AgentPolicy(Policy):  # type: ignore[misc]
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
         view = state.view(state.current_player() if player_id is None else player_id)
-        given = self._agent.probabilities(view) if hasattr(self._agent, "probabilities") else None
-        chances = given or {int(self._agent.act(view)): 1.0}
+        agent: Any = member_at(self._agent, view.rules, view.seat)
+        if gives_probabilities(agent):
+            chances = awaiting.resolved(agent.probabilities(view))
+        else:
+            chances = {ask_afresh(agent, view.rules, deciding_table(view), np.zeros(1, np.int64)).item(): 1.0}
         return {action: chances.get(action, 0.0) for action in view.legal_actions}

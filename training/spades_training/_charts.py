@@ -2,7 +2,7 @@
 
 import io
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -11,7 +11,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from spades_training.checkpoint import Strength
+from spades_training.checkpoint import Tally
 from spades_training.recipe import Recipe
 
 YARDSTICK = "heuristic"
@@ -38,12 +38,12 @@ class Scalars:
         self._events.clear()
 
 
-def learning_curve(curve: Sequence[Strength], recipe: Recipe) -> bytes:
-    """A PNG of the win rate and the margin against the yardstick."""
-    steps, _, games, win_rates, lows, highs, margins = zip(*curve, strict=True)
+def learning_curve(tally: Tally, recipe: Recipe) -> bytes:
+    """A PNG of the win rate and the margin against the yardstick, and any exploitability."""
+    steps, _, games, win_rates, lows, highs, margins = zip(*tally.curve, strict=True)
     figure = Figure(figsize=(8, 6))
     figure.subplots_adjust(left=0.11, right=0.97, top=0.92, bottom=0.09, hspace=0.1)
-    wins, points = figure.subplots(2, sharex=True)
+    wins, points, *exact = panels = figure.subplots(2 + bool(tally.exploitability), sharex=True)
     wins.set_title(f"{recipe.learner} against {YARDSTICK}, {games[-1]} games a point")
     wins.plot(steps, win_rates, marker=".")
     wins.fill_between(steps, lows, highs, alpha=0.2, label="95% interval")
@@ -53,8 +53,12 @@ def learning_curve(curve: Sequence[Strength], recipe: Recipe) -> bytes:
     wins.legend(loc="lower right")
     points.plot(steps, margins, marker=".")
     points.axhline(0, color="grey", linestyle="--")
-    points.set(xlabel="decisions", ylabel="margin, in points a hand")
-    points.xaxis.set_major_formatter(EngFormatter())
+    points.set(ylabel="margin, in points a hand")
+    for panel in exact:
+        panel.plot(*zip(*tally.exploitability, strict=True), marker=".")
+        panel.set(ylabel="exploitability", ylim=(0, None))
+    panels[-1].set(xlabel="decisions")
+    panels[-1].xaxis.set_major_formatter(EngFormatter())
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

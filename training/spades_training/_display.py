@@ -26,6 +26,7 @@ def progress_display(quiet: bool) -> Iterator[Callable[[Tally, float, float], No
         nonlocal next_line
         text = f"{timedelta(seconds=round(tally.seconds))}  {tally.steps:,} steps"
         text += f"  {speed:,.0f}/s" if speed else ""
+        text += f"  exploitability {tally.exploitability[-1][1]:.3f}" if tally.exploitability else ""
         if console.is_interactive:
             strength = f"  wins {tally.curve[-1].win_rate:.0%} v {YARDSTICK}" if tally.curve else ""
             bar.update(task, completed=progress, description=text + strength, refresh=True)

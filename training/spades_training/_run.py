@@ -16,6 +16,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from spades_agents.arena import evaluate
+from spades_agents.exact import exploit, game_size
 from spades_agents.faults import blaming_seated
 from spades_agents.loading import Loader
 from spades_agents.weights import save_weights
@@ -113,6 +114,8 @@ class _Run:
 
     def __init__(self, recipe: Recipe, pool: Pool, out: Path, ranks: Ranks, saved: bytes) -> None:
         self._recipe, self._pool, self._out, self._ranks = recipe, pool, out, ranks
+        if recipe.exploitability:
+            game_size(recipe.rules)  # refuses a large game before any training
         torch.manual_seed(recipe.seed)
         self._learner = _new_learner(recipe, self._pool, ranks)
         try:
@@ -202,6 +205,10 @@ class _Run:
             Strength(tally.steps, tally.seconds, match.games, rate, *match.win_rate_ci, margin)
         )
         self._scalars.add("strength", {"win_rate": rate, "margin_per_hand": margin}, tally.steps)
+        if self._recipe.exploitability:
+            points = exploit(self._sound_agent(), rules).exploitability
+            tally.exploitability.append((tally.steps, points))
+            self._scalars.add("strength", {"exploitability": points}, tally.steps)
         took = (ended := time.monotonic()) - began
         # A sitting's first match may have waited for the compiler, which says nothing of the next.
         self._next_match = ended + (took if self._next_match else min(took, 0.3)) / _MATCH_TIME_SHARE
@@ -214,7 +221,7 @@ class _Run:
             if isinstance(self._learner, Exporter):
                 self._learner.export(out)
             if self._tally.curve:
-                folder.write(out / folder.CURVE, learning_curve(self._tally.curve, self._recipe))
+                folder.write(out / folder.CURVE, learning_curve(self._tally, self._recipe))
             self._scalars.flush()
         except OSError as error:
             raise OSError(

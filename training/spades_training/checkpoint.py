@@ -37,6 +37,8 @@ class Tally:
     steps: int = 0
     seconds: float = 0.0
     curve: list[Strength] = field(default_factory=list)
+    exploitability: list[tuple[int, float]] = field(default_factory=list)
+    """(steps, points), if the recipe asks for it."""
 
 
 def pack(tally: Tally, learner: Learner, pool: Pool) -> bytes:
@@ -63,7 +65,8 @@ def unpack(content: bytes, learner: Learner, pool: Pool) -> Tally:
         pool.restore(part("pool/", tensors), learner.agent())
     except (KeyError, RuntimeError) as error:
         raise InputError(f"it doesn't fit the recipe beside it: {error!s:.300}") from None
-    return Tally(run["steps"], run["seconds"], [Strength(*point) for point in run["curve"]])
+    curve = [Strength(*point) for point in run["curve"]]
+    return Tally(run["steps"], run["seconds"], curve, list(map(tuple, run.get("exploitability", ()))))
 
 
 def part(prefix: str, state: State) -> State:

@@ -71,6 +71,8 @@ class Recipe(Settings):
     """Where the network trains: `cpu`, `cuda` or `cuda:N`."""
     init: str | None = None
     """Weights to start from: a name such as `pretrained`, a weights file or a run folder."""
+    exploitability: bool = False
+    """Whether to measure exact exploitability with each match. It needs a small game."""
     pool: PoolConfig = Field(default_factory=PoolConfig)
     ppo: PPOConfig = Field(default_factory=PPOConfig)
     playout: PlayoutConfig = Field(default_factory=PlayoutConfig)

@@ -79,13 +79,20 @@ class Style:
 
     @classmethod
     def _of(
-        cls, agent: str, counts: Ints, bids: Ints, point: int, illegal: int, members: tuple["Style", ...] = ()
+        cls,
+        agent: str,
+        counts: Ints,
+        bids: Ints,
+        has_nil: bool,
+        point: int,
+        illegal: int,
+        members: tuple["Style", ...] = (),
     ) -> Self:
         totals, seats, numbers = counts.tolist(), int(bids.sum()), np.arange(len(bids))
         hands, contracts, made = (
             totals[each] for each in (_kernels.TEAM_HANDS, _kernels.CONTRACTS, _kernels.CONTRACTS_MADE)
         )
-        nils, nils_made = int(bids[0].sum()), int(bids[0, 0])
+        nils, nils_made = (int(bids[0].sum()), int(bids[0, 0])) if has_nil else (0, 0)
         return cls(
             agent=agent,
             mean_bid=int(bids.sum(axis=1) @ numbers) / seats,

@@ -13,7 +13,7 @@ import numpy as np
 from spades_agents.arena import formatting
 from spades_agents.arena._figures import RunFigures, Style, Swing
 from spades_env import Game
-from spades_env.cards import RANK_NAMES, RANKS, SUIT_SYMBOLS, SUITS, card_name
+from spades_env.cards import SUIT_SYMBOLS
 from spades_env.files import replacing
 from spades_env.phrases import bid_name, finished_tricks, printable, team_name
 from spades_env.records import Record
@@ -47,7 +47,7 @@ def write_report(results: RunFigures, path: Path, record: str | None) -> None:
         formatting.signed_span,
         shlex.quote,
     )
-    templates.filters |= {each.__name__: each for each in (*formats, card_name)}
+    templates.filters |= {each.__name__: each for each in formats}
     used = np.sum([style.bids_against_tricks for style in results.styles], axis=0)
     size = int(np.argwhere(used).max()) + 1
     page = templates.get_template("report.html").render(
@@ -86,7 +86,7 @@ def _shown_swing(swing: Swing) -> dict[str, Any]:
     records = swing.records
     playings = [_shown_playing(record, team) for team, record in enumerate(records)]
     # Two players draw their own cards, so theirs differ from one playing to the next.
-    same_cards = records[0].rules.players > 2
+    same_cards = not records[0].rules.has_draw
     return {
         "swing": swing,
         "playings": playings,
@@ -98,7 +98,7 @@ def _shown_swing(swing: Swing) -> dict[str, Any]:
 def _shown_playing(record: Record, team: int) -> dict[str, Any]:
     rules, start, hand = record.rules, record.game(0), record.game().history[0]
     return {
-        "cards": _cards_by_suit(record.game(0, 2 * rules.hand_size) if rules.players == 2 else start),
+        "cards": _cards_by_suit(record.game(0, 2 * rules.hand_size) if rules.has_draw else start),
         "seats": [
             (name, bid_name(hand, seat), hand.tricks[seat], seat % rules.teams == team)
             for seat, name in enumerate(record.agents)
@@ -108,16 +108,15 @@ def _shown_playing(record: Record, team: int) -> dict[str, Any]:
             for each in range(rules.teams)
         ],
         "team": team,
+        "card_name": rules.pack.name,
         "tricks": finished_tricks(hand),
     }
 
 
 def _cards_by_suit(game: Game) -> list[list[tuple[int, str]]]:
     """By seat: (suit, its ranks from the top), spades first."""
+    pack = game.rules.pack
     return [
-        [
-            (suit, " ".join(RANK_NAMES[card % RANKS] for card in reversed(held) if card // RANKS == suit))
-            for suit in reversed(range(SUITS))
-        ]
+        [(suit, " ".join(map(pack.rank_name, pack.in_suit(held, suit)))) for suit in pack.suits_in_play]
         for held in game.hands
     ]

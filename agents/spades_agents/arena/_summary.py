@@ -21,6 +21,7 @@ class _Played:
     match: Match
     totals: Totals
     point: int
+    has_nil: bool
 
     @property
     def deals(self) -> Floats:
@@ -37,7 +38,9 @@ def summarise(
 ) -> Results:
     """Matches with partners come last. Except in a benchmark, the others are all on the same deals."""
     teams = conditions.rules.teams
-    everything = [_Played(*each, conditions.point) for each in zip(matches, totals, strict=True)]
+    everything = [
+        _Played(*each, conditions.point, conditions.rules.nil) for each in zip(matches, totals, strict=True)
+    ]
     played = [each for each in everything if not each.match.a.is_partnership]
     entrants = {side.name: side for each in played for side in (each.match.a, each.match.b)}
     faced = _deals_by_pairing(played, teams)
@@ -117,10 +120,17 @@ def _style(name: str, played: Sequence[_Played]) -> Style:
     names = (first.match.a, first.match.b)[side].members if member_bids.sum() == bids.sum() else ()
     places = [(member, slice(place, None, len(names))) for place, member in enumerate(names)]
     members = tuple(
-        Style._of(member, counts, member_bids[own].sum(axis=0), first.point, int(substituted[own].sum()))
+        Style._of(
+            member,
+            counts,
+            member_bids[own].sum(axis=0),
+            first.has_nil,
+            first.point,
+            int(substituted[own].sum()),
+        )
         for member, own in places
     )
-    return Style._of(name, counts, bids, first.point, int(substituted.sum()), members)
+    return Style._of(name, counts, bids, first.has_nil, first.point, int(substituted.sum()), members)
 
 
 def _partners(played: Sequence[_Played], teams: int) -> dict[str, dict[str, Score]]:

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from spades_env.driver import Driver
-from spades_env.player import Conduct, Player
-from spades_env.team import member_at
 
 from spades_agents.exact._sequences import BySequence
 from spades_agents.exact._tree import SmallGame
 from spades_env import Agent, InputError, View, awaiting
-from spades_env.agent import check_agent, first_defined, has_method
+from spades_env.agent import check_agent, first_defined, gives_probabilities
+from spades_env.driver import Driver
 from spades_env.engine.table import Ints
+from spades_env.player import Conduct, Player
+from spades_env.team import member_at
 
 _STATES_A_CALL = 4096
 _SUM_TOLERANCE = 1e-4
@@ -30,22 +30,21 @@ def policy_of(agent: Agent, game: SmallGame, as_played: bool, seeds: range) -> t
     weights, methods = np.zeros(len(game.tree.actions)), set()
     for seat in range(game.rules.players):
         member = member_at(agent, game.rules, seat)
-        # What a player with memory would do depends on what it was asked before.
-        gives = has_method(member, "probabilities") and not has_method(member, "fresh") and not as_played
+        gives = gives_probabilities(member) and not as_played
         methods.add("probabilities" if gives else "actions")
         for seed in seeds[:1] if gives else seeds:
             weights += _seat_reach(member, game, seat, seed, gives)
     return game.normalised(weights), " and ".join(sorted(methods, reverse=True))
 
 
-def _seat_reach(agent: Any, game: SmallGame, seat: int, seed: int, gives_probabilities: bool) -> BySequence:
+def _seat_reach(agent: Any, game: SmallGame, seat: int, seed: int, is_mixed: bool) -> BySequence:
     """For each of a seat's sequences, the chance that the agent takes all its actions."""
     states, actions = game.tree.states, game.tree.actions
     reach, waiting = np.zeros(len(actions)), game.states_of[seat]
     reach[0] = 1
     while (ready := reach[states["parent"][waiting]] > 0).any():
         for some in _in_parts(waiting[ready]):
-            answers = (_probabilities if gives_probabilities else _choices)(agent, game, some, seed)
+            answers = (_probabilities if is_mixed else _choices)(agent, game, some, seed)
             counts = states["actions"][some].astype(np.int64)
             rows = np.repeat(np.arange(len(some)), counts)
             sequences = np.arange(len(rows)) + (states["first"][some] - (counts.cumsum() - counts))[rows]

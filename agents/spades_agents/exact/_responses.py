@@ -8,7 +8,7 @@ import numpy as np
 from spades_agents.exact._asking import policy_of
 from spades_agents.exact._sequences import BySequence, add_payoffs, choose_best, find_reach
 from spades_agents.exact._tree import GameSize, SmallGame, enumerated
-from spades_agents.loading import AgentLike, load
+from spades_agents.loading import AgentLike, Loader
 from spades_env import Rules
 from spades_env.engine.rng import as_seed
 from spades_env.errors import whole_number
@@ -59,7 +59,8 @@ def exploit(
     """
     samples, seed = whole_number("samples", samples, 1, MAX_SAMPLES), as_seed(seed)
     game = enumerated(as_rules(rules))
-    policy, method = policy_of(load(agent, trust), game, as_played, range(seed, seed + samples))
+    with Loader(trust) as loader:
+        policy, method = policy_of(loader.load(agent), game, as_played, range(seed, seed + samples))
     rules, (values, gains) = game.rules, values_and_gains(game, policy)
     bounds = None
     if rules.team_size > 1:

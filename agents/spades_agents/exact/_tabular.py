@@ -9,21 +9,19 @@ from numpy.typing import NDArray
 from spades_agents.exact import _keys
 from spades_agents.exact._sequences import BySequence
 from spades_agents.exact._tree import SmallGame
+from spades_agents.mixed import MixedAgent, legal_masks
 from spades_agents.weights import Header, Tensors, save_weights
-from spades_env import InputError, Rules, View
-from spades_env.agent import BatchedAgent, deciding_table
-from spades_env.engine.bits import lowest, without_lowest
+from spades_env import InputError, Rules
 from spades_env.engine.jit import kernel
 from spades_env.engine.knowledge import agent_bits
-from spades_env.engine.legal import legal
-from spades_env.engine.table import Ints, Rulebooks, Tables, rulebook
+from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.rules import hand_differences
 
 KIND = "table"
 _TENSORS = {"keys": np.int64, "counts": np.uint8, "probabilities": np.float64}
 
 
-class TabularPolicy(BatchedAgent):
+class TabularPolicy(MixedAgent):
     """Plays each action with the probability that its table gives. `spades solve` makes one."""
 
     def __init__(self, tensors: Tensors, header: Header) -> None:
@@ -77,13 +75,7 @@ class TabularPolicy(BatchedAgent):
         _draw(tables, rows, luck)
         return (totals > luck[:, None] * totals[:, -1:]).argmax(axis=1)
 
-    def probabilities(self, view: View) -> dict[int, float]:
-        """For each legal action, the chance that it is taken."""
-        row = self.probabilities_batch(view.rules, deciding_table(view), np.zeros(1, np.int64))[0]
-        return {action: float(row[action]) for action in view.legal_actions}
-
     def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[Any]:
-        """(n, actions): `probabilities` at each of `tables[rows]`."""
         self.check_rules(rules)
         masks, keys = legal_masks(rules, tables, rows), np.empty(len(rows), np.int64)
         _keys.state_keys(tables, rulebook(rules), rows, keys)
@@ -103,22 +95,6 @@ class TabularPolicy(BatchedAgent):
             self._starts[states, None] + np.maximum(masks.cumsum(axis=1) - 1, 0)
         ]
         return found
-
-
-def legal_masks(rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.bool_]:
-    """(n, actions)"""
-    masks = np.zeros((len(rows), rules.num_actions), bool)
-    _mark_legal(tables, rulebook(rules), rows, masks)
-    return masks
-
-
-@kernel
-def _mark_legal(tables: Tables, rules: Rulebooks, rows: Ints, masks: NDArray[np.bool_]) -> None:
-    for index in range(len(rows)):
-        first, choices = legal(tables[rows[index]], rules[0])
-        while choices:
-            masks[index, first + lowest(choices)] = True
-            choices = without_lowest(choices)
 
 
 @kernel

@@ -1,7 +1,9 @@
 """Compiled rule-based players, for every table and rule set."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from spades_agents.mixed import MixedAgent, legal_masks
 from spades_agents.scripted import kernels
 from spades_agents.scripted.tuning import tuning_for
 from spades_env.agent import BatchedAgent
@@ -11,13 +13,17 @@ from spades_env.rules import Rules
 __all__ = ["Greedy", "Heuristic", "Random"]
 
 
-class Random(BatchedAgent):
+class Random(MixedAgent):
     """Takes any legal action, uniformly."""
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         actions = np.empty(len(rows), np.int64)
         kernels.act_randomly(tables, rulebook(rules), rows, actions)
         return actions
+
+    def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.float64]:
+        masks = legal_masks(rules, tables, rows)
+        return masks / masks.sum(axis=1, keepdims=True)
 
 
 class Greedy(BatchedAgent):

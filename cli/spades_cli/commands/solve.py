@@ -46,12 +46,9 @@ def command(
         print(dumps(found.to_dict() | {"out": out and str(out)}, indent=2))
     else:
         solved = found.agent.header.rules
-        print(
-            f"{solved}: {found.size.histories:,} histories, {found.size.information_states:,} information states."
-        )
-        print(
-            f"Exploitability {found.exploitability:.6f} after {found.iterations:,} iterations in {found.seconds:.1f} s."
-        )
+        size, work = found.size, f"{found.iterations:,} iterations in {found.seconds:.1f} s"
+        print(f"{solved}: {size.histories:,} histories, {size.information_states:,} information states.")
+        print(f"Exploitability {found.exploitability:.6f}, after {work}.")
         print(f"The first to bid has a margin of {found.values[0]:+.4f} points.")
         if solved.team_size > 1:
             print("That counts what one seat gains alone. `spades exploit` also tries partners together.")
