@@ -1,9 +1,11 @@
-"""Measure evaluation: python benchmarks/arena.py [memory] [speed] [cluster]
+"""Measure evaluation: python benchmarks/arena.py [memory] [speed] [agents] [cluster]
 
 `speed` needs open-spiel, and `cluster` the cluster extra. Seconds are CPU time on one thread.
 """
 
 import argparse
+import asyncio
+import functools
 import itertools
 import pickle
 import resource
@@ -15,9 +17,14 @@ from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import peers
+from threadpoolctl import threadpool_limits
 
 from spades_agents.arena import evaluate
+from spades_agents.function import FunctionAgent
+from spades_env import Turns
+from spades_env.encodings import as_encoding
 from spades_env.records import read_records
 
 SEED = 8101
@@ -51,6 +58,44 @@ def speed() -> None:
     rounds = [[seconds(loop) for loop in loops.values()] for _ in range(5)]
     for name, times in zip(loops, zip(*rounds, strict=True), strict=True):
         print(f"{name}: {statistics.median(times):.2f} s")
+
+
+class Linear:
+    """The cheapest of policies, and so the worst case for the cost of asking it."""
+
+    def __init__(self, name: str) -> None:
+        self.name, encoding = name, as_encoding(name)
+        shape = encoding.size, encoding.num_actions
+        self.weights = np.random.default_rng(SEED).standard_normal(shape, np.float32)
+
+    def scores(self, observations: Any) -> Any:
+        return observations @ self.weights
+
+    def act_many(self, turns: Turns) -> Any:
+        observations, masks = turns.encode(self.name)
+        return turns.to_game(self.name, np.where(masks, self.scores(observations), -np.inf).argmax(axis=1))
+
+
+class Waiting:
+    async def act(self, view: Any) -> int:
+        await asyncio.sleep(0.5)
+        return view.legal_actions[0]
+
+
+def agents() -> None:
+    """One policy through `act_many` and through `FunctionAgent`; and an agent that takes its time."""
+    for name in ("flat", "relative"):
+        policy = Linear(name)
+        runs = [
+            functools.partial(evaluate, agent, "heuristic", 2048, SEED, truncate_after=5)
+            for agent in (FunctionAgent(policy.scores, name), policy)
+        ]
+        with threadpool_limits(1):
+            ratios = [seconds(runs[0]) / seconds(runs[1]) for _ in range(9)]
+        print(f"act_many, {name}: {statistics.median(ratios):.0%} of FunctionAgent's speed")
+    start = time.perf_counter()
+    evaluate(Waiting(), "heuristic", 200, SEED, episode="hand")
+    print(f"200 hands at half a second a move: {time.perf_counter() - start:.1f} s by the clock")
 
 
 class Meter(Executor):
@@ -110,7 +155,7 @@ def cluster() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (memory, speed, cluster)}
+    sections = {section.__name__: section for section in (memory, speed, agents, cluster)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(sections))
     chosen = parser.parse_args().sections
