@@ -98,6 +98,8 @@ def batches(timer: Timer) -> Iterator[Row]:
             "float32, caller's buffers": batch_loop(own_buffers=True),
             small: batch_loop(own_buffers=True, dtype="int8"),
             "the same, 4,096 tables": batch_loop(4096, own_buffers=True, dtype="int8"),
+            "int8, staggered": batch_loop(own_buffers=True, dtype="int8", stagger=True),
+            "float32, staggered": batch_loop(stagger=True),
             "relative, float32": batch_loop(encoding="relative"),
             "history, float32": batch_loop(encoding="history"),
             "one seat against heuristic": batch_loop(agents={(1, 2, 3): load("heuristic")}),

@@ -61,7 +61,8 @@ def _guarded(act_batch: Callable[..., Ints]) -> Callable[..., Ints]:
 
     @functools.wraps(act_batch)
     def checked(self: Any, rules: Rules, tables: Tables, rows: Ints, *more: Any, **options: Any) -> Ints:
-        if not (isinstance(tables, np.ndarray) and tables.ndim == 1 and tables.dtype == TABLE):
+        kind = tables.dtype if isinstance(tables, np.ndarray) and tables.ndim == 1 else None
+        if kind is not TABLE and kind != TABLE:
             raise InputError("act_batch takes the tables that an agent is handed. For a view, call act.")
         rows = np.asarray(rows)
         if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "iu"):

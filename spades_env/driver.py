@@ -36,6 +36,8 @@ class Driver:
         self.players: list[Player] = []
         self.seated = np.full((size, rules.players), CALLER, np.int32)
         """(N, seats): an index into `players`, or CALLER."""
+        self.drawn: NDArray[Any] = np.broadcast_to(np.array(None), self.seated.shape)
+        """(N, seats) objects: for an environment, the member of its mix that each seat was given."""
         self.substituted = np.zeros((size if self.conduct.forgives else 0, rules.players), np.int64)
         """(N, seats): how many illegal answers were replaced."""
         self._advisers: list[Player] = []
@@ -69,6 +71,7 @@ class Driver:
     def renewed(self) -> Self:
         """A copy with the same agents, whose games share nothing with this one's."""
         fresh = copy.copy(self)
+        fresh.drawn = self.drawn.copy() if self.players else self.drawn
         fresh.seated, fresh._live, fresh._games = (
             self.seated.copy(),
             self._live.copy(),

@@ -376,11 +376,19 @@ RulesLike: TypeAlias = Rules | str | os.PathLike[str]
 
 
 def as_rules(rules: RulesLike) -> Rules:
-    """The rules that a `Rules`, a preset name or a TOML path stands for."""
+    """The rules that a `Rules`, a dict of its fields, a preset name or a TOML path stands for."""
     if isinstance(rules, Rules):
         return rules
+    if isinstance(rules, dict):
+        return Rules(**{str(name): value for name, value in rules.items()})
     if not isinstance(rules, str | os.PathLike):
         raise InputError(f"rules must be a Rules, a preset name or a TOML path, not {rules!r:.80}.")
     if isinstance(rules, str) and (rules in PRESETS or not (Path(rules).suffix or os.path.isfile(rules))):
-        return Rules.preset(rules)
+        return _shared_preset(rules)
     return Rules.load(rules)
+
+
+@functools.lru_cache(maxsize=64)
+def _shared_preset(name: str) -> Rules:
+    """One object for a name, since caches keyed on rules find it far faster than an equal one."""
+    return Rules.preset(name)

@@ -73,9 +73,10 @@ class Seating:
     def draw(self, driver: Driver, tables: Tables, rows: Ints) -> None:
         """Seat agents for the episodes just begun at `tables[rows]`."""
         driver.begin(rows)
-        for (group, _, weights), lineups in zip(self._mixes, self._numbers, strict=True):
+        for (group, agents, weights), lineups in zip(self._mixes, self._numbers, strict=True):
             drawn = draw_from(weights, tables, rows, min(group)) if len(weights) > 1 else 0
             driver.seated[rows[:, None], group] = lineups[drawn]
+            driver.drawn[rows[:, None], group] = np.fromiter(agents, object)[np.reshape(drawn, (-1, 1))]
 
 
 def _tuple(key: Any) -> tuple[Any, ...]:

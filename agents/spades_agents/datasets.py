@@ -1,9 +1,11 @@
 """Agents' play as a Minari dataset. Writing one needs the `data` extra."""
 
+import json
 import os
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 
 from spades_agents._experience import SeatEpisode, seat_episodes
 from spades_agents.faults import blaming_seated
@@ -34,6 +37,7 @@ except ModuleNotFoundError as _error:
 __all__ = ["write_dataset"]
 
 DATASET_VERSION = 1
+_ENTRY_POINT = "spades_agents.environments:NamedAgentsEnv"
 MAX_EPISODES = 1_000_000
 _MAX_ID_LENGTH = 200
 _SPARE_BYTES = 100_000_000
@@ -64,6 +68,12 @@ def write_dataset(
     _new_folder(dataset_id)
     episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
     rules, seed = as_rules(rules), int(as_seed(seed))
+    if seed == 0:
+        warnings.warn(
+            "This dataset has the deals of seed 0, which is also the default for evaluation. "
+            "Give one of them another seed, or an agent will be tested on the deals that it learned from.",
+            stacklevel=2,
+        )
     specs: list[Any] = list(agents) if isinstance(agents, list | tuple) else [agents]
     if len(specs) not in (1, rules.teams):
         raise InputError(f"Give one agent, or one for each of the {rules.teams} teams, not {len(specs)}.")
@@ -103,6 +113,12 @@ def write_dataset(
             "encoding_version": encoder.version,
         },
     }
+    # Minari's `combine_datasets` keeps only a dataset's environment and its episodes' own metadata.
+    about: Any = metadata["spades"]
+    made_with = {name: about[name] for name in ("rules", "episode", "reward", "encoding")}
+    env_spec = None
+    if isinstance(reward, str) and isinstance(encoding, str):
+        env_spec = EnvSpec("Spades-v0", _ENTRY_POINT, kwargs=made_with | {"dtype": as_dtype(dtype).name})
     # Minari lists no hidden folder, so a run that is killed leaves no dataset behind.
     with (
         Loader(trust) as loader,
@@ -112,10 +128,11 @@ def write_dataset(
         partial = Path(scratch, "dataset").absolute()  # Minari fails on a relative path
         partial.mkdir()
         seen, actions = encoder.space(as_dtype(dtype)), spaces.Discrete(encoder.num_actions)
-        storage = MinariStorage.new(partial / "data", seen, actions, jpeg_encoding=False)
+        storage = MinariStorage.new(partial / "data", seen, actions, env_spec=env_spec, jpeg_encoding=False)
         storage.update_metadata(metadata)
         with blaming_seated(dict(zip(names, teams, strict=False))):
             storage.update_episodes(buffers(teams))
+        storage.update_episode_metadata([{"spades": json.dumps(about)}] * storage.total_episodes)
         namespace = dataset_id.rpartition("/")[0]
         if namespace and namespace not in list_local_namespaces():
             create_namespace(namespace)
@@ -127,7 +144,8 @@ def _new_folder(dataset_id: str) -> Path:
     if not (isinstance(dataset_id, str) and len(dataset_id) <= _MAX_ID_LENGTH and _ID.fullmatch(dataset_id)):
         raise InputError(
             f"{dataset_id!r:.80} is not a Minari dataset id. Write NAME-vN or NAMESPACE/NAME-vN, as in "
-            f"spades/heuristic-v0, in at most {_MAX_ID_LENGTH} letters, digits, - and _."
+            f"spades/heuristic-v0, in at most {_MAX_ID_LENGTH} letters, digits, - and _. "
+            "Minari needs two characters or more in a namespace."
         )
     for part in dataset_id.split("/")[:-1]:
         # Minari takes any folder that holds `data` for a dataset, and looks no deeper.

@@ -6,7 +6,7 @@ from typing import Any
 
 from spades_agents.loading import Loader
 from spades_env.envs import SpadesEnv, SpadesVectorEnv
-from spades_env.envs.one_seat import is_self
+from spades_env.envs.one_seat import OneSeatBatch, is_self
 from spades_env.errors import InputError
 from spades_env.seating import Mix, weighted
 
@@ -46,21 +46,33 @@ def loading_seats(loader: Loader, settings: dict[str, Any]) -> Iterator[dict[str
         unless_made.pop_all()
 
 
-class NamedAgentsEnv(SpadesEnv):
-    def __init__(self, **settings: Any) -> None:
+def change_seats(core: OneSeatBatch, loader: Loader, opponents: Mix, partner: Mix, trust: bool) -> None:
+    """`set_opponents`, with names allowed."""
+    seats = load_seats(loader, opponents, "self" if partner is None else partner, trust)
+    core.set_opponents(seats["opponents"], None if partner is None else seats["partner"])
+
+
+class _Named:
+    _core: OneSeatBatch
+
+    def __init__(self, *sizes: int, **settings: Any) -> None:
         self._loader = Loader()
         with loading_seats(self._loader, settings) as loaded:
-            super().__init__(**loaded)
+            super().__init__(*sizes, **loaded)
+        self._core.name_of = self._loader.name_of
 
+    def set_opponents(self, opponents: Mix, partner: Mix = None, trust: bool = False) -> None:
+        change_seats(self._core, self._loader, opponents, partner, trust)
+
+
+class NamedAgentsEnv(_Named, SpadesEnv):
     def close(self) -> None:
         self._loader.close()
 
 
-class NamedAgentsVectorEnv(SpadesVectorEnv):
+class NamedAgentsVectorEnv(_Named, SpadesVectorEnv):
     def __init__(self, num_envs: int, **settings: Any) -> None:
-        self._loader = Loader()
-        with loading_seats(self._loader, settings) as loaded:
-            super().__init__(num_envs, **loaded)
+        super().__init__(num_envs, **settings)
 
     def close_extras(self, **kwargs: Any) -> None:
         super().close_extras(**kwargs)

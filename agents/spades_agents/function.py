@@ -13,12 +13,15 @@ from spades_env.rules import Rules, RulesLike
 
 __all__ = ["FunctionAgent"]
 
+_PADDED_SIZES = (1, 16, 64)  # and then the powers of two
+
 
 class FunctionAgent(PolicyAgent):
     """Plays the legal action that `function` scores highest, at many tables in one call.
 
     `function` takes (n, D) float32 observations and gives (n, A) logits or values, in the numbering of
-    `encoding`. It needn't mask them. `rules` are those that it was trained on.
+    `encoding`. It needn't mask them. `rules` are those that it was trained on. With `pad`, n is one of
+    a few sizes, filled up with repeated rows, since a jitted function compiles anew for each.
     """
 
     probabilities = None  # type: ignore[assignment]  # its scores needn't be logits
@@ -28,10 +31,11 @@ class FunctionAgent(PolicyAgent):
         function: Callable[[NDArray[np.float32]], ArrayLike],
         encoding: Any = "flat",
         rules: RulesLike = "standard",
+        pad: bool = True,
     ) -> None:
         if not callable(function):
             raise InputError(f"FunctionAgent takes a function of observations, not {function!r:.80}.")
-        self._function, self._encoding = function, as_encoding(encoding, rules)
+        self._function, self._encoding, self._pads = function, as_encoding(encoding, rules), pad
 
     def _encoding_for(self, rules: Rules) -> Encoding:
         old = self._encoding
@@ -46,9 +50,14 @@ class FunctionAgent(PolicyAgent):
         return self._encoding
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
-        scores = np.asarray(self._function(observations))
-        if scores.shape != masks.shape:
-            raise InputError(f"The policy must give scores of shape {masks.shape}, not {scores.shape}.")
+        size = len(observations)
+        padded = next((each for each in _PADDED_SIZES if each >= size), 1 << (size - 1).bit_length())
+        if self._pads and padded > size:
+            observations = observations[np.arange(padded) % size]
+        scores, shape = np.asarray(self._function(observations)), (len(observations), masks.shape[1])
+        if scores.shape != shape:
+            raise InputError(f"The policy must give scores of shape {shape}, not {scores.shape}.")
+        scores = scores[:size]
         if np.isnan(scores).any(where=masks != 0):
             raise InputError("The policy scored a legal action as NaN.")
         # A legal action scored minus infinity must still beat the illegal ones.

@@ -118,22 +118,28 @@ class Loader(AbstractContextManager["Loader"]):
         self.trust = trust
         self.named: dict[str, Agent] = {}
         """Those that it has loaded by name."""
-        self._made: list[Agent] = []
+        self._made: list[tuple[Agent, str]] = []
 
     def load(self, spec: AgentLike, rules: Rules | None = None) -> Agent:
         """With `rules`, an agent that can't play by them is refused."""
         agent = load(spec, self.trust)
         if agent is not spec:
-            self._made.append(agent)
+            self._made.append((agent, name_of(spec, agent)))
             self.named[name_of(spec, agent)] = agent
         if rules is not None:
             with blaming(f"While checking the rules, the agent {name_of(spec, agent)!r}"):
                 check_agent(agent, rules)
         return agent
 
+    def name_of(self, agent: Agent) -> str:
+        """The name that an agent was loaded by, or else a description of it."""
+        return next((name for made, name in reversed(self._made) if made is agent), "") or describe_agent(
+            agent
+        )
+
     def hand_over(self) -> list[Agent]:
         """The agents that it made, which the caller must now close."""
-        made, self._made = self._made, []
+        made, self._made = [agent for agent, _ in self._made], []
         self.named.clear()
         return made
 

@@ -159,13 +159,14 @@ def play_and_show(
     """`play`, which also writes the `flat` view of each table's next seat while the table is at hand.
 
     The outputs are by row of the whole batch. Those of a hand that ended are left as they were.
+    With no `actions`, the tables are only shown.
     """
     spare, book, found = stack(MAX_SIZE, np.int8), rules[0], 0
     for index in range(len(rows)):
         fetch_ahead(tables, rows, index)
         row = np.uint64(rows[index])  # spares each use a test for a negative index
         table, status = tables[row], statuses[row]
-        if step(table, book, actions[index]):
+        if len(actions) and step(table, book, actions[index]):
             ended[found] = row
             found += 1
         else:
@@ -193,6 +194,18 @@ def end_hands(
             status.outcome = TRUNCATED if table.hands - status.first_hand >= plan.truncate_after else RUNNING
             next_hand(table, book)
         _note_turn(table, book, status)
+
+
+@kernel
+def list_done(statuses: Statuses, rows: Ints, terminated: Flags, truncated: Flags, done: Ints) -> int:
+    """Flag the `rows` whose episodes have ended, and list them in `done`. Returns how many."""
+    found = 0
+    for row in rows:
+        outcome = statuses[row].outcome
+        if outcome != RUNNING:
+            terminated[row], truncated[row], done[found] = outcome == TERMINATED, outcome == TRUNCATED, row
+            found += 1
+    return found
 
 
 @inner

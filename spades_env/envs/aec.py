@@ -96,9 +96,15 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
     def step(self, action: Any) -> None:
         if not self.agents:
             raise InputError("Call reset() first: no episode is running.")
+        # A wrapper may end the episode from outside, as a time limit does.
+        self._over = (
+            self._over or self.truncations[self.agent_selection] or self.terminations[self.agent_selection]
+        )
         if self._over:
             if action is not None:
                 raise IllegalAction(f"The episode is over, so the only action is None, not {action!r:.40}.")
+            for agent in self.agents:
+                self.truncations[agent] |= not self.terminations[agent]
             self._was_dead_step(action)
             return
         episodes, agent = self._episodes, self.agent_selection

@@ -13,7 +13,7 @@ from spades_env.encodings.base import checked_indices
 from spades_env.encodings.builtin import Flat
 from spades_env.engine import waiting
 from spades_env.engine.table import TABLE, Ints, Tables, copy_tables, new_tables
-from spades_env.envs import _kernels, _streaming
+from spades_env.envs import _kernels, _stagger, _streaming
 from spades_env.envs._episodes import Episodes, Options, check_settings
 from spades_env.envs._workers import MAX_THREADS, Workers
 from spades_env.errors import IllegalAction, InputError, choose, whole_number
@@ -24,6 +24,7 @@ from spades_env.seating import Seating, Seats
 
 _NO_ROWS = np.zeros(0, np.int64)
 _NO_TABLES = new_tables(0)
+_TABLE_BYTES = np.dtype(f"V{TABLE.itemsize}")
 _WORTH_SHARING = 32_768  # with fewer tables, checking the actions takes less time than waking a thread
 _BLOCK = 2048  # few enough tables to stay in the cache between playing and observing
 
@@ -51,9 +52,10 @@ class BatchEnv:
     """N tables at which the caller acts for every seat that `agents` doesn't fill.
 
     A table whose episode ends starts the next in the same step; with `autoreset="next_step"`, in the step
-    after, whose action it ignores. `skip_forced` plays the caller's card when there is no choice. `settings`
-    are those of every environment: episode, reward, encoding, dtype, illegal_action, truncate_after,
-    scores and bags.
+    after, whose action it ignores. `skip_forced` plays the caller's card when there is no choice.
+    `stagger` makes `reset` spread the tables over the hand and the game, as learners need.
+    `settings` are those of every environment: episode, reward, encoding, dtype, illegal_action,
+    truncate_after, scores and bags.
     """
 
     def __init__(
@@ -67,11 +69,14 @@ class BatchEnv:
         agents: Seats | None = None,
         skip_forced: bool = False,
         autoreset: str = "same_step",
+        stagger: bool = False,
         **settings: Any,
     ) -> None:
         check_settings(settings, BatchEnv)
-        if not isinstance(skip_forced, bool):
-            raise InputError(f"skip_forced must be True or False, not {skip_forced!r:.80}.")
+        for name, flag in ("skip_forced", skip_forced), ("stagger", stagger):
+            if not isinstance(flag, bool):
+                raise InputError(f"{name} must be True or False, not {flag!r:.80}.")
+        self._staggers = stagger
         self._episodes = episodes = Episodes(num_envs, rules, seed, first_table, **settings)
         self.num_envs, self.rules, self.encoding = len(episodes.rows), episodes.rules, episodes.encoding
         self.state_layout = episodes.state_encoding.layout
@@ -82,10 +87,9 @@ class BatchEnv:
         self._same_step = choose("autoreset", autoreset, ("same_step", "next_step")) == "same_step"
         skip = waiting.SKIP_ONE_RUN if self.encoding.merges_runs else waiting.SKIP_ONE_CARD
         self._skip = skip if skip_forced else waiting.ASK_ALWAYS
-        # One pass is written over when any hand ends, so it pays only if they all end together.
-        lengths_vary = self.rules.blind_nil or self.rules.nil_pass
-        in_lockstep = self._same_step and not (self._driver.players or self._skip or lengths_vary)
-        self._in_one_pass = in_lockstep and isinstance(self.encoding, Flat)
+        # Playing and observing in one pass is 10 to 40% faster, if no one else moves in between.
+        alone = self._same_step and not (self._driver.players or self._skip)
+        self._in_one_pass = alone and isinstance(self.encoding, Flat)
         # A user's functions needn't be thread-safe, and would hold the GIL for most of a step anyway.
         threads = 1 if episodes.calls_user else threads
         self._workers = Workers(threads, self.num_envs, self.num_envs if self._in_one_pass else _BLOCK)
@@ -110,8 +114,9 @@ class BatchEnv:
         # Worked out on a copy, so that an error leaves this batch as it was.
         fresh = copy.copy(self)
         fresh._episodes, fresh._driver = self._episodes.renewed(seed, options), self._driver.renewed()
-        self._seating.draw(fresh._driver, fresh._episodes.tables, fresh._episodes.rows)
-        fresh._let_agents_play(fresh._episodes.rows, _NO_ROWS, out.rewards)
+        fresh._seat_agents(fresh._episodes.rows, out.rewards)
+        if self._staggers and all((options or {}).get(name) is None for name in ("game", "deal")):
+            fresh._stagger(out.rewards)
         if fresh._episodes.statuses["outcome"].any():
             raise InputError("From this position the episode ends before the caller has a decision to make.")
         _kernels.clear(0, self.num_envs, *out[3:])
@@ -169,6 +174,11 @@ class BatchEnv:
             )
         seating.join(self._driver)
         self._seating = seating
+
+    def agents_at(self, seat: int) -> NDArray[Any]:
+        """(N,) objects: the agent or team that was drawn for a seat at each table. None for the caller."""
+        self._running()
+        return self._driver.drawn[:, whole_number("seat", seat, 0, self.rules.players - 1)].copy()
 
     def state(self, seats: ArrayLike | None = None) -> NDArray[Any]:
         """(N, S): everything, hidden cards too, counting seats from seat 0 or from (N,) `seats`."""
@@ -256,17 +266,19 @@ class BatchEnv:
         hands_ended = self._let_agents_play(rows, ended, out.rewards)
         done, finished = _NO_ROWS, _NO_TABLES
         if hands_ended:
-            outcomes = episodes.statuses["outcome"][rows]
-            done = rows[outcomes != _kernels.RUNNING]
-            out.terminated[rows[outcomes == _kernels.TERMINATED]] = True
-            out.truncated[rows[outcomes == _kernels.TRUNCATED]] = True
+            done = np.empty(len(suspects := ended if shown else rows), np.int64)
+            done = done[
+                : _kernels.list_done(episodes.statuses, suspects, out.terminated, out.truncated, done)
+            ]
             # As plain bytes: numpy would copy records field by field.
-            finished = episodes.tables.view(f"V{TABLE.itemsize}")[done].view(TABLE)
+            finished = episodes.tables.view(_TABLE_BYTES)[done].view(TABLE)
         starting, resting = (done, _NO_ROWS) if self._same_step else (resting, done)
         if len(starting):
             episodes.start(starting)
-            self._seating.draw(self._driver, episodes.tables, starting)
-            self._let_agents_play(starting, _NO_ROWS, out.rewards)
+            self._seat_agents(starting, out.rewards)
+        if shown and len(ended) < len(rows):
+            episodes.play(ended, _NO_ROWS, *shown)
+            return finished
         if len(resting):
             episodes.statuses["seat"][resting] = self._seating.free[0]
         self._show(part, out)
@@ -274,6 +286,21 @@ class BatchEnv:
             # The next action is ignored, but a policy can't sample from an empty mask.
             out.action_mask[resting] = np.arange(self.encoding.num_actions) == 0
         return finished
+
+    def _seat_agents(self, rows: Ints, rewards: NDArray[Any]) -> None:
+        """At episodes just begun: draw their agents, who play until the caller's first turn."""
+        self._seating.draw(self._driver, self._episodes.tables, rows)
+        self._let_agents_play(rows, _NO_ROWS, rewards)
+
+    def _stagger(self, rewards: NDArray[Any]) -> None:
+        def advance(rows: Ints, actions: Ints) -> None:
+            self._let_agents_play(rows, self._episodes.play(rows, actions), rewards)
+
+        def restart(rows: Ints) -> None:
+            self._episodes.start(rows)
+            self._seat_agents(rows, rewards)
+
+        _stagger.stagger(self._episodes, advance, restart)
 
     def _let_agents_play(self, rows: Ints, ended: Ints, rewards: NDArray[Any]) -> bool:
         """Settle the hands that have `ended`, and play on until the caller's turn. True if any hand ended."""

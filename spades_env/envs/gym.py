@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.envs._episodes import check_settings
+from spades_env.envs._gymnasium import OneSeatForm
 from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 from spades_env.envs.rendering import RENDERING, Screen
@@ -15,7 +16,7 @@ from spades_env.game import Game
 from spades_env.seating import Mix
 
 
-class SpadesEnv(gymnasium.Env[NDArray[Any], Any]):
+class SpadesEnv(OneSeatForm, gymnasium.Env[NDArray[Any], Any]):
     """The class behind `gymnasium.make`, which alone takes agents by name. Here they are objects.
 
     The mask is `info["action_mask"]`, and `action_masks()`.
@@ -32,9 +33,11 @@ class SpadesEnv(gymnasium.Env[NDArray[Any], Any]):
         illegal_action: str = "random",
         **settings: Any,
     ) -> None:
-        check_settings(settings, BatchEnv, OneSeatBatch, SpadesEnv, but=["agents", "autoreset", "num_envs"])
+        check_settings(
+            settings, BatchEnv, OneSeatBatch, SpadesEnv, but=["agents", "autoreset", "num_envs", "stagger"]
+        )
         settings |= {"opponents": opponents, "partner": partner, "illegal_action": illegal_action}
-        self._core = core = OneSeatBatch(1, autoreset="next_step", **settings)
+        self._begin(core := OneSeatBatch(1, autoreset="next_step", **settings))
         self._screen = Screen(render_mode)
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
         self.observation_space, self.action_space = core.observation_space, core.action_space
@@ -67,7 +70,8 @@ class SpadesEnv(gymnasium.Env[NDArray[Any], Any]):
         if self.render_mode == "human":
             self.render()
         mask = self.action_masks().view(np.int8)
-        return {"action_mask": mask, "seat": step.seat.item(), "illegal_action": step.illegal_action.item()}
+        info = {"action_mask": mask, "seat": step.seat.item(), "illegal_action": step.illegal_action.item()}
+        return info | {name: names.item() for name, names in self._core.company.items()}
 
     def action_masks(self) -> NDArray[np.bool_]:
         """(A,), all False once the episode is over."""

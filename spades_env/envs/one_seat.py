@@ -1,17 +1,21 @@
 """Many tables at which the caller plays for one team: the core of the Gymnasium and SB3 environments."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
+from spades_env.agent import Agent, describe_agent
 from spades_env.engine.table import Ints
 from spades_env.envs._episodes import Options, check_settings
 from spades_env.envs.batch import BatchEnv, Timestep
-from spades_env.errors import whole_number
+from spades_env.errors import InputError, whole_number
 from spades_env.rules import RulesLike, as_rules
 from spades_env.seating import Mix, Seats
+
+ONE_BY_ONE = 'For separate environments, pass vectorization_mode="sync" to make_vec.'
 
 
 class SeatStep(NamedTuple):
@@ -55,6 +59,12 @@ class OneSeatBatch:
         """Of one table, as is `action_space`."""
         self.action_space: spaces.Discrete[Any] = spaces.Discrete(self.encoding.num_actions)
         self._masks = np.zeros((self.num_envs, self.encoding.num_actions), bool)
+        self.name_of: Callable[[Agent], str] = describe_agent
+        self.company: dict[str, NDArray[Any]] = {}
+        """Under `opponent` and `partner`, (N,) names of those drawn for the episodes now shown."""
+        self.earlier_company = self.company
+        """The same before the latest step, and so for the episodes that it ended."""
+        self._resting = np.zeros(0, np.int64)
 
     def _seats(self, opponents: Mix, partner: Mix) -> Seats:
         teams = [tuple(range(team, self.rules.players, self.rules.teams)) for team in range(self.rules.teams)]
@@ -71,10 +81,33 @@ class OneSeatBatch:
         self._partner = partner
 
     def reset(self, seed: int | None = None, options: Options = None) -> SeatStep:
-        return self._narrow(self.batch.reset(seed, options))
+        if isinstance(seed, list | tuple) or "reset_mask" in (
+            options if isinstance(options, Mapping) else ()
+        ):
+            raise InputError(f"These tables share one seed, and are reset together. {ONE_BY_ONE}")
+        step = self.batch.reset(seed, options)
+        self.company = {name: np.full(self.num_envs, None) for name in ("opponent", "partner")}
+        self._resting = self._resting[:0]
+        self._name_company(np.arange(self.num_envs))
+        return self._narrow(step)
 
     def step(self, actions: ArrayLike) -> SeatStep:
-        return self._narrow(self.batch.step(actions))
+        step, self.earlier_company = self.batch.step(actions), self.company
+        started = (step.terminated | step.truncated).nonzero()[0]
+        if not self.batch._same_step:
+            started, self._resting = self._resting, started
+        if len(started):
+            self._name_company(started)
+        return self._narrow(step)
+
+    def _name_company(self, rows: Ints) -> None:
+        players, teams, drawn = self.rules.players, self.rules.teams, self.batch._driver.drawn
+        self.company = {name: names.copy() for name, names in self.company.items()}
+        for name, steps in ("opponent", range(1, teams)), ("partner", [teams]):
+            lineups = drawn[rows[:, None], [(self.seat + step) % players for step in steps]].tolist()
+            known = {id(agent): agent for lineup in lineups for agent in lineup}
+            names = {key: "self" if agent is None else self.name_of(agent) for key, agent in known.items()}
+            self.company[name][rows] = [", ".join([names[id(each)] for each in lineup]) for lineup in lineups]
 
     def action_masks(self) -> NDArray[np.bool_]:
         """(N, A), for the latest observations."""

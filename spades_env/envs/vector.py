@@ -8,17 +8,18 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from spades_env.envs._episodes import check_settings
+from spades_env.envs._gymnasium import OneSeatForm
 from spades_env.envs.batch import BatchEnv
-from spades_env.envs.one_seat import OneSeatBatch, SeatStep
+from spades_env.envs.one_seat import ONE_BY_ONE, OneSeatBatch, SeatStep
 from spades_env.envs.rendering import RENDERING, Screen
-from spades_env.errors import choose
+from spades_env.errors import InputError, choose
 from spades_env.seating import Mix
 
 _MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}
 _MODE_NAMES = {form: name for name, mode in _MODES.items() for form in (mode, mode.value)}
 
 
-class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
+class SpadesVectorEnv(OneSeatForm, VectorEnv[Any, Any, Any]):
     """The class behind `gymnasium.make_vec`: `SpadesEnv` at N tables, with one seed for them all."""
 
     metadata = RENDERING | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -34,10 +35,14 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         illegal_action: str = "random",
         **settings: Any,
     ) -> None:
+        if settings.pop("max_episode_steps", None) is not None:
+            raise InputError(
+                f"These tables are cut off by hands, with truncate_after, not by steps. {ONE_BY_ONE}"
+            )
         check_settings(settings, BatchEnv, OneSeatBatch, SpadesVectorEnv, but=["agents", "autoreset"])
         mode = choose("autoreset_mode", _MODE_NAMES.get(autoreset_mode, autoreset_mode), tuple(_MODES))
         settings |= {"opponents": opponents, "partner": partner, "illegal_action": illegal_action}
-        self._core = core = OneSeatBatch(num_envs, autoreset=mode, **settings)
+        self._begin(core := OneSeatBatch(num_envs, autoreset=mode, **settings))
         self._screen = Screen(render_mode)
         self.metadata = self.metadata | {"autoreset_mode": _MODES[mode]}
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
@@ -66,6 +71,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
                 "action_mask": np.zeros_like(step.action_mask),
                 "seat": done * self._core.batch._seating.free[0],
                 "illegal_action": step.illegal_action & done,
+                **{name: np.where(done, names, None) for name, names in self._core.earlier_company.items()},  # type: ignore[call-overload]
             }
             info |= _present({"final_obs": final, "final_info": _present(last, done)}, done)
         return step.observation, step.reward, step.terminated, step.truncated, info
@@ -74,6 +80,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         if self.render_mode == "human":
             self.render()
         info = {"action_mask": step.action_mask, "seat": step.seat, "illegal_action": step.illegal_action}
+        info |= {name: names.copy() for name, names in self._core.company.items()}
         return _present(info, np.ones(self.num_envs, bool))
 
     def action_masks(self) -> NDArray[np.bool_]:

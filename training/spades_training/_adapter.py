@@ -16,6 +16,11 @@ from spades_env.encodings import NAMES, Encoding, as_encoding
 from spades_env.errors import InputError
 from spades_env.rules import Rules
 
+_NORMALISED = (
+    "This model learned from observations that VecNormalize changed, so it would play badly on "
+    "plain ones. They are already scaled: train with norm_obs=False."
+)
+
 
 class ModelAgent(PolicyAgent):
     """Plays a model's likeliest legal action, at many tables in one call.
@@ -28,10 +33,11 @@ class ModelAgent(PolicyAgent):
             raise InputError(f"ModelAgent takes a MaskablePPO model, not {type(model).__name__}.")
         normalizer = model.get_vec_normalize_env()
         if encoding is None and normalizer is not None and normalizer.norm_obs:
-            raise InputError(
-                "This model learned from observations that VecNormalize changed, so it would play badly on "
-                "plain ones. They are already scaled: train with norm_obs=False."
-            )
+            raise InputError(_NORMALISED)
+        last, space = model._last_obs, model.observation_space
+        was_wrapped = model._last_original_obs is not None and isinstance(last, np.ndarray)
+        if encoding is None and was_wrapped and not all(map(space.contains, np.asarray(last, space.dtype))):
+            raise InputError(_NORMALISED)
         # Only the policy is kept, since a model with its environment may not pickle.
         self._policy = model.policy
         self._choices = NAMES if encoding is None else (encoding,)
@@ -48,6 +54,17 @@ class ModelAgent(PolicyAgent):
         for encoding in encodings:
             if (shape, actions) == ((encoding.size,), encoding.num_actions):
                 return encoding
+        for encoding in encodings:
+            if (
+                shape
+                and len(shape) == 1
+                and actions == encoding.num_actions
+                and shape[0] % encoding.size == 0
+            ):
+                raise InputError(
+                    f"This model takes {shape[0] // encoding.size} {encoding.name} observations at once, as "
+                    "VecFrameStack gives them, and an agent is shown one. Use the history encoding instead."
+                )
         offers = "; ".join(f"{each.name} has ({each.size},) and {each.num_actions}" for each in encodings)
         raise InputError(
             f"This model takes observations of shape {shape} and has {actions} actions, which fits no "

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from spades_agents.environments import load_seats, loading_seats
+from spades_agents.environments import change_seats, loading_seats
 from spades_agents.loading import Loader
 from spades_env.envs.one_seat import OneSeatBatch
-from spades_env.envs.rendering import Screen
+from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import InputError
 from spades_env.seating import Mix
 
@@ -42,11 +42,14 @@ class SpadesVecEnv(VecEnv):
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
         self._actions: NDArray[Any] = np.zeros(0, np.int64)
         super().__init__(core.num_envs, core.observation_space, core.action_space)
+        self.metadata, self.state_layout = dict[str, Any](RENDERING), core.batch.state_layout
+        core.name_of = self._loader.name_of
 
     def reset(self) -> NDArray[Any]:
         step = self._core.reset(self._seeds[0], self._options[0])
         self._reset_seeds()
         self._reset_options()
+        self._show()
         return step.observation
 
     def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
@@ -60,25 +63,32 @@ class SpadesVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         step = self._core.step(self._actions)
         done = step.terminated | step.truncated
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        infos: list[dict[str, Any]] = [{"illegal_action": each} for each in step.illegal_action.tolist()]
         if done.any():
             for row, final in zip(
                 np.flatnonzero(done).tolist(), self._core.final_observations(), strict=True
             ):
                 infos[row]["terminal_observation"] = final
                 infos[row]["TimeLimit.truncated"] = step.truncated.item(row)
-        for row in np.flatnonzero(step.illegal_action).tolist():
-            infos[row]["illegal_action"] = True
+                infos[row] |= {name: names[row] for name, names in self._core.earlier_company.items()}
+        self._show()
         return step.observation, step.reward, done, infos
 
     def action_masks(self) -> NDArray[np.bool_]:
         """(N, A)"""
         return self._core.action_masks()
 
+    def state(self) -> NDArray[Any]:
+        """(N, S), for a central critic: everything, hidden cards too, counting seats from the learner's."""
+        return self._core.state()
+
+    def _show(self) -> None:
+        if self.render_mode == "human":
+            self.render()
+
     def set_opponents(self, opponents: Mix, partner: Mix = None, trust: bool = False) -> None:
         """Change the mix, and the partner if one is given, from each table's next episode on."""
-        seats = load_seats(self._loader, opponents, "self" if partner is None else partner, trust)
-        self._core.set_opponents(seats["opponents"], None if partner is None else seats["partner"])
+        change_seats(self._core, self._loader, opponents, partner, trust)
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
         return [self._screen.render(self._core.batch.game(row)) for row in range(self.num_envs)]

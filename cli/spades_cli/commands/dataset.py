@@ -49,8 +49,10 @@ def command(
             trust=trust,
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
+    folder = dataset.storage.data_path.parent
+    size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     print(
         f"Wrote {dataset.total_episodes:,} episodes of one seat each, with {dataset.total_steps:,} decisions "
-        f"({dataset.storage.get_size():,} MB), to {dataset.storage.data_path.parent}.\n"
+        f"({size / 1e6:,.1f} MB), to {folder}.\n"
         f"Open them with minari.load_dataset({dataset_id!r})."
     )

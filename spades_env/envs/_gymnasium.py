@@ -1,0 +1,38 @@
+"""What the single and the vector Gymnasium environments share."""
+
+from dataclasses import replace
+from typing import Any
+
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import seeding
+
+from spades_env.envs.one_seat import OneSeatBatch
+from spades_env.rules import Rules
+from spades_env.seating import Mix
+
+
+class OneSeatForm:
+    _core: OneSeatBatch
+    _spec: EnvSpec | None = None
+    _np_random: Any
+    _np_random_seed: int | None
+
+    def _begin(self, core: OneSeatBatch) -> None:
+        self._core = core
+        # So that `np_random_seed` repeats the games of a reset that was given no seed.
+        self._np_random, self._np_random_seed = seeding.np_random(core.batch._episodes.plans["seed"].item())
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """With any `Rules` as a dict of its fields, which `to_json` can write."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        if spec is not None and isinstance(rules := spec.kwargs.get("rules"), Rules):
+            spec = replace(spec, kwargs=spec.kwargs | {"rules": rules.model_dump(mode="json")})
+        self._spec = spec
+
+    def set_opponents(self, opponents: Mix, partner: Mix = None) -> None:
+        """Change the mix, and the partner if one is given, from each table's next episode on."""
+        self._core.set_opponents(opponents, partner)

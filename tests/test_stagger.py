@@ -1,0 +1,139 @@
+"""Tables out of step, and what the one-seat environments tell of their agents."""
+
+import json
+from collections import Counter
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.envs.registration import EnvSpec
+
+from spades_agents import load
+from spades_env import BatchEnv, Game, InputError, Rules, env
+from spades_env.rules import PRESETS
+
+ID = "spades_env:Spades-v0"
+
+
+def games_of(batch):
+    return [batch.game(row) for row in range(batch.num_envs)]
+
+
+def test_hands_end_evenly_and_the_opening_pays_nothing():
+    batch = BatchEnv(560, seed=3, episode="hand", stagger=True)
+    assert not batch.reset().rewards.any()
+    bids = [bid for game in games_of(batch) for bid in game.bids if bid is not None]
+    assert 2.5 < np.mean(bids) < 3.5 and min(bids) > 0 and len(set(bids)) > 3
+    for _ in range(112):
+        step = batch.step(batch.random_actions())
+        assert 7 <= step.terminated.sum() <= 13
+        assert not step.rewards[~step.terminated].any()
+
+
+@pytest.mark.parametrize("agents", [None, {(1, 2, 3): load("heuristic")}])
+def test_games_are_spread_over_their_hands(agents):
+    batch = BatchEnv(300, seed=1, stagger=True, agents=agents, reward="margin")
+    assert not batch.reset().rewards.any()
+    games = games_of(batch)
+    hands = Counter(game.hands_played for game in games)
+    assert all(15 < hands[number] < 70 for number in range(7))
+    assert max(max(game.scores) for game in games) > 400
+    assert {game.turn for game in games} == ({0} if agents else {0, 1, 2, 3})
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_staggered_batch_shows_its_true_positions_and_splits_like_any_other(preset):
+    whole = BatchEnv(9, preset, 4, stagger=True, truncate_after=2)
+    part = BatchEnv(4, preset, 4, stagger=True, truncate_after=2, first_table=5)
+    step, other = whole.reset(), part.reset()
+    assert len({len(game.plays) for game in games_of(whole)}) > 1
+    for _ in range(12):
+        assert np.array_equal(step.observation[5:], other.observation)
+        views = [game.view(game.turn) for game in games_of(whole)]
+        assert np.array_equal(step.observation, [whole.encoding.encode(view) for view in views])
+        assert np.array_equal(step.action_mask, [whole.encoding.action_mask(view) for view in views])
+        step, other = whole.step(whole.random_actions()), part.step(part.random_actions())
+
+
+def test_each_table_can_start_from_its_own_game_which_is_not_staggered():
+    games, batch = [Game(seed=seed) for seed in range(3)], BatchEnv(3, stagger=True)
+    games[1].step(55)
+    batch.reset(options={"game": games})
+    assert [(each.hands, each.bids) for each in games_of(batch)] == [
+        (each.hands, each.bids) for each in games
+    ]
+    for wrong, words in [
+        (games[:2], "each of the 3 tables, not 2"),
+        ([*games[:2], Game("solo")], "Table 2: .*rules"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            batch.reset(options={"game": wrong})
+
+
+class Bids:
+    def __init__(self, bid):
+        self.bid = bid
+
+    def act(self, view):
+        return 52 + self.bid if view.phase == "bid" else view.legal_actions[0]
+
+    def __repr__(self):
+        return f"bids {self.bid}"
+
+
+@pytest.mark.parametrize("mode", ["next_step", "same_step"])
+def test_the_vector_form_names_the_agents_drawn_and_can_change_them(mode):
+    settings = {"episode": "hand", "stagger": True, "autoreset_mode": mode}
+    vec = gymnasium.make_vec(ID, 16, opponents=[Bids(1), Bids(2)], partner="greedy", **settings)
+    (_, info), met = vec.reset(seed=0), Counter()
+    for time in range(60):
+        if time == 25:
+            vec.set_opponents(Bids(3), partner="random")
+        before = info["opponent"]
+        *_, ended, _, info = vec.step(info["action_mask"].argmax(axis=1))
+        assert list(info.get("final_info", info)["opponent"][ended]) == list(before[ended])
+        for row, game in enumerate(games_of(vec._core.batch)):
+            assert game.bids[1] is None or info["opponent"][row] == f"bids {game.bids[1]}"
+        met.update(zip(info["opponent"], info["partner"], strict=True))
+    assert set(met) == {("bids 1", "greedy"), ("bids 2", "greedy"), ("bids 3", "random")}
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, lambda name: gymnasium.make_vec(name, 2)])
+def test_the_seed_of_an_unseeded_reset_repeats_it(make):
+    game = make(ID)
+    first, _ = game.reset()
+    assert np.array_equal(game.reset(seed=game.np_random_seed)[0], first)
+    assert not np.array_equal(make(ID).reset()[0], first)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: gymnasium.make_vec(ID, 2).reset(seed=[1, 2]),
+        lambda: gymnasium.make_vec(ID, 2).reset(options={"reset_mask": np.ones(2, bool)}),
+        lambda: gymnasium.make_vec(ID, 2, max_episode_steps=5),
+    ],
+)
+def test_what_needs_separate_environments_says_how_to_get_them(call):
+    with pytest.raises(InputError, match='vectorization_mode="sync"'):
+        call()
+
+
+def test_a_spec_with_rules_survives_json():
+    rules = Rules.preset("blind-nil", target=300)
+    text = gymnasium.make(ID, rules=rules).spec.to_json()
+    assert gymnasium.make(EnvSpec.from_json(text)).unwrapped.rules == rules
+    assert (
+        json.loads(gymnasium.make_vec(ID, 2, rules=rules).spec.to_json())["kwargs"]["rules"]["target"] == 300
+    )
+
+
+@pytest.mark.parametrize("everyone", [True, False])
+def test_an_episode_truncated_from_outside_ends_with_dead_steps(everyone):
+    aec = env()
+    aec.reset(seed=0)
+    aec.truncations |= dict.fromkeys(aec.agents if everyone else [aec.agent_selection], True)
+    for _ in aec.agent_iter(9):
+        assert aec.last()[3]
+        aec.step(None)
+    assert not aec.agents
