@@ -1,6 +1,7 @@
 """The phrases that every description and picture of a table shares."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from spades_env.position import Play, Position
 from spades_env.rules import Rules
@@ -81,3 +82,11 @@ def finished_tricks(position: Position) -> list[tuple[tuple[Play, ...], int]]:
     # Where nobody has led again, the winner is the seat with a trick not yet accounted for.
     winners += [seat for seat, won in enumerate(position.tricks) if won > winners.count(seat)]
     return list(zip(tricks, winners, strict=True))
+
+
+def inert_cell(cell: Any) -> Any:
+    """Spreadsheets run text that starts like a formula, unless an apostrophe comes first."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

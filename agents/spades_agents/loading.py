@@ -1,5 +1,6 @@
 """From the text that names an agent to the agent."""
 
+import functools
 import importlib
 import inspect
 import os
@@ -36,7 +37,10 @@ _NETWORKS = {
     "values": "spades_agents.network:ValueNetwork",
     "table": "spades_agents.exact:TabularPolicy",
 }
-_MODEL_ADAPTER = "spades_training:load_model"
+_TORCH_LOADERS = {
+    "load_model": "spades_training:load_model",
+    "load_module": "spades_training.module_agent:load_module",
+}
 NAMES = tuple(_BUILT_IN)
 
 MAX_SPEC_LENGTH = 4096
@@ -190,6 +194,13 @@ def _from_path(path: Path, trust: bool) -> Agent:
     if path.suffix.lower() == ".zip":
         return _from_model(path, trust)
     tensors, header = read_weights(path)
+    if header.kind == "module":
+        if not trust:
+            raise InputError(
+                f"{path} names code of its author's ({header.network!r:.80}, on {header.encoding!r:.80}), "
+                "and loading it runs that code. If you trust it, pass --trust (from Python, trust=True)."
+            )
+        return _from_training("load_module", path)(path.parent, tensors, header)
     try:
         if str(header.kind) not in _NETWORKS:
             raise unknown("kind of network", header.kind, _NETWORKS)
@@ -204,11 +215,24 @@ def _from_model(path: Path, trust: bool) -> Agent:
             f"{path} is a Stable-Baselines3 model, and loading one can run any code. "
             "If you trust its source, pass --trust (from Python, trust=True)."
         )
+    return _from_training("load_model", path)(path)
+
+
+def _from_training(loader: str, path: Path) -> Callable[..., Agent]:
     try:
-        load_model = _resolve(_MODEL_ADAPTER)
+        return _resolve(_TORCH_LOADERS[loader])
     except ModuleNotFoundError as error:
         raise InputError(f'{path} needs {error.name}: in the project, run pip install ".[train]".') from None
-    return load_model(path)
+
+
+def call_with_options(reference: str) -> Any:
+    """What `module:attribute` names; with options, as in `nets:Gru,width=64`, a call of it that has them."""
+    name, *options = split_options(reference)
+    found: Any = imported(name)
+    if options and not callable(found):
+        raise InputError(f"{name} takes no options: those go to a class or a function.")
+    chosen = {key: as_value(value) for key, value in _pairs(name, options)}
+    return functools.partial(found, **chosen) if chosen else found
 
 
 def imported(reference: str) -> object:

@@ -33,10 +33,14 @@ class Header:
     rules: Rules
     encoding: str
     encoding_version: int
+    network: str | None = None
+    """For the kind `module`: the code that builds the network. `encoding` may then name code too."""
 
 
 def save_weights(path: str | os.PathLike[str], tensors: Tensors, header: Header) -> None:
     fields = vars(header) | {"format": FORMAT, "rules": header.rules.model_dump()}
+    if header.network is None:
+        del fields["network"]
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     with replacing(Path(path)) as file:
         # One key, since safetensors writes several in a different order each time.

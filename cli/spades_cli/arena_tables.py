@@ -20,13 +20,17 @@ from spades_env.phrases import printable
 
 
 def show(results: Results) -> None:
+    print_tables(_tables(results), footnotes(results))
+
+
+def print_tables(tables: Iterable[tuple[str, Table]], notes: Iterable[str]) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 1000  # a file has no edge to wrap at
-    for title, table in _tables(results):
+    for title, table in tables:
         console.print(printable(title), style="bold")
         console.print(table, "")
-    console.print(*map(printable, footnotes(results)), sep="\n")
+    console.print(*map(printable, notes), sep="\n")
 
 
 def _tables(results: Results) -> Iterable[tuple[str, Table]]:
@@ -36,7 +40,7 @@ def _tables(results: Results) -> Iterable[tuple[str, Table]]:
             (each.agent, signed(each.rating, 0), signed_span(each.rating_ci, 0), signed_span(each.lead_ci, 0))
             for each in results.ratings
         ]
-        yield "Ratings", _table(("agent", "Elo", "interval", "lead over the next"), rows)
+        yield "Ratings", table_of(("agent", "Elo", "interval", "lead over the next"), rows)
         games = results.matches[0].games
         yield (
             f"Win rate of the row against the column, in {games:,} {unit}",
@@ -44,7 +48,7 @@ def _tables(results: Results) -> Iterable[tuple[str, Table]]:
         )
     else:
         headings = ("against", unit, "win rate", "interval", "margin a hand", "interval")
-        yield results.matches[0].a, _table(headings, [(each.b, *_score(each)) for each in results.matches])
+        yield results.matches[0].a, table_of(headings, [(each.b, *_score(each)) for each in results.matches])
     if results.partners:
         games = results.partners[names[0]][names[0]].games
         yield f"Win rate as partners, in {games:,} {unit} against the field", _grid(names, results.partners)
@@ -53,7 +57,7 @@ def _tables(results: Results) -> Iterable[tuple[str, Table]]:
     ]
     yield (
         "Bidding and play",
-        _table(("agent", *(name.replace(" ", "\n", 1) for name in STYLE_COLUMNS)), styles),
+        table_of(("agent", *(name.replace(" ", "\n", 1) for name in STYLE_COLUMNS)), styles),
     )
 
 
@@ -63,7 +67,7 @@ def _score(score: Score) -> tuple[str, ...]:
 
 
 def _grid(names: Sequence[str], scores: Mapping[str, Mapping[str, Score]]) -> Table:
-    table = _table(("", *names), [])
+    table = table_of(("", *names), [])
     for a in names:
         row = [scores[a].get(b) for b in names]
         table.add_row(printable(a), *(percent(score.win_rate) if score else "" for score in row))
@@ -71,7 +75,7 @@ def _grid(names: Sequence[str], scores: Mapping[str, Mapping[str, Score]]) -> Ta
     return table
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+def table_of(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, heading in enumerate(headings):
         lines = heading if heading.replace("\n", " ") in STYLE_COLUMNS else printable(heading)

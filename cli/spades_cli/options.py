@@ -11,7 +11,11 @@ AGENT_HELP = (
 
 RulesOption = Annotated[str, typer.Option("--rules", help="A preset name or a TOML file of house rules.")]
 TrustOption = Annotated[
-    bool, typer.Option("--trust", help="Allow Stable-Baselines3 .zip models, which run code when loaded.")
+    bool,
+    typer.Option(
+        "--trust",
+        help="Allow files that run code when loaded: .zip models, and runs of a user's own network.",
+    ),
 ]
 SmallRulesOption = Annotated[
     str, typer.Option("--rules", help="tiny, small, medium, tiny-pairs, or a TOML file of a small game.")

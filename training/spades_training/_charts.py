@@ -14,8 +14,6 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from spades_training.checkpoint import Tally
 from spades_training.recipe import Recipe
 
-YARDSTICK = "heuristic"
-
 
 class Scalars:
     """TensorBoard scalars, written only with a checkpoint, so that a resumed run never logs a step twice."""
@@ -39,12 +37,14 @@ class Scalars:
 
 
 def learning_curve(tally: Tally, recipe: Recipe) -> bytes:
-    """A PNG of the win rate and the margin against the yardstick, and any exploitability."""
+    """A PNG of the win rate and the margin against the first of `eval_against`, and any exploitability."""
     steps, _, games, win_rates, lows, highs, margins = zip(*tally.curve, strict=True)
     figure = Figure(figsize=(8, 6))
     figure.subplots_adjust(left=0.11, right=0.97, top=0.92, bottom=0.09, hspace=0.1)
     wins, points, *exact = panels = figure.subplots(2 + bool(tally.exploitability), sharex=True)
-    wins.set_title(f"{recipe.learner} against {YARDSTICK}, {games[-1]} games a point")
+    wins.set_title(
+        f"{recipe.learner} against {recipe.eval_against[0]}, {games[-1]} games a point", parse_math=False
+    )
     wins.plot(steps, win_rates, marker=".")
     wins.fill_between(steps, lows, highs, alpha=0.2, label="95% interval")
     wins.axhline(1 / recipe.rules.teams, color="grey", linestyle="--", label="equal strength")

@@ -7,17 +7,16 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from spades_training._charts import YARDSTICK
 from spades_training.checkpoint import Tally
 
 _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def progress_display(quiet: bool) -> Iterator[Callable[[Tally, float, float], None]]:
+def progress_display(quiet: bool, opponent: str) -> Iterator[Callable[[Tally, float, float], None]]:
     """Gives `show(tally, progress, decisions a second)`."""
-    console = Console(stderr=True, quiet=quiet, highlight=False, soft_wrap=True)
-    columns = BarColumn(bar_width=None), TaskProgressColumn(), TextColumn("{task.description}")
+    console = Console(stderr=True, quiet=quiet, highlight=False, markup=False, soft_wrap=True)
+    columns = BarColumn(bar_width=None), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
     bar = Progress(*columns, console=console, auto_refresh=False)
     task = bar.add_task("starting", total=1)
     next_line = 0.0
@@ -28,10 +27,10 @@ def progress_display(quiet: bool) -> Iterator[Callable[[Tally, float, float], No
         text += f"  {speed:,.0f}/s" if speed else ""
         text += f"  exploitability {tally.exploitability[-1][1]:.3f}" if tally.exploitability else ""
         if console.is_interactive:
-            strength = f"  wins {tally.curve[-1].win_rate:.0%} v {YARDSTICK}" if tally.curve else ""
+            strength = f"  wins {tally.curve[-1].win_rate:.0%} v {opponent}" if tally.curve else ""
             bar.update(task, completed=progress, description=text + strength, refresh=True)
         elif tally.seconds >= next_line or progress >= 1:
-            strength = f"  wins {tally.curve[-1]} v {YARDSTICK}" if tally.curve else ""
+            strength = f"  wins {tally.curve[-1]} v {opponent}" if tally.curve else ""
             console.print(f"{progress:4.0%}  {text}{strength}")
             next_line = tally.seconds + _SECONDS_BETWEEN_LINES
 

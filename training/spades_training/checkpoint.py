@@ -10,13 +10,14 @@ from safetensors import SafetensorError
 
 from spades_env.errors import InputError
 from spades_training.learner import Learner, State
+from spades_training.metrics import Row
 from spades_training.pool import Pool
 
 _FORMAT = 1
 
 
 class Strength(NamedTuple):
-    """One match against the yardstick."""
+    """One match against the first of `eval_against`."""
 
     steps: int
     seconds: float
@@ -39,6 +40,8 @@ class Tally:
     curve: list[Strength] = field(default_factory=list)
     exploitability: list[tuple[int, float]] = field(default_factory=list)
     """(steps, points), if the recipe asks for it."""
+    rows: list[Row] = field(default_factory=list)
+    """Of `metrics.csv`. The last may lie past the budget, and wait for a resumed run."""
 
 
 def pack(tally: Tally, learner: Learner, pool: Pool) -> bytes:
@@ -66,7 +69,13 @@ def unpack(content: bytes, learner: Learner, pool: Pool) -> Tally:
     except (KeyError, RuntimeError) as error:
         raise InputError(f"it doesn't fit the recipe beside it: {error!s:.300}") from None
     curve = [Strength(*point) for point in run["curve"]]
-    return Tally(run["steps"], run["seconds"], curve, list(map(tuple, run.get("exploitability", ()))))
+    return Tally(
+        run["steps"],
+        run["seconds"],
+        curve,
+        list(map(tuple, run.get("exploitability", ()))),
+        run.get("rows", []),
+    )
 
 
 def part(prefix: str, state: State) -> State:

@@ -1,6 +1,7 @@
 """The run folder: who may write to it, and the recipe that it was started with."""
 
 import json
+import math
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,13 @@ from typing import Any
 
 import tomlkit
 from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
 
+from spades_agents.loading import runs_code
 from spades_env.errors import InputError
 from spades_env.files import replacing
 from spades_env.settings import Settings
+from spades_training import parts
 from spades_training.recipe import Recipe
 
 RECIPE = "recipe.toml"
@@ -24,6 +28,7 @@ WEIGHTS = "weights.safetensors"
 WARM_START = "warm_start.safetensors"
 MODEL = "model.zip"
 CURVE = "curve.png"
+METRICS = "metrics.csv"
 LOGS = "tensorboard"
 _LOCK = ".lock"
 
@@ -36,11 +41,16 @@ def claimed(folder: Path, resume: bool) -> Iterator[None]:
     """Hold the folder for one run. The system frees the lock if the process is killed."""
     started = (folder / RECIPE).is_file()
     if resume and not started:
-        raise InputError(f"There is no run to resume in {folder}. Give its folder with --out.")
+        hint = (
+            "Give its --seeds again."
+            if folder.is_dir() and runs_in(folder)
+            else "Give its folder with --out."
+        )
+        raise InputError(f"There is no run to resume in {folder}. {hint}")
     if started and not resume:
         raise InputError(f"{folder} already holds a run. Continue it with --resume, or choose another --out.")
     if not started and folder.exists():
-        leftovers = {_LOCK, f".{RECIPE}.partial"}
+        leftovers = {_LOCK, f".{RECIPE}.partial", parts.OBJECTS}
         if not folder.is_dir() or {path.name for path in folder.iterdir()} - leftovers:
             raise InputError(f"{folder} exists and is not an empty folder. Choose another --out.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -52,7 +62,22 @@ def claimed(folder: Path, resume: bool) -> Iterator[None]:
         yield
 
 
-def continued(folder: Path, asked: Recipe) -> Recipe:
+def runs_in(folder: Path) -> list[Path]:
+    """The run folders directly under this one."""
+    return sorted(each for each in folder.iterdir() if (each / RECIPE).is_file())
+
+
+def is_finished(folder: Path, recipe: Recipe) -> bool:
+    """Whether the run's checkpoint has spent its budget. True if the checkpoint is gone."""
+    try:
+        with safe_open(folder / CHECKPOINT, "numpy") as file:
+            run = json.loads(file.get_tensor("run").tobytes())
+    except (OSError, SafetensorError):
+        return True
+    return run["steps"] >= (recipe.steps or math.inf) or run["seconds"] >= 60 * (recipe.minutes or math.inf)
+
+
+def continued(folder: Path, asked: Recipe, trust: bool) -> Recipe:
     """The folder's recipe, with the budget and hardware that `asked` sets. Any other change is refused."""
     saved = Recipe.load(folder / RECIPE)
     for name, old, new in _differences(saved, asked):
@@ -62,11 +87,28 @@ def continued(folder: Path, asked: Recipe) -> Recipe:
                 f"{', '.join(_MAY_CHANGE)}. To train on with other settings, start a new run "
                 f"with --set init={folder}."
             )
+    # The caller vouches for code that its own recipe names too.
+    unasked = [name for kind, name in parts.code_in(saved).items() if name != parts.code_in(asked).get(kind)]
+    unasked += [name for name in saved.eval_against if runs_code(name) and name not in asked.eval_against]
+    if unasked and not trust:
+        raise InputError(
+            f"The run in {folder} names code ({unasked[0]!r:.80}), which resuming would import. "
+            "Give its recipe again, or pass --trust (from Python, trust=True)."
+        )
     changes = asked.model_dump(include=set(_MAY_CHANGE), exclude_unset=True)
     if changes.keys() & {"minutes", "steps"}:
         # A new budget takes the old one's place, which would otherwise still end the run.
         changes |= {"minutes": asked.minutes, "steps": asked.steps}
     return saved.model_copy(update=changes)
+
+
+def check_same_setting(folder: Path, recipe: Recipe) -> None:
+    """Refuse a folder whose run differs from `recipe` in more than its seed, budget and hardware."""
+    saved = Recipe.load(folder / RECIPE)
+    whole = Recipe(**recipe.resolved().model_dump())
+    for name, old, new in _differences(saved, whole):
+        if name not in ("seed", *_MAY_CHANGE):
+            raise InputError(f"The run in {folder} has {name} = {old}, not {new}. Choose another --out.")
 
 
 def _differences(saved: Settings, asked: Settings) -> Iterator[tuple[str, Any, Any]]:
@@ -78,8 +120,10 @@ def _differences(saved: Settings, asked: Settings) -> Iterator[tuple[str, Any, A
             yield name, old, new
 
 
-def describe(folder: Path, recipe: Recipe) -> None:
+def describe(folder: Path, recipe: Recipe, objects: dict[str, Any]) -> None:
     """Write the recipe and the rules, in forms that the commands take, and the versions that run them."""
+    if objects:
+        write(folder / parts.OBJECTS, parts.pack(objects))
     unused = "playout" if recipe.learner == "ppo" else "ppo"
     write(folder / RECIPE, tomlkit.dumps(recipe.model_dump(exclude_none=True, exclude={unused})).encode())
     write(folder / RULES, tomlkit.dumps(recipe.rules.model_dump(exclude_none=True)).encode())

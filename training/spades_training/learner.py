@@ -28,6 +28,9 @@ class Network(Protocol):
 
 
 class Learner(Protocol):
+    round_size: int
+    """Decisions in a round, on one rank."""
+
     def advance(self, progress: float) -> tuple[int, dict[str, float]]:
         """Learn for about a second. Gives the decisions made on this rank, and metrics with a "loss".
 

@@ -2,14 +2,17 @@
 
 from collections import deque
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from spades_agents.loading import Loader
 from spades_env.agent import Agent
 from spades_env.errors import InputError
 from spades_training.learner import Network, State
+from spades_training.module_agent import ModuleAgent
 from spades_training.recipe import PAST, SELF, Recipe
 
 
@@ -22,21 +25,28 @@ class Pool:
         config = recipe.resolved().pool
         self.opponents = _shares(config.opponents or {})
         self.partners = _shares(config.partners or {})
+        self._stages = {0.0: self.opponents} | {
+            stage.after: _shares(stage.opponents) for stage in config.stages
+        }
         self.past: deque[Network] = deque(maxlen=config.snapshots)
         """The latest snapshots, oldest first."""
         self.agents: dict[str, Agent] = {}
         """Every member but `self` and `past`, by name."""
-        for name in self.opponents | self.partners:
+        for name in dict.fromkeys(name for mix in (*self._stages.values(), self.partners) for name in mix):
             if name not in (SELF, PAST):
                 try:
                     self.agents[name] = self.loader.load(name, recipe.rules)
                 except InputError as error:
                     raise InputError(f"pool: {error} A pool also takes {SELF} and {PAST}.") from None
 
+    def move_on(self, progress: float) -> None:
+        """Take the opponents of the curriculum's stage at this share of the run."""
+        self.opponents = self._stages[max(after for after in self._stages if after <= progress)]
+
     def remember(self, agent: Network) -> None:
         """Keep a copy of the learner as it is now."""
         tensors = {name: np.array(tensor) for name, tensor in agent.tensors.items()}
-        self.past.append(type(agent)(tensors, agent.header))
+        self.past.append(_like(agent, tensors))
 
     def agent(self, name: str, rng: np.random.Generator, current: Agent) -> Agent:
         """The member of this name. `self` is `current`, and so is `past` until there is a snapshot."""
@@ -56,7 +66,13 @@ class Pool:
         self.past.clear()
         for age in range(len(state) // len(current.tensors)):
             tensors = {name: state[f"{age}/{name}"].numpy() for name in current.tensors}
-            self.past.append(type(current)(tensors, current.header))
+            self.past.append(_like(current, tensors))
+
+
+def _like(agent: Network, tensors: dict[str, NDArray[Any]]) -> Network:
+    return (
+        agent.with_tensors(tensors) if isinstance(agent, ModuleAgent) else type(agent)(tensors, agent.header)
+    )
 
 
 def _shares(weights: Mapping[str, float]) -> dict[str, float]:

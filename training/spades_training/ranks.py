@@ -1,6 +1,7 @@
 """The processes that train one network together under torchrun. Alone, every method is free."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,6 +47,29 @@ class Ranks:
             shared.numpy().data[:] = content
         self.add_up(shared)
         return shared.numpy().tobytes()
+
+    def adopt(self, tensor: torch.Tensor) -> None:
+        """Replace the tensor, in place, by the first rank's."""
+        if self.rank:
+            tensor.detach().zero_()
+        self.add_up(tensor.detach())
+
+    def any(self, flag: bool) -> bool:
+        self.add_up(flags := torch.tensor(int(flag)))
+        return bool(flags)
+
+    def check_agreed(self, weights: torch.Tensor) -> None:
+        """Stop every rank unless they all hold the same weights, bit for bit."""
+        if self.size == 1:
+            return
+        checksums = torch.zeros(self.size, dtype=torch.int64)
+        checksums[self.rank] = zlib.crc32(weights.detach().cpu().numpy().data)
+        self.add_up(checksums)
+        if len(strays := (checksums != checksums[0]).nonzero()):
+            raise InputError(
+                f"The weights of rank {int(strays[0])} have drifted from the first's, so the run stopped "
+                "without saving. Machines must round alike: give them the same torch and kind of processor."
+            )
 
     def threads(self, wanted: int) -> int:
         """`wanted`, up to this rank's share of the cores."""

@@ -1,5 +1,6 @@
 """What a training run is asked to do, as validated data."""
 
+import itertools
 import os
 import re
 import tomllib
@@ -16,6 +17,7 @@ from spades_training.playout.config import PlayoutConfig
 from spades_training.ppo.config import PPOConfig
 
 _FORMAT = 1
+_MAX_ROWS = 100_000
 _DEFAULT_MINUTES = {"ppo": 3.0, "playout": 10.0}
 # Torch's threads wait for each other at every product, so one busy core slows two-thread PPO severalfold.
 _DEFAULT_THREADS = {"ppo": 1, "playout": 2}
@@ -23,6 +25,29 @@ SELF, PAST = "self", "past"
 
 Mix = dict[str, Annotated[float, Field(ge=0, le=1e9)]]
 """Agent specs and their weights."""
+
+
+def _read_mix(mix: Any) -> Any:
+    return {mix: 1.0} if isinstance(mix, str) else mix
+
+
+def _checked_mix(mix: Mix | None) -> Mix | None:
+    if mix is None:
+        return None
+    if not any(mix.values()):
+        raise InputError("at least one agent needs a weight above 0.")
+    return {spec.lower() if spec.lower() in (SELF, PAST) else spec: mix[spec] for spec in mix}
+
+
+class Stage(Settings):
+    """A step of a curriculum."""
+
+    after: float = Field(gt=0, lt=1)
+    """The share of the run after which these opponents take over."""
+    opponents: Mix = Field(max_length=64)
+
+    _read = field_validator("opponents", mode="before")(_read_mix)
+    _check = field_validator("opponents")(_checked_mix)
 
 
 class PoolConfig(Settings):
@@ -34,20 +59,18 @@ class PoolConfig(Settings):
     """The same, for the other seats of the learner's team."""
     snapshots: int = Field(default=8, ge=1, le=256)
     """How many past selves are kept."""
+    stages: tuple[Stage, ...] = Field(default=(), max_length=64)
+    """A curriculum: tables of `after`, a share of the run, and the `opponents` from then on."""
 
-    @field_validator("opponents", "partners", mode="before")
-    @classmethod
-    def _read_lone_agent(cls, mix: Any) -> Any:
-        return {mix: 1.0} if isinstance(mix, str) else mix
+    _read = field_validator("opponents", "partners", mode="before")(_read_mix)
+    _check = field_validator("opponents", "partners")(_checked_mix)
 
-    @field_validator("opponents", "partners")
+    @field_validator("stages")
     @classmethod
-    def _check_mix(cls, mix: Mix | None) -> Mix | None:
-        if mix is None:
-            return None
-        if not any(mix.values()):
-            raise InputError("at least one agent needs a weight above 0.")
-        return {spec.lower() if spec.lower() in (SELF, PAST) else spec: mix[spec] for spec in mix}
+    def _check_order(cls, stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
+        if any(earlier.after >= later.after for earlier, later in itertools.pairwise(stages)):
+            raise InputError("each stage's `after` must be larger than that of the one before.")
+        return stages
 
 
 class Recipe(Settings):
@@ -71,6 +94,12 @@ class Recipe(Settings):
     """Where the network trains: `cpu`, `cuda` or `cuda:N`."""
     init: str | None = None
     """Weights to start from: a name such as `pretrained`, a weights file or a run folder."""
+    eval_every: int | None = Field(default=None, ge=1, le=10**15)
+    """Decisions between two rows of `metrics.csv`. By default, matches take about 3% of the time."""
+    eval_against: tuple[str, ...] = Field(default=("heuristic",), min_length=1, max_length=16)
+    """The agents that strength is measured against. The first is the one shown and drawn."""
+    eval_deals: int = Field(default=100, ge=1, le=100_000)
+    """Duplicate deals in each of those matches."""
     exploitability: bool = False
     """Whether to measure exact exploitability with each match. It needs a small game."""
     pool: PoolConfig = Field(default_factory=PoolConfig)
@@ -102,6 +131,20 @@ class Recipe(Settings):
         fields = {str(key).lower(): value for key, value in rules.items()}
         return Rules.preset(fields.pop("preset", "standard"), **fields)
 
+    @field_validator("eval_against", mode="before")
+    @classmethod
+    def _read_opponents(cls, names: Any) -> Any:
+        names = [names] if isinstance(names, str) else names
+        if isinstance(names, list | tuple) and len(set(map(str, names))) < len(names):
+            raise InputError("an agent is named twice.")
+        return names
+
+    @model_validator(mode="after")
+    def _check_rows(self) -> Self:
+        if self.steps and self.eval_every and self.steps // self.eval_every > _MAX_ROWS:
+            raise InputError(f"steps over eval_every is above the limit of {_MAX_ROWS:,} rows.")
+        return self
+
     @field_validator("format")
     @classmethod
     def _check_format(cls, version: int) -> int:
@@ -132,7 +175,8 @@ class Recipe(Settings):
                 )
             if not (path.suffix or path.exists()):
                 raise unknown("recipe", name, [*_DEFAULT_MINUTES, "FILE.toml"])
-            fields = read_toml(path)
+            if not (fields := read_toml(path)):
+                raise InputError(f"{path} is empty. For the defaults, name a learner: ppo or playout.")
             rules = _key_like("rules", fields)
             if isinstance(fields.get(rules), str) and os.path.isfile(path.parent / fields[rules]):
                 fields[rules] = str(path.parent / fields[rules])
@@ -152,6 +196,7 @@ class Recipe(Settings):
             opponents=self.pool.opponents or learner.DEFAULT_OPPONENTS,
             partners=self.pool.partners or learner.DEFAULT_PARTNERS,
             snapshots=self.pool.snapshots,
+            stages=self.pool.stages,
         )
         minutes = self.minutes or (None if self.steps else _DEFAULT_MINUTES[self.learner])
         threads = self.threads or _DEFAULT_THREADS[self.learner]

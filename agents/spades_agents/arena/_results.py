@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from spades_agents.arena._figures import Rating, RunFigures, Score
-from spades_env.phrases import printable
+from spades_env.phrases import inert_cell
 
 RESULTS_VERSION = 1
 
@@ -52,7 +52,7 @@ class Results(RunFigures):
         text = io.StringIO()
         writer = csv.DictWriter(text, list(columns), lineterminator="\n")
         writer.writeheader()
-        writer.writerows({name: _inert(cell) for name, cell in (row | shared).items()} for row in rows)
+        writer.writerows({name: inert_cell(cell) for name, cell in (row | shared).items()} for row in rows)
         return text.getvalue()
 
     def write_report(
@@ -88,11 +88,3 @@ def _cells(figures: Score | Rating) -> dict[str, Any]:
         else:
             cells[name] = value
     return cells
-
-
-def _inert(cell: Any) -> Any:
-    """Spreadsheets run text that starts like a formula, unless an apostrophe comes first."""
-    if not isinstance(cell, str):
-        return cell
-    text = printable(cell)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

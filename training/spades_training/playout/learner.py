@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
-import spades_agents
 from spades_agents.compiled.rollouts import HEURISTIC
 from spades_agents.network import ValueNetwork, fields
 from spades_agents.scripted.tuning import tuning_for
@@ -34,10 +33,13 @@ class PlayoutLearner:
     def __init__(self, recipe: Recipe, pool: Pool, ranks: Ranks) -> None:
         check_pool(pool)
         self._recipe, self._config, self._pool, self._ranks = recipe, recipe.playout, pool, ranks
-        self._dtype = compute_dtype(self._config.precision, recipe.device)
-        self._model = _first_model(recipe).to(recipe.device)
+        self.round_size = self._config.round_size
+        native = compute_dtype(self._config.precision, recipe.device) == torch.bfloat16
+        self._dtype = torch.bfloat16 if ranks.share(bytes([native]))[0] else torch.float32
+        self._model = _first_model(recipe, pool).to(recipe.device)
         muon = self._config.optimizer == "muon"
         self._optimizer = Optimizer(self._model, muon, self._config.weight_decay, self._dtype)
+        ranks.adopt(self._optimizer.weights)
         self._average = self._optimizer.weights.clone()
         self._replay = Replay(recipe.rules, self._config)
         self._rounds, self._snapshots = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
@@ -50,6 +52,7 @@ class PlayoutLearner:
         config, rules = self._config, self._recipe.rules
         rng = np.random.default_rng([self._recipe.seed, self._ranks.rank, int(self._rounds)])
         self._rounds += 1
+        self._pool.move_on(progress)
         current = self.agent()
         settings = self._settings(progress)
         if settings.scripted:
@@ -75,6 +78,7 @@ class PlayoutLearner:
         for task in tasks:
             task.result()
         self._replay.add(new)
+        self._ranks.check_agreed(self._optimizer.weights)
         return config.round_size, {"loss": learning.result(), "learning_rate": rate}
 
     def _settings(self, progress: float) -> GatherSettings:
@@ -134,10 +138,10 @@ class PlayoutLearner:
             tensor.copy_(state[name])
 
 
-def _first_model(recipe: Recipe) -> ValueModel:
+def _first_model(recipe: Recipe, pool: Pool) -> ValueModel:
     if recipe.init is None:
         return ValueModel(recipe.rules, recipe.playout.trunk, recipe.playout.head)
-    start = spades_agents.load(recipe.init)
+    start = pool.loader.load(recipe.init)
     if not isinstance(start, ValueNetwork):
         raise InputError(f"init: {recipe.init} is not a network of the playout learner, such as pretrained.")
     start.check_rules(recipe.rules)

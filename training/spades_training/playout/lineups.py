@@ -2,25 +2,23 @@
 
 import numpy as np
 
-from spades_agents.compiled.rollouts import GREEDY, HEURISTIC, RANDOM
 from spades_agents.network import ValueNetwork
 from spades_agents.network.forward import Packed, pack
-from spades_agents.scripted import Greedy, Heuristic, Random
 from spades_env.agent import Agent
 from spades_env.engine.table import Ints
 from spades_env.errors import InputError
 from spades_env.rules import Rules
 from spades_training.playout.gather import LEARNER
+from spades_training.playout.targets import SCRIPTED
 from spades_training.pool import Pool
 from spades_training.recipe import PAST, SELF
 
-_SCRIPTED: dict[type, int] = {Heuristic: HEURISTIC, Greedy: GREEDY, Random: RANDOM}
 _LINEUPS = 256
 
 
 def check_pool(pool: Pool) -> None:
     for name, agent in pool.agents.items():
-        if type(agent) not in (*_SCRIPTED, ValueNetwork):
+        if type(agent) not in (*SCRIPTED, ValueNetwork):
             raise InputError(
                 f"pool: {name} can't sit in compiled playouts. The playout learner takes {SELF}, {PAST}, "
                 "random, greedy, heuristic, pretrained and its own runs; the ppo learner takes any agent."
@@ -38,7 +36,7 @@ def draw_lineups(
     networks = list(dict.fromkeys([current, *(a for a in members.values() if isinstance(a, ValueNetwork))]))
     packed, indices = pack([network._layers for network in networks])
     players = {
-        name: indices[networks.index(agent)] if isinstance(agent, ValueNetwork) else _SCRIPTED[type(agent)]
+        name: indices[networks.index(agent)] if isinstance(agent, ValueNetwork) else SCRIPTED[type(agent)]
         for name, agent in members.items()
     }
 

@@ -2,14 +2,26 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from spades_env.errors import InputError
+from spades_agents.specs import is_reference, split_options
+from spades_env.errors import InputError, unknown
 from spades_env.settings import Settings
 
 _MAX_ROLLOUT = 2**21
 _Width = Annotated[int, Field(ge=1, le=4096)]
 _Share = Annotated[float, Field(ge=0, le=1)]
+CODE_PARTS = {
+    "network": (),
+    "encoding": ("relative", "flat", "history"),
+    "reward": ("margin", "win", "points"),
+}
+"""The settings that may be the user's own code, and their built-in choices."""
+
+
+def is_label(text: str) -> bool:
+    """Whether this stands, in a saved recipe, for an object that can't be imported by name."""
+    return text.startswith("<") and text.endswith(">")
 
 
 class PPOConfig(Settings):
@@ -18,12 +30,16 @@ class PPOConfig(Settings):
     DEFAULT_OPPONENTS: ClassVar[dict[str, float]] = {"heuristic": 1.0}
     DEFAULT_PARTNERS: ClassVar[dict[str, float]] = {"self": 1.0}
 
-    encoding: Literal["relative", "flat", "history"] = "relative"
-    """What the policy sees. With `init`, that network's own is used."""
+    network: Any = None
+    """Your own, as `module:attribute`: called with the encoding, it gives a torch module."""
+    encoding: Any = "relative"
+    """`relative`, `flat`, `history`, or your own as `module:attribute`. With `init`, that network's own."""
     episode: Literal["hand", "game"] = "hand"
     """One deal, from random scores and bags, or a whole game."""
-    reward: Literal["margin", "win", "points"] = "margin"
-    """As in the environments."""
+    reward: Any = "margin"
+    """`margin`, `win`, `points`, or a reward function as `module:attribute`."""
+    stagger: bool = False
+    """Whether the tables start spread over the hand."""
     actor: tuple[_Width, ...] = Field(default=(128, 128, 128), min_length=1, max_length=8)
     """Widths of the policy's hidden layers. With `init`, that network's own are used."""
     critic: tuple[_Width, ...] = Field(default=(32,), min_length=1, max_length=8)
@@ -51,7 +67,7 @@ class PPOConfig(Settings):
     entropy: _Share = 0.06
     """The entropy bonus at the start. It falls in a straight line to 0."""
     guidance: _Share = 0.03
-    """The weight of imitating on during PPO, which keeps what rewards are too noisy to show. It falls too."""
+    """The weight of an imitation loss during PPO, for habits that rewards are too noisy to teach."""
     gamma: _Share = 1.0
     """The discount, from one decision of the learner to its next."""
     gae_lambda: _Share = 0.3
@@ -62,6 +78,22 @@ class PPOConfig(Settings):
     """Updates between two snapshots for the pool's `past`."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """For the networks' products. `auto` is bfloat16 where the processor has it natively."""
+
+    @field_validator(*CODE_PARTS, mode="before")
+    @classmethod
+    def _check_part(cls, part: Any, info: ValidationInfo) -> Any:
+        kind = info.field_name or ""
+        names = CODE_PARTS[kind]
+        if not isinstance(part, str):
+            if callable(getattr(part, "encode", part)) or (part is None and not names):
+                return part
+            raise InputError(f"give a name, module:attribute or a function, not {part!r:.80}.")
+        text = part.strip()
+        if text.lower() in names:
+            return text.lower()
+        if is_reference(split_options(text)[0]) or is_label(text):
+            return text
+        raise unknown(kind, part, (*names, "module:attribute"))
 
     @field_validator("actor", "critic", mode="before")
     @classmethod

@@ -16,13 +16,20 @@ from spades_training.vec_env import SpadesVecEnv
 
 
 class TrainingEnv(SpadesVecEnv):
-    """Skips forced moves, and shows int8 observations followed by `guide`'s action and the forecast."""
+    """Skips forced moves, and shows observations followed by `guide`'s action and the forecast.
+
+    They are int8, unless the encoding is the user's own.
+    """
 
     def __init__(self, num_envs: int, guide: Agent | None, **settings: Any) -> None:
-        super().__init__(num_envs, dtype="int8", skip_forced=True, **settings)
+        self._dtype = np.dtype(np.int8 if isinstance(settings["encoding"], str) else np.float32)
+        super().__init__(num_envs, dtype=self._dtype, skip_forced=True, **settings)
+        self.returns: list[float] = []
+        """Of the episodes that have ended since this was last emptied."""
+        self._earned = np.zeros(num_envs)
         self._guide = guide
         self._width = self.encoding.size + 1 + len(FORECAST_SCALE)
-        self.observation_space = spaces.Box(-128, 127, (self._width,), np.int8)
+        self.observation_space = spaces.Box(-128, 127, (self._width,), self._dtype.type)
         self.batch = self._core.batch
         self.seconds = 0.0
         """Time spent stepping the tables, the opponents' decisions included."""
@@ -39,11 +46,15 @@ class TrainingEnv(SpadesVecEnv):
         began = time.perf_counter()
         step = self._core.step(actions)
         self.seconds += time.perf_counter() - began
-        return step.observation, step.reward, step.terminated | step.truncated
+        done = step.terminated | step.truncated
+        self._earned += step.reward
+        self.returns += self._earned[done].tolist()
+        self._earned[done] = 0
+        return step.observation, step.reward, done
 
     def annotated(self, latest: NDArray[Any]) -> NDArray[Any]:
         """The latest observations, with the columns that only training reads."""
-        observations = np.empty((self.num_envs, self._width), np.int8)
+        observations = np.empty((self.num_envs, self._width), self._dtype)
         observations[:, : self.encoding.size] = latest
         observations[:, self.encoding.size] = 0 if self._guide is None else self.batch.actions_of(self._guide)
         tables = self.batch._running().tables

@@ -26,11 +26,14 @@ def imitate(
         strays = torch.rand(env.num_envs).numpy() < _STRAY
         observations = env.play(np.where(strays, env.batch.random_actions(), taught))[0]
     columns = [torch.from_numpy(np.concatenate(column)) for column in zip(*lessons, strict=True)]
+    policy.set_training_mode(True)
     for rows in torch.randperm(steps * env.num_envs).split(_BATCH_SIZE):
         seen, masks, targets = (column.index_select(0, rows).to(policy.device) for column in columns)
-        loss = torch.nn.functional.nll_loss(policy.log_probabilities(seen, masks), targets)
+        logs = policy.log_probabilities(seen, masks)
+        loss = torch.nn.functional.nll_loss(logs, targets)
         policy.optimizer.zero_grad()
         loss.backward()
         policy.optimizer.step()
         losses.append(loss.item())
+    policy.entropies.append(-(logs.softmax(1) * logs).sum(1).mean().item())
     return observations, float(np.mean(losses))

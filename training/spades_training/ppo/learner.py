@@ -1,6 +1,7 @@
 """The PPO learner's rounds: imitate a teacher, train the critic alone, then run MaskablePPO."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,9 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import set_random_seed
 
-from spades_agents.policy import PolicyNetwork
-from spades_agents.weights import Header, save_weights
-from spades_env.agent import Agent, BatchedAgent
+from spades_agents.policy import PolicyAgent, PolicyNetwork
+from spades_agents.weights import save_weights
+from spades_env.agent import BatchedAgent
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
 from spades_env.files import replacing
@@ -20,8 +21,10 @@ from spades_env.rules import Rules
 from spades_training.checkpoint import part
 from spades_training.folder import MODEL, WARM_START
 from spades_training.learner import State
+from spades_training.module_agent import ModuleAgent
 from spades_training.muon import Muon
 from spades_training.pool import Pool
+from spades_training.ppo.design import design_of, teacher_and_start
 from spades_training.ppo.env import TrainingEnv
 from spades_training.ppo.imitation import imitate
 from spades_training.ppo.policy import Policy, actor_of
@@ -42,36 +45,48 @@ class _Model(MaskablePPO):
 class _Self(BatchedAgent):
     """The pool's `self`: one agent to the tables, however often its network is replaced."""
 
-    network: PolicyNetwork
+    network: PolicyAgent
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         return self.network.act_batch(rules, tables, rows)
 
 
 class PPOLearner:
-    def __init__(self, recipe: Recipe, pool: Pool) -> None:
+    def __init__(self, recipe: Recipe, pool: Pool, objects: Mapping[str, Any] | None = None) -> None:
+        """`objects` are the parts that the recipe has only labels for."""
         self._recipe, self._config, self._pool = recipe, recipe.ppo, pool
-        config, start = recipe.ppo, _initial_network(recipe, pool)
-        self._teacher = _teacher(recipe, pool)
+        config = recipe.ppo
+        self._teacher, start = teacher_and_start(recipe, pool)
+        self.round_size = config.envs * config.horizon
         imitates = config.warm_start and not start
         self._guidance = config.guidance if imitates else 0.0
         self._plays_whole_team = set(pool.partners) == {SELF}
+        design = design_of(recipe, objects or {}, start)
+        self._header, self._own = design.header, design.own
         standing = {"scores": "random", "bags": "random"} if config.episode == "hand" else {}
         self._env = TrainingEnv(
             config.envs,
             self._teacher if self._guidance else None,
             rules=recipe.rules,
             partner=SELF if self._plays_whole_team else "heuristic",
-            encoding=start.header.encoding if start else config.encoding,
+            encoding=design.encoding,
             episode=config.episode,
-            reward=config.reward,
+            reward=design.reward,
+            stagger=config.stagger,
             **standing,
         )
         self._rate = 0.0
-        self._model = self._new_model(start.widths if start else config.actor)
+        self._model = self._new_model(design.widths)
         self._policy: Policy = self._model.policy  # type: ignore[assignment]
         self._actor = actor_of(self._policy)
-        if start:
+        self._trained = [
+            each
+            for each in (self._actor if self._own is None else self._own).parameters()
+            if each.requires_grad
+        ]
+        if not self._trained:
+            raise InputError(f"The network {config.network!r} has no parameters to train.")
+        if isinstance(start, PolicyNetwork):
             copy_weights(start, self._actor)
         self._stage = _IMITATION if imitates else _CRITIC if config.warm_start else _PPO
         self._imitation_ends = config.imitation if imitates else 0.0
@@ -84,7 +99,9 @@ class PPOLearner:
 
     def _new_model(self, actor: tuple[int, ...]) -> MaskablePPO:
         config, device = self._config, self._recipe.device
-        dtype = compute_dtype(config.precision, device)
+        # A network of the user's own was promised float32.
+        precision = "float32" if self._own is not None and config.precision == "auto" else config.precision
+        dtype = compute_dtype(precision, device)
         model = _Model(
             Policy,
             self._env,
@@ -101,6 +118,7 @@ class PPOLearner:
                 "scale": self._env.encoding.scale,
                 "dtype": dtype,
                 "anchored": config.reward == "margin",
+                "own": self._own,
                 "optimizer_class": Muon,
                 "optimizer_kwargs": {"dtype": dtype},
             },
@@ -115,6 +133,7 @@ class PPOLearner:
         rng = np.random.default_rng([self._recipe.seed, self._rounds])
         set_random_seed(int(rng.integers(2**32)))
         self._move_on(progress)
+        self._pool.move_on(progress)
         self._seat_pool(rng)
         if self._observations is None:
             self._env.seed(int(rng.integers(2**33, 2**62)))
@@ -122,25 +141,31 @@ class PPOLearner:
         metrics = self._imitate(progress) if self._stage == _IMITATION else self._improve(progress)
         self._rounds += 1
         share = (self._env.seconds - waited) / (time.perf_counter() - began)
-        return self._config.envs * self._config.horizon, metrics | {"environment_share": share}
+        for name, values in ("episode_return", self._env.returns), ("entropy", self._policy.entropies):
+            metrics |= {name: float(np.mean(values))} if values else {}
+            values.clear()
+        return self.round_size, metrics | {"environment_share": share}
 
     def _move_on(self, progress: float) -> None:
         """Stages only go forward, although a longer budget sets the progress back."""
         if self._stage == _IMITATION and progress >= self._imitation_ends:
             self._stage = _CRITIC
             self._warm_start = {name: torch.from_numpy(each) for name, each in self.agent().tensors.items()}
-            for parameter in self._policy.action_net.parameters():
+            for parameter in (
+                self._policy.action_net.parameters() if self._own is None else [self._own.sharpness]
+            ):
                 parameter.data *= _SOFTEN
         if self._stage == _CRITIC and progress >= self._imitation_ends + self._config.critic_first:
             self._stage = _PPO
-        self._actor.requires_grad_(self._stage != _CRITIC)
+        for parameter in self._trained:
+            parameter.requires_grad_(self._stage != _CRITIC)
 
     def _seat_pool(self, rng: np.random.Generator) -> None:
         pool = self._pool
         names = pool.opponents | pool.partners
-        self._self.network = self.agent()
+        self._self.network = current = self.agent()
         if PAST in names and self._stage == _PPO and self._rounds % self._config.snapshot_every == 0:
-            pool.remember(self._self.network)
+            pool.remember(current)
         # One past self a round, as every agent at the tables costs a call of its own.
         members = {name: pool.agent(name, rng, self._self) for name in names}
         opponents, partners = (
@@ -170,20 +195,24 @@ class PPOLearner:
         metrics["bonus_loss"] = metrics.pop("entropy_loss")
         return metrics
 
-    def agent(self) -> PolicyNetwork:
-        return self._network(dict(self._actor.named_parameters("layers")))
-
-    def _network(self, tensors: State) -> PolicyNetwork:
-        arrays = {name: tensor.detach().to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
-        encoding = self._env.encoding
-        return PolicyNetwork(arrays, Header("mlp", self._recipe.rules, encoding.name, encoding.version))
+    def agent(self) -> PolicyNetwork | ModuleAgent:
+        if self._own is not None:
+            return ModuleAgent(self._own, self._env.encoding, self._header)
+        tensors = self._actor.named_parameters("layers")
+        return PolicyNetwork(
+            {name: each.detach().to("cpu", copy=True).numpy() for name, each in tensors}, self._header
+        )
 
     def export(self, folder: Path) -> None:
         if self._warm_start:
-            network = self._network(self._warm_start)
-            save_weights(folder / WARM_START, network.tensors, network.header)
-        with replacing(folder / MODEL) as file:
-            stock_model(self.agent()).save(file)  # type: ignore[arg-type]
+            save_weights(
+                folder / WARM_START,
+                {name: each.numpy() for name, each in self._warm_start.items()},
+                self._header,
+            )
+        if isinstance(network := self.agent(), PolicyNetwork):
+            with replacing(folder / MODEL) as file:
+                stock_model(network).save(file)  # type: ignore[arg-type]
 
     def state(self) -> State:
         """The hands in progress are left out: a resumed run deals new ones."""
@@ -201,24 +230,3 @@ class PPOLearner:
         moments = {index: part(f"optimizer/{index}/", state) for index in saved["param_groups"][0]["params"]}
         saved["state"] = {index: tensors for index, tensors in moments.items() if tensors}
         self._policy.optimizer.load_state_dict(saved)
-
-
-def _teacher(recipe: Recipe, pool: Pool) -> Agent:
-    try:
-        teacher = pool.loader.load(recipe.ppo.teacher, recipe.rules)
-    except InputError as error:
-        raise InputError(f"ppo.teacher: {error}") from None
-    return teacher
-
-
-def _initial_network(recipe: Recipe, pool: Pool) -> PolicyNetwork | None:
-    if recipe.init is None:
-        return None
-    start = pool.loader.load(recipe.init)
-    if not isinstance(start, PolicyNetwork):
-        raise InputError(
-            f"init: {recipe.init} is not the weights of a ppo run. To start from it, leave init out and "
-            f"imitate it with ppo.teacher={recipe.init}; to train `pretrained` on, use the playout learner."
-        )
-    start.check_rules(recipe.rules)
-    return start

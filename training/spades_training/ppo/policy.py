@@ -7,6 +7,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from torch import Tensor, nn
 
 from spades_training.ppo.forecast import FORECAST_SCALE
+from spades_training.precision import autocast
 
 _ILLEGAL = -1e8
 
@@ -19,19 +20,26 @@ def actor_of(policy: MaskableActorCriticPolicy) -> nn.ModuleList:
 class Policy(MaskableActorCriticPolicy):
     """Takes `TrainingEnv`'s observations. The actor reads only the first `len(scale)` values of each.
 
-    If `anchored`, the critic's network gives only a correction to the forecast.
+    If `anchored`, the critic's network gives only a correction to the forecast. `own` replaces the actor.
     """
 
     entropy = guidance = 0.0
     """Weights of the bonus that SB3 is given in place of the entropy."""
 
-    def __init__(self, *args: Any, scale: Any, dtype: torch.dtype, anchored: bool, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, scale: Any, dtype: torch.dtype, anchored: bool, own: nn.Module | None, **kwargs: Any
+    ) -> None:
         self._seen, self._dtype, self._anchored = len(scale), dtype, anchored
         kwargs["activation_fn"] = nn.ReLU
         super().__init__(*args, **kwargs)
         nn.init.zeros_(self.value_net.weight)
         self._scale: Tensor
         self.register_buffer("_scale", torch.tensor([*scale.tolist(), 0, *FORECAST_SCALE]), persistent=False)
+        self.own = own
+        self.entropies: list[float] = []
+        """In nats, for each batch since this was last emptied."""
+        if own is not None:
+            self.optimizer = self.optimizer_class(self.parameters(), lr=0.0, **self.optimizer_kwargs)  # type: ignore[call-arg]
 
     def _build_mlp_extractor(self) -> None:
         super()._build_mlp_extractor()
@@ -51,7 +59,12 @@ class Policy(MaskableActorCriticPolicy):
     def log_probabilities(self, observations: Tensor, masks: Any) -> Tensor:
         """(N, A)"""
         legal = torch.as_tensor(masks, device=observations.device).view(len(observations), -1).bool()
-        return self._run(actor_of(self), observations).where(legal, _ILLEGAL).log_softmax(1)
+        if self.own is None:
+            logits = self._run(actor_of(self), observations)
+        else:
+            with autocast(self._dtype, str(observations.device)):
+                logits = self.own(observations[:, : self._seen] * self._scale[: self._seen])
+        return logits.where(legal, _ILLEGAL).log_softmax(1)
 
     def predict_values(self, obs: Any) -> Tensor:
         values = self._run([*self.mlp_extractor.value_net, self.value_net][::2], obs)
@@ -73,5 +86,7 @@ class Policy(MaskableActorCriticPolicy):
     ) -> tuple[Tensor, Tensor, Tensor]:
         logs = self.log_probabilities(obs, action_masks)
         taken, guided = (logs.gather(1, each.long()[:, None])[:, 0] for each in (actions, obs[:, self._seen]))
-        bonus = self.guidance * guided - self.entropy * (logs.softmax(1) * logs).sum(1)
+        entropy = -(logs.softmax(1) * logs).sum(1)
+        self.entropies.append(entropy.mean().item())
+        bonus = self.guidance * guided + self.entropy * entropy
         return self.predict_values(obs), taken, bonus

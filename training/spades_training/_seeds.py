@@ -1,0 +1,56 @@
+"""One recipe, trained with several seeds."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from spades_env.errors import InputError, whole_number
+from spades_training import folder, parts
+from spades_training._run import Callback, RunResult, train
+from spades_training.recipe import Recipe
+
+MAX_SEEDS = 1000
+
+
+def train_seeds(
+    recipe: Recipe | str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    seeds: Iterable[int],
+    *,
+    resume: bool = False,
+    trust: bool = False,
+    quiet: bool = False,
+    callback: Callback | None = None,
+) -> list[RunResult]:
+    """`train` once for each seed, in turn, into `out/seed-N`. It stops at a run that is interrupted.
+
+    The same call continues: finished seeds are kept, and an unfinished one goes on. With `resume`, the
+    folder's own recipe is used, as by `train`.
+    """
+    recipe, out = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe), Path(out)
+    chosen = [whole_number("A seed", seed, 0, 2**32 - 1) for seed in seeds]
+    if not 1 <= len(set(chosen)) == len(chosen) <= MAX_SEEDS:
+        raise InputError(f"Give 1 to {MAX_SEEDS:,} seeds, each once, not {chosen!r:.80}.")
+    if (out / folder.RECIPE).exists():
+        raise InputError(
+            f"{out} holds a single run, so it can't take a folder for each seed. Choose another --out."
+        )
+    named, objects = parts.by_name(recipe)
+    started = folder.runs_in(out) if out.is_dir() else []
+    if resume and not started:
+        raise InputError(f"There are no seeds to resume in {out}. Give their folder with --out.")
+    if resume:
+        named = folder.continued(
+            started[0], named.model_copy(update={"seed": Recipe.load(started[0] / folder.RECIPE).seed}), trust
+        )
+        objects = (parts.unpack(started[0]) if trust else {}) | objects
+        recipe = named.model_copy(update={"ppo": named.ppo.model_copy(update=objects)})
+    for run in started:
+        folder.check_same_setting(run, named)
+    results = []
+    for seed in chosen:
+        run, own = out / f"seed-{seed}", recipe.model_copy(update={"seed": seed})
+        results.append(train(own, run, resume=run in started, trust=trust, quiet=quiet, callback=callback))
+        if not results[-1].finished:
+            break
+    return results

@@ -1,0 +1,87 @@
+"""What a PPO run trains: the network, encoding and reward of its recipe, or of its `init`."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from spades_agents.faults import blaming
+from spades_agents.policy import PolicyNetwork
+from spades_agents.weights import Header
+from spades_env import Agent, BatchEnv, InputError
+from spades_env.encodings import as_encoding
+from spades_env.encodings.custom import Custom
+from spades_training import parts
+from spades_training.module_agent import Logits, ModuleAgent, build, mlp_named
+from spades_training.pool import Pool
+from spades_training.ppo.config import is_label
+from spades_training.recipe import Recipe
+
+_TRIAL_STEPS = 120  # a whole hand, at any table
+
+
+class Design(NamedTuple):
+    header: Header
+    encoding: Any
+    reward: Any
+    widths: tuple[int, ...]
+    """Of the built-in actor, which goes unused beside an `own` network."""
+    own: Logits | None
+
+
+def teacher_and_start(recipe: Recipe, pool: Pool) -> tuple[Agent, PolicyNetwork | ModuleAgent | None]:
+    """The agent to imitate, and any weights to start from. An `init` of another kind becomes the teacher."""
+    teacher, start = (
+        None if name is None else _loaded(setting, name, recipe, pool)
+        for setting, name in (("ppo.teacher", recipe.ppo.teacher), ("init", recipe.init))
+    )
+    assert teacher is not None
+    if start is None or isinstance(start, PolicyNetwork | ModuleAgent):
+        return teacher, start
+    if not recipe.ppo.warm_start:
+        raise InputError(
+            f"init: {recipe.init} is not the weights of a ppo run, so it can only be imitated, which "
+            "warm_start=false turns off. To train `pretrained` itself on, use the playout learner."
+        )
+    return start, None
+
+
+def _loaded(setting: str, name: str, recipe: Recipe, pool: Pool) -> Agent:
+    try:
+        return pool.loader.load(name, recipe.rules)
+    except InputError as error:
+        raise InputError(f"{setting}: {error}") from None
+
+
+def design_of(
+    recipe: Recipe, objects: Mapping[str, Any], start: PolicyNetwork | ModuleAgent | None
+) -> Design:
+    config, rules = recipe.ppo, recipe.rules
+    name, network = (
+        (start.header.encoding, start.header.network) if start else (config.encoding, config.network)
+    )
+    if start and config.network not in (None, network):
+        raise InputError(
+            f"init: {recipe.init} holds another network than {config.network}. Imitate it with ppo.teacher."
+        )
+    for kind, label in ("network", network), ("encoding", name):
+        if start and label and is_label(label) and kind not in objects:
+            raise InputError(
+                f"init: the {kind} of {recipe.init} was given as an object. Give it as ppo.{kind} again."
+            )
+    source, reward = parts.find("encoding", name, objects), parts.find("reward", config.reward, objects)
+    with blaming(f"The encoding {name!r} or the reward {config.reward!r}"):
+        encoding = as_encoding(source, rules)
+        if isinstance(encoding, Custom) or callable(reward):
+            trial = BatchEnv(2, rules, 0, encoding=source, reward=reward)
+            trial.reset()
+            for _ in range(_TRIAL_STEPS):
+                trial.step(trial.random_actions())
+    if network is None and not isinstance(encoding, Custom):
+        widths = start.widths if isinstance(start, PolicyNetwork) else config.actor
+        return Design(
+            Header("mlp", rules, encoding.name, encoding.version), encoding.name, reward, widths, None
+        )
+    network = network or mlp_named(config.actor)
+    own = copy.deepcopy(start.logits) if isinstance(start, ModuleAgent) else build(network, objects, encoding)
+    source = source if isinstance(encoding, Custom) else encoding.name
+    return Design(Header("module", rules, name, encoding.version, network), source, reward, (1,), own)
