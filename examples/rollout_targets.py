@@ -6,6 +6,7 @@ import torch
 from measure import measure
 from torch import nn
 
+from spades_agents.function import FunctionAgent
 from spades_env import BatchEnv
 from spades_training import rollout_values
 
@@ -14,7 +15,8 @@ batch = BatchEnv(512, seed=1, episode="hand", encoding="relative", skip_forced=T
 size, actions = batch.encoding.size, batch.encoding.num_actions
 network = nn.Sequential(nn.Linear(size, 128), nn.ReLU(), nn.Linear(128, actions))
 optimizer = torch.optim.Adam(network.parameters(), 2e-3)
-measure("untrained", network)
+agent = FunctionAgent(lambda seen: network(torch.from_numpy(seen)).detach().numpy(), "relative")
+measure("untrained", agent)
 
 step = batch.reset()
 for _ in range(int(sys.argv[1]) if len(sys.argv) > 1 else 5000):
@@ -27,4 +29,4 @@ for _ in range(int(sys.argv[1]) if len(sys.argv) > 1 else 5000):
     errors[legal].square().mean().backward()
     optimizer.step()
     step = batch.step(predicted.masked_fill(~legal, -torch.inf).argmax(1).numpy())
-measure("trained", network)
+measure("trained", agent)

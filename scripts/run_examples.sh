@@ -27,6 +27,10 @@ learns python maskable_ppo 20000
 learns python selfplay_ppo 100000
 learns python torchrl_ppo 3000
 learns python tianshou_ppo 6000
-spades dataset spades/heuristic-v0 heuristic --episodes 100 --episode hand --encoding relative
+spades dataset spades/heuristic-v0 heuristic --episodes 100 --seed 1 --episode hand --encoding relative
 learns python minari_cloning spades/heuristic-v0
+learns python rollout_targets 300
+python examples/optuna_pruning.py "$scratch/sweep" 3 16384 | grep '^best:'
+python examples/mlflow_tracking.py "$scratch/tracked" 16384 | grep '^16,384 steps'
+python examples/psro.py "$scratch/psro" 1 100000 | grep response-0
 learns .venv-rllib/bin/python rllib_ppo 4000

@@ -1,8 +1,10 @@
 """Small agents for the arena's tests, which other processes can import."""
 
+import asyncio
 import os
 import random
 import signal
+import sys
 import time
 
 import numpy as np
@@ -62,3 +64,66 @@ class RaisesInBatch(Seeded):
         if np.any(tables["hand"][rows, tables["turn"][rows]] & self.ACES == self.ACES):
             raise ValueError("too good")
         return load("greedy").act_batch(rules, tables, rows)
+
+
+class Exits(Seeded):
+    def act(self, view):
+        return sys.exit() if view.plays else super().act(view)
+
+
+class Remembers:
+    """Every move depends on all that its seat has seen in the game."""
+
+    def __init__(self):
+        self.memory = 0
+
+    def fresh(self):
+        return Remembers()
+
+    def hand_ended(self, view):
+        self.memory = hash((self.memory, view.tricks, view.scores))
+
+    def act(self, view):
+        self.memory = hash((self.memory, view.hand))
+        choices = view.legal_actions[:5][-3:] if view.phase == "bid" else view.legal_actions
+        return choices[self.memory % len(choices)]
+
+
+class RemembersById:
+    """The same play, by `act_many`."""
+
+    def __init__(self):
+        self.seats = {}
+
+    def hand_ended(self, view):
+        self.seats[view.id].hand_ended(view)
+
+    def act_many(self, turns):
+        for number, first in zip(turns.ids.tolist(), turns.first, strict=True):
+            assert first == (number not in self.seats)
+            self.seats.setdefault(number, Remembers())
+        return [self.seats[number].act(turns.view(index)) for index, number in enumerate(turns.ids.tolist())]
+
+
+class RemembersSlowly(Remembers):
+    def fresh(self):
+        return RemembersSlowly()
+
+    async def act(self, view):
+        await asyncio.sleep(0)
+        return super().act(view)
+
+
+class Logged(Seeded):
+    """Writes to a file when it is made and when it is closed."""
+
+    def __init__(self, log):
+        self.log = log
+        self.note("open")
+
+    def close(self):
+        self.note("close")
+
+    def note(self, word):
+        with open(self.log, "a") as file:
+            print(word, file=file)

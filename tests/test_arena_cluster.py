@@ -1,5 +1,6 @@
 """Tournaments on a real Dask scheduler and workers, all on the loopback interface."""
 
+import importlib
 import json
 import socket
 import subprocess
@@ -148,3 +149,17 @@ def test_an_unreachable_scheduler_is_named(listening):
         address = f"tcp://127.0.0.1:{port.getsockname()[1]}"
         with pytest.raises(InputError, match=f"Can't reach a Dask scheduler at '{address}'"):
             evaluate("greedy", "random", 2, scheduler=address)
+
+
+def test_an_object_plays_where_only_the_workers_have_its_file_and_is_closed_there(tmp_path, monkeypatch):
+    for name in ("scheduler", "worker"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "worker/far_bot.py").write_text(
+        "from arena_bots import Remembers\nclass Bot(Remembers): pass"
+    )
+    monkeypatch.syspath_prepend(tmp_path / "worker")
+    agent, other = importlib.import_module("far_bot").Bot(), f"arena_bots:Logged,log={tmp_path / 'log'}"
+    with scheduler(tmp_path / "scheduler") as (address, _), worker(tmp_path / "worker", address):
+        there = evaluate(agent, other, 6, truncate_after=2, scheduler=address)
+        assert (tmp_path / "log").read_text().split() == ["open", "open", "close", "close"]
+    assert there == evaluate(agent, other, 6, truncate_after=2)

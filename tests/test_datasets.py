@@ -14,6 +14,7 @@ import pytest
 from arena_bots import Raises, Seeded
 from spades_agents import datasets, load
 from spades_agents.datasets import write_dataset
+from spades_cli.commands.dataset import command as dataset_command
 from spades_cli.main import app
 from spades_env import Game, IllegalAction, InputError, Rules
 from spades_env.encodings import as_encoding
@@ -205,3 +206,36 @@ def test_without_the_extra_it_says_what_to_install():
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 2
     assert result.stderr == 'Error: Datasets need minari: in the project, run pip install ".[data]".\n'
+
+
+def test_combining_datasets_keeps_how_they_were_made(home):
+    made = [write_dataset(f"spades/{name}-v0", name, 1, 5, episode="hand") for name in ("greedy", "random")]
+    both = minari.combine_datasets(made, "spades/both-v0")
+    assert Rules(**both.spec.env_spec.kwargs["rules"]) == Rules()
+    assert both.recover_environment().observation_space == both.observation_space
+    assert both.storage.metadata["combined_datasets"] == ["spades/greedy-v0", "spades/random-v0"]
+
+
+def test_the_evaluations_default_deals_give_a_warning_and_an_exit_a_message(home):
+    with (
+        pytest.warns(UserWarning, match="default for evaluation"),
+        pytest.raises(InputError, match="Exits' raised SystemExit"),
+    ):
+        write_dataset("spades/exits-v0", "arena_bots:Exits", 1)
+    with pytest.raises(InputError, match="two characters or more in a namespace"):
+        write_dataset("s/x-v0", "greedy")
+
+
+def test_agents_with_memory_give_the_same_data_however_they_are_asked(home):
+    first, second = (
+        write_dataset(f"spades/{name}-v0", f"arena_bots:{name}", 2, 5, Rules(max_hands=2))
+        for name in ("Remembers", "RemembersById")
+    )
+    assert [each.actions.tolist() for each in first] == [each.actions.tolist() for each in second]
+
+
+def test_the_command_takes_a_relative_folder(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "datasets")
+    dataset_command("spades/a-v0", ["heuristic"], episodes=1, seed=1)
+    assert "Wrote 4 episodes" in capsys.readouterr().out

@@ -87,7 +87,7 @@ def kill_twenty_times(learner, out):
     from spades_training import _run as run
 
     # With a checkpoint after every round, most kills land in the middle of one.
-    run._CHECKPOINT_SECONDS, run._MATCH_DEALS = 0, 1
+    run._CHECKPOINT_SECONDS = 0
     train(Recipe.load(learner, [*TINY[learner], f"steps={ROUND}"]), out, quiet=True)
     began = time.monotonic()
     train(Recipe(steps=3 * ROUND), out, resume=True, quiet=True)

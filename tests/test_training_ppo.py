@@ -16,8 +16,7 @@ from spades_agents.policy import PolicyNetwork
 from spades_agents.weights import Header, read_weights
 from spades_env import BatchEnv, Game, InputError, Rules
 from spades_env.rules import PRESETS
-from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, folder, train
-from spades_training import _run as run
+from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, _measuring, folder, train
 from spades_training.pool import Pool
 from spades_training.ppo.env import TrainingEnv
 from spades_training.ppo.learner import PPOLearner
@@ -51,7 +50,7 @@ def positions(rules="standard", tables=200):
 @pytest.fixture(scope="module", autouse=True)
 def short_matches():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "_MATCH_DEALS", 1)
+        patch.setattr(_measuring, "evaluate", lambda a, b, _games, *rest: evaluate(a, b, 1, *rest))
         yield
 
 

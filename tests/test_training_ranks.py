@@ -58,3 +58,51 @@ def test_two_ranks_continue_a_lone_run_on_their_own_deals_and_one_continues_thei
     assert train(Recipe(), tmp_path / "together", resume=True).checksum == together["0"]
     longer = train(Recipe(steps=12288), tmp_path / "together", resume=True)
     assert longer.steps == 12288 and longer.checksum != together["0"]
+
+
+DRIFTS = """
+import torch
+from spades_env import InputError
+from spades_training.ranks import joined
+
+with joined() as ranks:
+    weights = torch.full((3,), 1.0 + ranks.rank)
+    try:
+        ranks.check_agreed(weights)
+    except InputError as error:
+        ranks.adopt(weights)
+        ranks.check_agreed(weights)
+        print(f"{weights.tolist()} {error}\n", end="")
+"""
+
+
+def test_every_rank_notices_a_drift(tmp_path):
+    (tmp_path / "drifts.py").write_text(DRIFTS)
+    output = output_of(*TORCHRUN, "--nproc-per-node", "2", tmp_path / "drifts.py")
+    assert output.count("[1.0, 1.0, 1.0] The weights of rank 1 have drifted") == 2
+
+
+APART = """
+import os, sys, torch
+from spades_training import Recipe, train
+
+rank = os.environ["RANK"]
+os.chdir(os.path.join(sys.argv[1], rank))
+torch.cpu._is_avx512_bf16_supported = lambda: rank == "1"
+result = train(Recipe.load("playout", sys.argv[2:]), "out", quiet=True)
+print(f"Rank {rank} ends with weights {result.checksum}\n", end="")
+"""
+
+
+def test_ranks_take_files_and_precision_from_the_first(tmp_path):
+    for rank, names in ("0", ["start", "rival"]), ("1", ["start"]):
+        for name in names:
+            train(
+                Recipe.load("playout", [*TINY, "steps=2048", f"seed={rank}"]),
+                tmp_path / rank / name,
+                quiet=True,
+            )
+    (tmp_path / "apart.py").write_text(APART)
+    changes = [*TINY, "steps=6144", "init=start", "pool.opponents=rival"]
+    ends = checksums(output_of(*TORCHRUN, "--nproc-per-node", "2", tmp_path / "apart.py", tmp_path, *changes))
+    assert ends["0"] == ends["1"] and not (tmp_path / "1/out").exists()

@@ -1,21 +1,25 @@
 """The run loop's guards, on a learner that only counts."""
 
+import csv
 import errno
 import json
 import os
 import signal
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
+import typer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from spades_agents import load
 from spades_agents.weights import Header, read_weights
 from spades_cli.commands.train import command
 from spades_env import InputError
-from spades_training import Diverged, Recipe, folder, train
+from spades_training import Diverged, Recipe, _measuring, folder, train
 from spades_training import _run as run
 from spades_training.pool import Pool
 
@@ -27,6 +31,8 @@ class Weights:
 
 class Counter:
     """Takes ten steps a round, and does `events[n]` in round n."""
+
+    round_size = 10
 
     def __init__(self, recipe, pool, events):
         self.header, self.pool, self.events = Header("mlp", recipe.rules, "flat", 1), pool, events
@@ -53,13 +59,13 @@ class Counter:
 def rig(monkeypatch, tmp_path):
     rig = SimpleNamespace(events={}, learner=None, out=tmp_path / "run")
 
-    def new_learner(recipe, pool, ranks):
+    def new_learner(recipe, pool, ranks, objects):
         rig.learner = Counter(recipe, pool, rig.events)
         return rig.learner
 
     match = SimpleNamespace(games=200, win_rate=0.5, win_rate_ci=(0.4, 0.6), margin_per_hand=0.0)
     monkeypatch.setattr(run, "_new_learner", new_learner)
-    monkeypatch.setattr(run, "evaluate", lambda *agents, **options: match)
+    monkeypatch.setattr(_measuring, "evaluate", lambda *agents, **options: match)
     monkeypatch.setattr(run, "learning_curve", lambda curve, recipe: b"")
     monkeypatch.setattr(run, "_CHECKPOINT_SECONDS", 0)
     return rig
@@ -203,3 +209,71 @@ def test_the_wait_for_the_compiler_is_not_charged_to_the_budget(rig, monkeypatch
         rig.events[number] = lambda learner, seconds=seconds: setattr(clock, "now", clock.now + seconds)
     assert train(Recipe(minutes=1), rig.out).seconds == 60
     assert rig.learner.progress == [0, 0, 0.5]
+
+
+def rows_of(out):
+    with (out / folder.METRICS).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_rows_fall_on_multiples_and_measure_the_weights_then_in_force(rig, monkeypatch):
+    def match(agent, *_):
+        rounds = float(agent.tensors["rounds"][0])
+        return SimpleNamespace(games=2, win_rate=0.5, win_rate_ci=(0, 1), margin_per_hand=rounds)
+
+    monkeypatch.setattr(_measuring, "evaluate", match)
+    monkeypatch.setattr(
+        Counter, "agent", lambda self: Weights({"rounds": self.rounds.numpy().copy()}, self.header)
+    )
+    heard = []
+    train(Recipe(steps=25, eval_every=4, eval_against=["greedy", "random"]), rig.out, callback=heard.append)
+    assert [row["steps"] for row in heard[::2]] == [4, 8, 12, 16, 20, 24]
+    train(Recipe(steps=41), rig.out, resume=True, callback=heard.append)
+    expected = [(step, name, step // 10) for step in range(4, 41, 4) for name in ("greedy", "random")]
+    for rows in heard, rows_of(rig.out):
+        assert [
+            (int(row["steps"]), row["opponent"], float(row["margin_per_hand"])) for row in rows
+        ] == expected
+        assert {float(row["loss"]) for row in rows} == {1.0}
+
+
+def test_a_callback_stops_the_run_by_false_or_by_its_own_exception(rig, monkeypatch):
+    monkeypatch.setattr(run, "_CHECKPOINT_SECONDS", 60)
+    result = train(Recipe(steps=100, eval_every=10), rig.out, callback=lambda row: row["steps"] < 30)
+    assert (result.steps, result.finished, saved_rounds(rig.out)) == (30, False, 3)
+    with pytest.raises(ZeroDivisionError) as caught:
+        train(Recipe(), rig.out, resume=True, callback=lambda row: 1 / (50 - row["steps"]))
+    assert "callback raised this at 50 steps" in caught.value.__notes__[0] and saved_rounds(rig.out) == 5
+    assert train(Recipe(), rig.out, resume=True).finished
+    assert [int(row["steps"]) for row in rows_of(rig.out)] == list(range(10, 101, 10))
+
+
+def test_seeds_continue_after_an_interruption_and_take_no_other_setting(rig, capsys):
+    rig.events[2] = lambda _: (
+        (rig.out / "seed-5").exists() and rig.events.pop(2) and signal.raise_signal(signal.SIGINT)
+    )
+    with pytest.raises(typer.Exit):
+        command(out=rig.out, seeds="3, 5,4", changes=["steps=30", "ppo.envs=8"])
+    assert {each.name: saved_rounds(each) for each in rig.out.iterdir()} == {"seed-3": 3, "seed-5": 2}
+    with pytest.raises(InputError, match=r"ppo.envs = 8, not 4096"):
+        command(out=rig.out, seeds="3,5,4", changes=["steps=30"])
+    command(out=rig.out, seeds="3,5,4", resume=True)
+    recipes = {each.name: Recipe.load(each / folder.RECIPE) for each in rig.out.iterdir()}
+    assert {name: (each.seed, each.ppo.envs) for name, each in recipes.items()} == {
+        f"seed-{n}": (n, 8) for n in (3, 4, 5)
+    }
+    assert (
+        all(saved_rounds(each) == 3 for each in rig.out.iterdir())
+        and "spades compare" in capsys.readouterr().out
+    )
+    for seeds in ("1,1", "1,x", "", "-1"):
+        with pytest.raises(InputError, match="seed"):
+            command(out=rig.out / "other", seeds=seeds)
+
+
+def test_a_run_named_like_a_built_in_agent_is_suggested_as_a_path(rig, monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+    command(out=Path("pretrained"), changes=["steps=10"])
+    assert "spades eval ./pretrained heuristic" in capsys.readouterr().out
+    with pytest.warns(UserWarning, match=r"'pretrained' is the built-in agent.*write ./pretrained"):
+        load("pretrained")

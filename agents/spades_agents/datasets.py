@@ -1,6 +1,5 @@
 """Agents' play as a Minari dataset. Writing one needs the `data` extra."""
 
-import json
 import os
 import re
 import shutil
@@ -113,7 +112,7 @@ def write_dataset(
             "encoding_version": encoder.version,
         },
     }
-    # Minari's `combine_datasets` keeps only a dataset's environment and its episodes' own metadata.
+    # Minari's `combine_datasets` keeps a dataset's environment, and none of its other metadata.
     about: Any = metadata["spades"]
     made_with = {name: about[name] for name in ("rules", "episode", "reward", "encoding")}
     env_spec = None
@@ -132,7 +131,6 @@ def write_dataset(
         storage.update_metadata(metadata)
         with blaming_seated(dict(zip(names, teams, strict=False))):
             storage.update_episodes(buffers(teams))
-        storage.update_episode_metadata([{"spades": json.dumps(about)}] * storage.total_episodes)
         namespace = dataset_id.rpartition("/")[0]
         if namespace and namespace not in list_local_namespaces():
             create_namespace(namespace)

@@ -218,7 +218,8 @@ class _Run:
             return True
         rows = self._rows
         new, self._reported = rows[self._reported :], len(rows)
-        folder.write(self._out / folder.METRICS, as_csv(rows))
+        with self._writing():
+            folder.write(self._out / folder.METRICS, as_csv(rows))
         goes_on = True
         for row in new if self._callback else ():
             try:
@@ -279,7 +280,7 @@ class _Run:
 
     def _save(self) -> None:
         agent, out = self._sound_agent(), self._out
-        try:
+        with self._writing():
             folder.write(out / folder.CHECKPOINT, checkpoint.pack(self._tally, self._learner, self._pool))
             save_weights(out / folder.WEIGHTS, dict(agent.tensors), agent.header)
             if isinstance(self._learner, Exporter):
@@ -289,9 +290,14 @@ class _Run:
             if self._tally.curve:
                 folder.write(out / folder.CURVE, learning_curve(self._tally, self._recipe))
             self._scalars.flush()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise OSError(
-                f"Can't save the run in {out}: {error.strerror}. Its last checkpoint is untouched: "
+                f"Can't save the run in {self._out}: {error.strerror}. Its last checkpoint is untouched: "
                 "mend that, then continue with --resume."
             ) from error
 
