@@ -79,7 +79,7 @@ def _write(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> 
         if table.bids[bidder] != NO_BID:
             bid = blind_action(rules) if has(table.blind, bidder) else NIL + table.bids[bidder]
             event = _record(row, at, event, place_of(rules, seat, bidder), bid)
-    for steps in range(1, rules.players + 1):
+    for steps in range(1, rules.players + 1 if table.blind or rules.nil_pass else 0):
         bidder = seat_after(rules, table.dealer, steps)
         if table.passes[bidder] and opens_exchange(table, rules, bidder):
             event = _write_passes(row, at, event, table, rules, seat, bidder)

@@ -1,7 +1,10 @@
-"""Suits and ranks, as the rules give them. A card's number tells neither: a high trump may have any."""
+"""Suits and ranks, as the rules give them. A card's number tells neither: a high trump may have any.
 
-from spades_env.engine.bits import has, highest, lowest
-from spades_env.engine.jit import inline
+Within a side suit the numbers do rise with rank, so there `highest` and `lowest` serve, and are faster.
+"""
+
+from spades_env.engine.bits import count, has, highest, lowest
+from spades_env.engine.jit import inline, inner
 from spades_env.engine.table import CARD_SLOTS, Rulebook
 
 # Masking an index spares the test for a negative one, and makes "no card" (-1 or 64) harmless to look up.
@@ -47,19 +50,21 @@ def strongest(rules: Rulebook, cards: int) -> int:
     """The top card of a set's last suit, in the order ♣ ♦ ♥ ♠; -1 if it is empty."""
     if not cards & rules.high_trumps:
         return highest(cards)
-    place = 0
-    while not has(cards, rules.trump_order[place]):
-        place += 1
-    return rules.trump_order[place] & _CARD
+    return _first_trump(rules, cards, 0, 1)
 
 
 @inline
 def weakest(rules: Rulebook, cards: int) -> int:
     """The bottom card of a set's first suit; 64 if it is empty."""
-    ordinary = cards & ~rules.high_trumps
-    if ordinary or not cards:
-        return lowest(ordinary)
-    place = rules.trump_count - 1
-    while not has(cards, rules.trump_order[place]):
-        place -= 1
-    return rules.trump_order[place] & _CARD
+    if not cards & rules.high_trumps:
+        return lowest(cards)
+    if cards & ~rules.high_trumps:
+        return lowest(cards & ~rules.high_trumps)
+    return _first_trump(rules, cards, count(rules.high_trumps) - 1, -1)
+
+
+@inner
+def _first_trump(rules: Rulebook, cards: int, place: int, direction: int) -> int:
+    while not has(cards, rules.trump_order[place & _CARD]):
+        place += direction
+    return rules.trump_order[place & _CARD] & _CARD

@@ -12,7 +12,7 @@ from spades_agents.scripted.counting import (
     void_seats,
 )
 from spades_env.cards import SPADES, SUITS
-from spades_env.engine.bits import bit, count, has, lowest
+from spades_env.engine.bits import bit, count, has, highest, lowest
 from spades_env.engine.jit import inner
 from spades_env.engine.suits import above, rank_of, strongest, suit_cards, suit_of, weakest
 from spades_env.engine.table import NOBODY, Rulebook, Table
@@ -140,14 +140,14 @@ def _throw(rules: Rulebook, sense: Sense, tuning: Tuning) -> int:
     for suit in range(SPADES):
         cards = sense.legal & suit_cards(rules, suit)
         if cards:
-            higher = count(sense.out & above(rules, strongest(rules, cards)))
+            higher = count(sense.out & above(rules, highest(cards)))
             guards_honour = higher <= 2 and count(cards) <= higher + 1
-            worth = rank_of(rules, weakest(rules, cards)) / 4 + (
+            worth = rank_of(rules, lowest(cards)) / 4 + (
                 tuning.keep_guard * (3 - higher) / 2 if guards_honour else 0.0
             )
             worth += tuning.keep_length * count(cards) if sense.hand & rules.trumps else 0.0
             if -worth > best:
-                chosen, best = weakest(rules, cards), -worth
+                chosen, best = lowest(cards), -worth
     return chosen
 
 
@@ -163,13 +163,13 @@ def _duck(table: Table, rules: Rulebook, sense: Sense) -> int:
     for suit in range(SPADES):
         cards = losers & suit_cards(rules, suit)
         if cards:
-            trouble = exposure(rules, sense.out, weakest(rules, cards)) + exposure(
-                rules, sense.out, strongest(rules, cards)
+            trouble = exposure(rules, sense.out, lowest(cards)) + exposure(
+                rules, sense.out, highest(cards)
             ) / count(cards)
             if not sense.out & suit_cards(rules, suit):
                 trouble = 0.0  # nobody else can lead the suit
             if trouble > best:
-                chosen, best = strongest(rules, cards), trouble
+                chosen, best = highest(cards), trouble
     return chosen
 
 

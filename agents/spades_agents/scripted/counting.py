@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy.typing import NDArray
 
 from spades_env.deck import ACE, KING, RANKS, SPADES, SUITS
-from spades_env.engine.bits import count, has
+from spades_env.engine.bits import count, has, highest, lowest
 from spades_env.engine.jit import inner
 from spades_env.engine.knowledge import outstanding, tricks_left
 from spades_env.engine.legal import legal_cards
@@ -129,7 +129,7 @@ def by_rank(rules: Rulebook, cards: int, top: bool) -> int:
     for suit in range(SPADES):
         own = cards & suit_cards(rules, suit)
         if own:
-            card = strongest(rules, own) if top else weakest(rules, own)
+            card = highest(own) if top else lowest(own)
             if chosen == NOBODY or (rank_of(rules, card) > rank_of(rules, chosen)) == top:
                 chosen = card
     return chosen
