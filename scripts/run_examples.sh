@@ -18,11 +18,23 @@ learns() {
         { echo "$2 did not learn." >&2; exit 1; }
 }
 
+# converges EXAMPLE ARGUMENTS...: training must at least halve the exploitability.
+converges() {
+    echo "== $1"
+    python "examples/$1.py" "${@:2}" | tee "$scratch/output"
+    awk '/^untrained:/ { before = $3 } /^trained:/ { after = $3 }
+        END { exit !(after != "" && 2 * after < before + 0) }' "$scratch/output" ||
+        { echo "$1 did not converge." >&2; exit 1; }
+}
+
 python -m pip install --quiet -c constraints.txt -e ".[examples]"
 [ -x .venv-rllib/bin/pip ] || python -m venv .venv-rllib
 grep -v '^gymnasium==' constraints.txt > "$scratch/constraints.txt"  # RLlib pins its own
 .venv-rllib/bin/pip install --quiet --no-compile -c "$scratch/constraints.txt" -e . torch "ray[rllib]==2.61.0"
 
+converges openspiel_cfr 5
+converges openspiel_nfsp 20000
+python examples/openspiel_ismcts.py 20
 learns python maskable_ppo 20000
 learns python selfplay_ppo 100000
 learns python torchrl_ppo 3000

@@ -52,7 +52,9 @@ TABLES += [(4, 2), (6, 3), (8, 4)] * 3
 def random_fields(rng):
     """Any combination, workable or not."""
     players, teams = rng.choice(TABLES)
-    return {"players": players, "teams": teams} | {name: rng.choice(each) for name, each in CHOICES.items()}
+    fields = {"players": players, "teams": teams} | {name: rng.choice(each) for name, each in CHOICES.items()}
+    # Short hands fit nearly any deck, and would crowd the whole ones out.
+    return fields | ({"suits": 4, "ranks": 13, "hand_size": None} if rng.random() < 0.4 else {})
 
 
 def random_rules(rng):

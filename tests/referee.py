@@ -8,6 +8,7 @@ NIL = 52
 SYMBOLS = "♣♦♥♠"
 RANKS = ["2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K", "A"]
 NAMES = [rank + symbol for symbol in SYMBOLS for rank in RANKS]
+NUMBERS = {name: number for number, name in enumerate(NAMES)}
 TWOS_OUT = {3: ["2♣"], 5: ["2♣", "2♦"], 6: ["2♣"], 7: ["2♣", "2♦", "2♥"]}
 
 
@@ -19,11 +20,11 @@ def names(rules):
     """{card number: name} for the cards in play."""
     out = [name for name in NAMES if name in rules.left_out]
     twos = TWOS_OUT.get(rules.players, [])
-    if not out and len(cut_deck(rules)) == 52 and not any(two in rules.high_trumps for two in twos):
+    if not out and rules.suits * rules.ranks == 52 and not any(two in rules.high_trumps for two in twos):
         out = twos
-    found = {NAMES.index(name): name for name in cut_deck(rules) if name not in out}
+    found = {NUMBERS[name]: name for name in cut_deck(rules) if name not in out}
     jokers = [joker for joker in ("BJ", "LJ") if joker in rules.high_trumps]
-    return found | {NAMES.index(name): joker for name, joker in zip(out, jokers, strict=False)}
+    return found | {NUMBERS[name]: joker for name, joker in zip(out, jokers, strict=False)}
 
 
 def standings(rules):
@@ -60,7 +61,7 @@ def conflicts(fields):
     rules, size = SimpleNamespace(**fields), hand_size(fields)
     players, teams, bidding, high = rules.players, rules.teams, rules.bidding, rules.high_trumps
     pairs, jokers = players == 2 * teams, [name for name in high if name.endswith("J")]
-    spades = sum(standings(rules)[card][0] == SPADES for card in deck(rules))
+    spades = sum(name in high or name[-1] == "♠" for name in names(rules).values()) * (1 + (players >= 6))
     tricks = size or 99
     reasons = {
         ("teams", "players"): players % teams,

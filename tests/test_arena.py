@@ -56,7 +56,7 @@ def test_figures_equal_those_of_games_played_one_at_a_time(preset):
         assert style.mean_bid == pytest.approx(mean(bid for bid, _ in seats))
         assert style.nils_bid == sum(bid == 0 for bid, _ in seats)
         assert style.nils_made == seats.count((0, 0))
-        assert style.bids_against_tricks[3][2] == seats.count((3, 2))
+        assert style.bids_against_tricks[2][1] == seats.count((2, 1))
         assert style.contracts == sum(h.score.contract_points[t] != 0 for t, h in teams)
         assert style.contracts_made == sum(h.score.contract_points[t] > 0 for t, h in teams)
         assert style.bags_per_hand == pytest.approx(mean(h.score.overtricks[t] for t, h in teams))

@@ -15,6 +15,7 @@ from pettingzoo.test import api_test, parallel_api_test, render_test, seed_test
 from pettingzoo.test.state_test import test_state as check_state
 
 from positions import play_randomly
+from random_rules import random_rules
 from spades_agents import load
 from spades_env import BatchEnv, Game, InputError, Rules, env, parallel_env
 from spades_env.encodings import NAMES, as_encoding
@@ -39,6 +40,18 @@ class Lowest:
 def test_pettingzoos_checkers_pass(preset, encoding):
     api_test(env(preset, encoding=encoding, episode="hand"), num_cycles=40)
     parallel_api_test(parallel_env(preset, encoding=encoding, episode="hand"), num_cycles=130)
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(6), pytest.param(range(6, 150), marks=pytest.mark.slow)], ids=["brief", "long"]
+)
+@pytest.mark.filterwarnings("error")
+def test_the_stock_checkers_pass_under_random_rules(seeds):
+    for seed in seeds:
+        rules, settings = random_rules(random.Random(seed)), {"encoding": NAMES[seed % 3], "episode": "hand"}
+        api_test(env(rules, **settings), num_cycles=40)
+        parallel_api_test(parallel_env(rules, **settings), num_cycles=130)
+        check_env(gymnasium.make(ID, rules=rules, **settings).unwrapped, skip_render_check=True)
 
 
 @pytest.mark.filterwarnings("error")

@@ -117,6 +117,10 @@ def test_after_a_blind_nil_it_passes_its_worst_cards_and_gets_harmless_ones():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_outplays_the_simpler_agents_under_every_preset(preset):
+    if Rules.preset(preset).max_hands == 1:  # one short hand is mostly luck
+        for other in ("random", "greedy"):
+            assert evaluate("heuristic", other, games=4000, seed=1, rules=preset).margin_per_hand_ci[0] > 0
+        return
     assert evaluate("heuristic", "random", games=120, seed=1, rules=preset).win_rate >= 0.85
     against_greedy = evaluate("heuristic", "greedy", games=240, seed=1, rules=preset)
     assert against_greedy.win_rate_ci[0] > against_greedy.equal_win_rate

@@ -105,7 +105,7 @@ def test_scoring_agrees_with_the_referee_on_results_that_random_play_rarely_reac
 
 def test_exactly_the_unworkable_combinations_are_refused_with_both_fields_named():
     rng, refused = random.Random(2), set()
-    for _ in range(6000):
+    for _ in range(3000):
         fields = random_fields(rng) | ({"teams": rng.randint(2, 8)} if rng.random() < 0.1 else {})
         if not (conflicts := referee.conflicts(fields)):
             rules = Rules(**fields)

@@ -15,6 +15,7 @@ HOUSE = 'preset = "casual"\ntarget = 300\nbidding = "whiz"\n'
 
 
 def test_the_presets_are_those_of_the_rule_book():
+    small = {"max_hands": 1, "bag_penalty": 0, "nil_points": 10}
     assert {name: Rules.preset(name) for name in PRESETS} == {
         "standard": Rules(),
         "casual": Rules(
@@ -28,6 +29,14 @@ def test_the_presets_are_those_of_the_rule_book():
         "whiz": Rules(bidding="whiz"),
         "mirrors": Rules(bidding="mirrors"),
         "suicide": Rules(bidding="suicide"),
+        "jokers": Rules(high_trumps="BJ LJ", left_out="2d 2h"),
+        "joker-joker-deuce": Rules(high_trumps="BJ LJ 2s", left_out="2d 2h"),
+        "joker-joker-deuce-deuce": Rules(high_trumps="BJ LJ 2d 2s", left_out="2c 2h"),
+        "deuces-high": Rules(high_trumps="2h 2c 2d 2s"),
+        "tiny": Rules(players=2, draw=False, suits=3, ranks=3, hand_size=2, **small),
+        "small": Rules(players=2, draw=False, suits=3, ranks=3, hand_size=3, **small),
+        "medium": Rules(players=2, draw=False, suits=4, ranks=3, hand_size=3, **small),
+        "tiny-pairs": Rules(suits=2, ranks=4, hand_size=2, **small),
     }
 
 

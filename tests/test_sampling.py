@@ -111,6 +111,26 @@ def test_the_opponent_may_hold_any_card_but_those_seen_in_the_draw():
     assert set().union(*holdings(view, 1, 400)) == set(range(52)) - {0, 1, 4, 5, 8}
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"bidding": "whiz", "nil_pass": 2},
+        {"bidding": "mirrors", "nil_pass": 3, "ranks": 4, "first_trick": "lowest_club"},
+        {"bidding": "whiz", "nil_pass": 4, "players": 8, "ranks": 4, "cap_team_bid": False},
+        {"bidding": "suicide", "nil_pass": 1, "first_trick": "lowest_club", "high_trumps": "2c"},
+    ],
+    ids=str,
+)
+def test_samples_respect_lowest_clubs_and_bids_made_before_an_exchange(fields):
+    passes = 0
+    for seed in range(5):
+        for step, game in enumerate(every_position(Rules(**fields), seed)):
+            passes += game.phase == "pass"
+            if step % 4 == seed % 4:
+                check_sample(game.view(step // 4 % game.rules.players), seed)
+    assert passes
+
+
 def possible_deals(game, seat):
     """By brute force: each way to share out the unseen cards that the referee finds consistent."""
     others = [other for other in range(game.rules.players) if other != seat]
@@ -138,7 +158,8 @@ def is_consistent(game, hands):
 
 @pytest.mark.parametrize(
     ("rules", "seed", "cards_left"),
-    [("standard", 1, 10), ("standard", 5, 10), ("standard", 9, 10), ("mirrors", 2, 10), ("six-player", 3, 7)],
+    [("standard", 1, 10), ("standard", 5, 10), ("standard", 9, 10), ("mirrors", 2, 10), ("six-player", 3, 7)]
+    + [("deuces-high", 1, 10), (Rules(ranks=3, first_trick="lowest_club"), 2, 9)],
 )
 def test_samples_are_uniform_over_what_brute_force_finds_possible(rules, seed, cards_left):
     game = Game(rules, seed)

@@ -52,7 +52,7 @@ def test_a_package_imports_nothing_from_those_built_on_it(level):
 
 
 def test_the_engine_imports_only_what_the_game_is():
-    allowed = ("engine", "cards", "rules", "errors")
+    allowed = ("engine", "deck", "cards", "rules", "errors")
     own = [pair for pair in OWN_IMPORTS if pair[0].startswith("spades_env.engine.")]
     assert own
     assert [pair for pair in own if pair[1].split(".")[1] not in allowed] == []

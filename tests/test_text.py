@@ -76,7 +76,10 @@ def test_a_view_off_turn_or_after_the_end_says_so_and_takes_no_prompt():
 @pytest.mark.parametrize("option", CHOICES)
 def test_every_option_changes_the_rules_in_brief(option):
     base = {"players": 8, "cap_team_bid": False, "blind_nil": option.startswith("blind_nil")}
-    values = set(CHOICES[option]) - {17}
+    if option in ("high_trumps", "left_out", "suits", "ranks"):
+        base |= {"hand_size": 1, "left_out": "3d 3h" if option == "high_trumps" else ""}
+    base |= {"players": 2} if option == "draw" else {}
+    values = set(CHOICES[option]) - {17, 24}
     assert len({rules_in_brief(Rules(**base | {option: value})) for value in values}) == len(values)
 
 

@@ -12,6 +12,7 @@ import safetensors.torch
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from spades_agents.exact import exploit
 from spades_agents.weights import Header, read_weights
 from spades_cli.commands.train import command
 from spades_env import InputError
@@ -203,3 +204,20 @@ def test_the_wait_for_the_compiler_is_not_charged_to_the_budget(rig, monkeypatch
         rig.events[number] = lambda learner, seconds=seconds: setattr(clock, "now", clock.now + seconds)
     assert train(Recipe(minutes=1), rig.out).seconds == 60
     assert rig.learner.progress == [0, 0, 0.5]
+
+
+def test_exploitability_is_refused_for_a_large_game_before_any_training(tmp_path):
+    with pytest.raises(InputError, match="too large to enumerate"):
+        train(Recipe(exploitability=True), tmp_path / "run")
+    assert not (tmp_path / "run" / folder.RECIPE).exists()
+
+
+@pytest.mark.parametrize("learner", ["ppo", "playout"])
+def test_either_learner_trains_on_a_small_game_and_logs_its_exploitability(learner, tmp_path):
+    small = {"ppo": {"envs": 64, "batch_size": 256}, "playout": {"round_size": 512, "buffer": 2048}}
+    recipe = Recipe(learner=learner, rules="tiny", steps=4096, threads=1, exploitability=True, **small)
+    train(recipe, tmp_path, quiet=True)
+    logs = EventAccumulator(str(tmp_path / folder.LOGS)).Reload()
+    logged = logs.Scalars("strength/exploitability")[-1].value
+    assert logged == pytest.approx(exploit(tmp_path).exploitability, abs=1e-4)
+    assert logged < exploit("random").exploitability

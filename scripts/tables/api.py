@@ -7,9 +7,15 @@ from typing import Any
 MODULES = (
     *("spades_env", "spades_env.rules", "spades_env.cards", "spades_env.actions", "spades_env.text"),
     *("spades_env.envs", "spades_env.encodings", "spades_env.records"),
-    *("spades_env.render", "spades_env.render.replay"),
+    *("spades_env.render", "spades_env.render.replay", "spades_env.openspiel"),
     *("spades_agents", "spades_agents.scripted", "spades_agents.search", "spades_agents.network"),
-    *("spades_agents.function", "spades_agents.datasets", "spades_agents.arena", "spades_training"),
+    *(
+        "spades_agents.function",
+        "spades_agents.datasets",
+        "spades_agents.arena",
+        "spades_agents.exact",
+        "spades_training",
+    ),
 )
 
 
@@ -40,7 +46,9 @@ def _members(kind: type) -> str:
         for name in (*inspect.get_annotations(base), *vars(base)):
             if not name.startswith(("_", "model_")):
                 member = getattr(kind, name, None)
-                members[name] = name + (_arguments(member) if inspect.isroutine(member) else "")
+                members[name] = name + (
+                    _arguments(member) if callable(member) and inspect.isroutine(member) else ""
+                )
     return ", ".join(f"`{text}`" for text in members.values())
 
 

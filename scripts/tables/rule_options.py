@@ -19,6 +19,8 @@ def _values(field: dict[str, Any]) -> str:
         return f"{_values(field['anyOf'][0])}, or none"
     if "enum" in field:
         return ", ".join(f'`"{choice}"`' for choice in field["enum"])
+    if field["type"] == "array":
+        return "card names"
     if field["type"] == "boolean":
         return "`true`, `false`"
     low = f"{field['minimum']:,}"
