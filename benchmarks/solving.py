@@ -61,6 +61,4 @@ if __name__ == "__main__":
         game = enumerated(Rules.preset(preset))
         passes = passes_a_second(Solver(game).iterate)
         nodes, leaves = passes * game.size.nodes, passes * game.size.histories
-        print(
-            f"{preset:6} {nodes:14,.0f} nodes a second, {nodes / peer:5,.0f}×; leaves alone {leaves / peer:4,.0f}×"
-        )
+        print(f"{preset}: {nodes:,.0f} a second, {nodes / peer:,.0f}×; leaves alone {leaves / peer:,.0f}×")

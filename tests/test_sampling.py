@@ -158,8 +158,15 @@ def is_consistent(game, hands):
 
 @pytest.mark.parametrize(
     ("rules", "seed", "cards_left"),
-    [("standard", 1, 10), ("standard", 5, 10), ("standard", 9, 10), ("mirrors", 2, 10), ("six-player", 3, 7)]
-    + [("deuces-high", 1, 10), (Rules(ranks=3, first_trick="lowest_club"), 2, 9)],
+    [
+        ("standard", 1, 10),
+        ("standard", 5, 10),
+        ("standard", 9, 10),
+        ("mirrors", 2, 10),
+        ("six-player", 3, 7),
+        ("deuces-high", 1, 10),
+        (Rules(ranks=3, first_trick="lowest_club"), 2, 9),
+    ],
 )
 def test_samples_are_uniform_over_what_brute_force_finds_possible(rules, seed, cards_left):
     game = Game(rules, seed)
