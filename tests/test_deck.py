@@ -235,7 +235,7 @@ def test_heuristic_counts_high_trumps_when_it_bids_and_plays():
         heuristic.act(opening(rules, deal=deal).view(0)) - 52 for rules in ("standard", "deuces-high")
     )
     assert (plain, high) == (0, 4)
-    overruff = act(on_lead("9h", "5h", "as", "bj lj 2d 3s", rules=JJDD), "9h 5h as")
+    overruff = act(on_lead("9h", "5h", "as", "lj 2d 3s", rules=JJDD), "9h 5h as")
     assert card_name(heuristic.act(overruff.view(3)), JJDD) == "2♦"
 
 

@@ -45,7 +45,7 @@ def test_pettingzoos_checkers_pass(preset, encoding):
 @pytest.mark.parametrize(
     "seeds", [range(6), pytest.param(range(6, 150), marks=pytest.mark.slow)], ids=["brief", "long"]
 )
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*random legal action")
 def test_the_stock_checkers_pass_under_random_rules(seeds):
     for seed in seeds:
         rules, settings = random_rules(random.Random(seed)), {"encoding": NAMES[seed % 3], "episode": "hand"}

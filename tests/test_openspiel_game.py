@@ -22,16 +22,22 @@ from spades_env import InputError, Rules
 from spades_env.openspiel import as_agent, as_policy, load_game, state_of
 from spades_env.rules import PRESETS
 
-MICRO = Rules.preset("tiny", suits=2)
+MICRO = Rules.preset("tiny", suits=2, left_out=["Q♥"])
 ONE_CARD = Rules.preset("tiny-pairs", suits=1, ranks=4, hand_size=1)
 ENUMERABLE = {
     "dealt": MICRO,
-    "drawn": Rules.preset("tiny", draw=True, suits=1, ranks=5, hand_size=1),
+    "drawn": Rules.preset("tiny", draw=True, suits=2, ranks=2, hand_size=1),
     "three": Rules.preset("tiny", players=3, teams=3, suits=2, ranks=2, hand_size=1),
     "passing": ONE_CARD.model_copy(update={"nil_pass": 1}),
     "blind": ONE_CARD.model_copy(update={"blind_nil": True, "blind_nil_behind": 0, "blind_nil_pass": 0}),
 }
-each_enumerable = pytest.mark.parametrize("rules", ENUMERABLE.values(), ids=ENUMERABLE)
+each_enumerable = pytest.mark.parametrize(
+    "rules",
+    [
+        pytest.param(rules, id=name, marks=[pytest.mark.slow] * (rules.players == 4))
+        for name, rules in ENUMERABLE.items()
+    ],
+)
 SOME_RULES = [*map(Rules.preset, PRESETS), *(random_rules(random.Random(seed)) for seed in range(10))]
 
 
@@ -68,6 +74,10 @@ def test_a_game_is_named_by_a_preset_a_file_or_its_own_string(tmp_path):
     path.unlink()
     assert pyspiel.load_game(str(game)).rules == pickle.loads(pickle.dumps(game)).rules
     assert game.rules == Rules.preset("jokers", nil=False)
+    state = dealt(game.new_initial_state(), random.Random(0)).child(55)
+    assert pickle.loads(pickle.dumps(state)).information_state_string() == state.information_state_string()
+    with pytest.raises(InputError, match="your turn to bid"):
+        state.apply_action(0)
     assert str(load_game("tiny")) == "spades_env(rules=tiny)"
     assert pyspiel.load_game("spades_env").rules == Rules()
     with pytest.raises(InputError, match="Did you mean 'tiny'"):

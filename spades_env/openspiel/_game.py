@@ -9,10 +9,12 @@ from urllib.parse import quote, unquote
 import numpy as np
 import pyspiel
 
-from spades_env.actions import action_name
+from spades_env.actions import action_name, refusal
 from spades_env.cards import CARDS
+from spades_env.engine import single
+from spades_env.engine.bits import members
 from spades_env.engine.score import BIG_CONTRACT_POINTS, TRICK_POINTS
-from spades_env.engine.table import TABLE, Tables
+from spades_env.engine.table import TABLE, Rulebooks, Tables, rulebook
 from spades_env.errors import IllegalAction, InputError
 from spades_env.finished_hand import actions_so_far, deal_of
 from spades_env.game import Game
@@ -81,6 +83,9 @@ class SpadesGame(pyspiel.Game):  # type: ignore[misc]
     def rules(self) -> Rules:
         return _decoded(self._code)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_game, (self.rules,)
+
     def new_initial_state(self) -> "SpadesState":
         return SpadesState(self)
 
@@ -109,7 +114,7 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         """What a player knows, as our agents take it."""
         if self._player == _CHANCE:
             raise InputError("There is no view until the cards are dealt.")
-        return self._game().view(player)
+        return Game._at(_decoded(self._code), self._tables()).view(player)
 
     def current_player(self) -> int:
         return self._player
@@ -132,21 +137,29 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         return state_of(self.view(player_id).sample_game(int(probability_sampler() * 2**53)))
 
     def _legal_actions(self, player: int) -> list[int]:
-        return list(self._game().legal_actions)
+        first, choices = single.choices(self._tables(), _book(self._code))
+        return members(choices << first)
 
     def _apply_action(self, action: int) -> None:
-        if self._player != _CHANCE:
-            game = self._game()
-            game._apply(action)
-        elif action not in (allowed := dict(self.chance_outcomes())):
-            raise IllegalAction(f"Chance can't deal {action} now. Its outcomes are {list(allowed)}.")
-        else:
-            self._cards += bytes([action])
-            if len(self._cards) < _decoded(self._code).cards_dealt:
-                return
-            game = _dealt(_decoded(self._code), [outcome % CARDS for outcome in self._cards])
-        self._cards, turn = game._tables.tobytes(), game.turn
-        self._player = _TERMINAL if turn is None else turn
+        if self._player == _CHANCE:
+            self._deal(action)
+            return
+        tables = self._tables()
+        turn = single.try_step(tables, _book(self._code), action)
+        if turn == single.REFUSED:
+            raise refusal(self.view(max(self._player, 0)), action)
+        self._cards, self._player = tables.tobytes(), _TERMINAL if turn == single.HAND_OVER else turn
+
+    def _deal(self, outcome: int) -> None:
+        rules = _decoded(self._code)
+        if outcome not in (allowed := dict(self.chance_outcomes())):
+            raise IllegalAction(f"Chance can't deal {outcome} now. Its outcomes are {list(allowed)}.")
+        self._cards += bytes([outcome])
+        if len(self._cards) == rules.cards_dealt:
+            self._cards, self._player = (
+                _dealt(rules, [each % CARDS for each in self._cards])._tables.tobytes(),
+                0,
+            )
 
     def _action_to_string(self, player: int, action: int) -> str:
         rules = _decoded(self._code)
@@ -156,9 +169,6 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
 
     def _tables(self) -> Tables:
         return np.frombuffer(bytearray(self._cards), TABLE)
-
-    def _game(self) -> Game:
-        return Game._at(_decoded(self._code), self._tables())
 
     def __str__(self) -> str:
         rules, history = _decoded(self._code), self.history()
@@ -198,6 +208,11 @@ def _encoded(rules: Rules) -> str:
 @functools.lru_cache(maxsize=256)
 def _decoded(code: str) -> Rules:
     return Rules.preset(code) if code in PRESETS else Rules(**json.loads(unquote(code)))
+
+
+@functools.lru_cache(maxsize=256)
+def _book(code: str) -> Rulebooks:
+    return rulebook(_decoded(code))
 
 
 @functools.lru_cache(maxsize=256)

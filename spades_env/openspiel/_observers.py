@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from spades_env.actions import action_name
 from spades_env.cards import NIL
 from spades_env.encodings import Field, Layout, as_encoding
+from spades_env.errors import whole_number
 from spades_env.rules import Rules
 
 _ONLY_ROW = np.zeros(1, np.int64)
@@ -34,9 +35,10 @@ class InformationState:
     def __init__(self, rules: Rules) -> None:
         self._rules, self._encoding = rules, as_encoding("history", rules)
         self._names = ["", *(action_name(rules, action) for action in range(rules.num_actions)), "?"]
-        self._cards = np.array(rules.pack.cards)
+        self._cards, self._high_to_low = np.array(rules.pack.cards), rules.pack.high_to_low(rules.pack.cards)
         self._tokens = 1 + np.append(self._cards, np.arange(NIL, rules.num_actions + 1))
-        events, draws = (self._encoding.layout.get(name, slice(0, 0)) for name in ("actions", "drawn"))
+        self._places = {"drawn": slice(0, 0), **self._encoding.layout}
+        events, draws = self._places["actions"], self._places["drawn"]
         layout = Layout(
             [
                 Field("player", (rules.players,), "The observer."),
@@ -54,7 +56,7 @@ class InformationState:
         self.dict["player"][player] = 1
         if state.is_chance_node():
             return
-        seen = self._seen(state, player)
+        seen = self._encoding.layout.split(self._row(state, player))
         self.dict["hand"][:] = seen["hand"][self._cards]
         self.dict["seats"][:] = seen["seats"][:, None] == 1 + np.arange(self._rules.players)
         self.dict["actions"][:] = seen["actions"][:, None] == self._tokens
@@ -64,14 +66,18 @@ class InformationState:
     def string_from(self, state: Any, player: int) -> str:
         if state.is_chance_node():
             return f"seat {player}; dealing"
-        seen, name, pack = self._seen(state, player), self._names.__getitem__, self._rules.pack
-        hand = pack.high_to_low(np.arange(NIL).repeat(seen["hand"]).tolist())
-        parts = [f"seat {player}", f"holds {' '.join(map(pack.name, hand)) or 'nothing'}"]
-        if "drawn" in seen:
-            parts.append(f"saw {' '.join(map(name, filter(None, seen['drawn'].ravel().tolist())))}")
-        parts.append(", ".join(map(name, filter(None, seen["actions"].tolist()))))
+        row, names = self._row(state, player).tolist(), self._names
+        hand, drawn, actions = (row[self._places[field]] for field in ("hand", "drawn", "actions"))
+        held = [names[1 + card] for card in self._high_to_low for _ in range(hand[card])]
+        parts = [f"seat {player}", f"holds {' '.join(held) or 'nothing'}"]
+        if drawn:
+            parts.append(f"saw {' '.join(names[token] for token in drawn if token)}")
+        parts.append(", ".join([names[token] for token in actions if token]))
         return "; ".join(filter(None, parts))
 
-    def _seen(self, state: Any, player: int) -> dict[str, NDArray[Any]]:
-        row = self._encoding.encode_batch(state._tables(), _ONLY_ROW, [player], "int8")[0][0]
-        return self._encoding.layout.split(row)
+    def _row(self, state: Any, player: int) -> NDArray[np.int8]:
+        """`encode_batch` with fewer checks, which would be most of the time that CFR takes."""
+        encoding, seat = self._encoding, whole_number("player", player, 0, self._rules.players - 1)
+        rows, masks = np.empty((1, encoding.size), np.int8), np.empty((1, encoding.num_actions), np.int8)
+        encoding._write(state._tables(), _ONLY_ROW, np.array([seat]), rows, masks)
+        return rows[0]
