@@ -75,6 +75,12 @@ def test_a_pairs_bound_is_what_brute_force_finds_with_one_card_each():
     assert result.team_gain_lower_bounds[0] > max(result.gains[0], result.gains[2])
 
 
+def test_a_game_with_no_choices_is_already_solved():
+    rules = Rules.preset("tiny", hand_size=1, bidding="mirrors")
+    found = equilibrium(rules)
+    assert (found.size.information_states, exploit(found.agent, rules).exploitability) == (0, 0)
+
+
 def test_values_agree_with_playing_every_deal():
     agent, total = spades_agents.load("heuristic"), 0
     for own in itertools.combinations(MICRO.deck, 2):

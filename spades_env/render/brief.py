@@ -121,9 +121,6 @@ def _nil(rules: Rules) -> Iterator[str]:
 
 
 def _end(rules: Rules) -> Iterator[str]:
-    if rules.max_hands == 1:
-        yield "The game is one hand. The highest score wins."
-        return
     floor = "" if rules.floor is None else f" or falls to {rules.floor}"
     limit = "" if rules.max_hands is None else f", or after {count(rules.max_hands, 'hand')}"
     yield f"The game ends when a team reaches {rules.target}{floor}{limit}. The highest score wins."

@@ -30,7 +30,7 @@ const dealerChip = () => Object.assign(make("abbr", "", "D"), { title: "Dealer" 
 function card(number, ...classes) {
   const name = game.actions[number], high = game.highTrumps.includes(number) && "high";
   const [rank, suit] = /[♣♦♥♠]/.test(name) ? [name.slice(0, -1), name.slice(-1)] : [name, "★"];
-  const element = make("div", ["card", red(number), high, ...classes], make("b", "", `${rank}\n${suit}`), make("i", "", suit));
+  const element = make("div", ["card", red(number), high, suit === "★" && "joker", ...classes], make("b", "", `${rank}\n${suit}`), make("i", "", suit));
   element.title = name;
   return element;
 }
