@@ -12,7 +12,7 @@ from open_spiel.python.pytorch import nfsp
 from spades_agents.exact import exploit
 from spades_env.openspiel import as_agent, load_game
 
-HANDS = int(sys.argv[1]) if len(sys.argv) > 1 else 50_000
+HANDS = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000
 POINTS_A_REWARD = 20
 
 torch.set_num_threads(1)

@@ -39,7 +39,7 @@ class Scalars:
 def learning_curve(tally: Tally, recipe: Recipe) -> bytes:
     """A PNG of the win rate and the margin against the first of `eval_against`, and any exploitability."""
     steps, _, games, win_rates, lows, highs, margins = zip(*tally.curve, strict=True)
-    figure = Figure(figsize=(8, 6))
+    figure = Figure(figsize=(8, 8 if tally.exploitability else 6))
     figure.subplots_adjust(left=0.11, right=0.97, top=0.92, bottom=0.09, hspace=0.1)
     wins, points, *exact = panels = figure.subplots(2 + bool(tally.exploitability), sharex=True)
     wins.set_title(
