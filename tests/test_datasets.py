@@ -239,3 +239,13 @@ def test_the_command_takes_a_relative_folder(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MINARI_DATASETS_PATH", "datasets")
     dataset_command("spades/a-v0", ["heuristic"], episodes=1, seed=1)
     assert "Wrote 4 episodes" in capsys.readouterr().out
+
+
+def test_a_dataset_without_an_environment_can_be_given_one_and_combined(home):
+    old, new = (
+        write_dataset(f"spades/{name}-v0", "greedy", 1, 5, episode="hand", encoding=encoding)
+        for name, encoding in (("old", as_encoding("flat")), ("new", "flat"))
+    )
+    assert old.env_spec is None
+    old.storage.update_metadata({"env_spec": new.env_spec.to_json()})
+    assert len(minari.combine_datasets([minari.load_dataset("spades/old-v0"), new], "spades/both-v0")) == 8

@@ -17,6 +17,7 @@ from spades_agents.weights import Header, read_weights
 from spades_env import BatchEnv, Game, InputError, Rules
 from spades_env.rules import PRESETS
 from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, _measuring, folder, train
+from spades_training import _run as run
 from spades_training.pool import Pool
 from spades_training.ppo.env import TrainingEnv
 from spades_training.ppo.learner import PPOLearner
