@@ -1,55 +1,107 @@
-"""How the playout learner scales over ranks: `python benchmarks/ranks.py [MINUTES] [RANKS]`.
+"""How the playout learner scales over ranks: `python benchmarks/ranks.py [MINUTES] [--namespaces]`.
 
-Trains on one single-thread rank and then on several, on 127.0.0.1. From the bytes and seconds of a gradient
-step, it then estimates how much of each rank's time would be left for training across a network.
+Trains on one single-thread rank, and then on two, on 127.0.0.1. With `--namespaces`, which needs root on
+Linux, it also puts the two ranks on hosts of their own: network namespaces joined by a virtual cable, at
+several speeds, each with a working folder that the other can't see.
 """
 
+import argparse
 import json
+import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from safetensors.numpy import load_file
 
-from spades_training import Recipe
-
-TORCHRUN = [sys.executable, Path(__file__).parent.parent / "scripts/torchrun_loopback.py"]
-SPADES = Path(sys.executable).with_name("spades")
-NETWORKS = {"1 Gbit/s": (1e9 / 8, 100e-6), "10 Gbit/s": (10e9 / 8, 50e-6)}
-"""Bytes a second, and the seconds that a message takes to arrive. Assumed, not measured."""
+TORCHRUN = [sys.executable, str(Path(__file__).parent.parent / "scripts/torchrun_loopback.py")]
+SPADES = str(Path(sys.executable).with_name("spades"))
+ADDRESSES = ("192.0.2.1", "192.0.2.2")  # reserved for examples, and reachable only inside the namespaces
+RATES = (None, "1gbit", "100mbit")
 
 
-def decisions_a_second(ranks: int, minutes: float, out: Path) -> float:
-    launch = [*TORCHRUN, "--nproc-per-node", str(ranks), "--no-python", SPADES]
-    command = [*launch, "train", "playout", "--minutes", str(minutes), "--set", "threads=1", "--out", out]
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    checksums = re.findall(r"ends with weights (\w+)", output)
-    tally = json.loads(load_file(out / "checkpoint.safetensors")["run"].tobytes())
-    # The first round is made before the clock starts.
-    speed = (tally["steps"] - tally["curve"][0][0]) / tally["seconds"]
-    print(f"{ranks} rank(s): {speed:,.0f} decisions a second; weights {', '.join(checksums)}", flush=True)
+def training(minutes: float) -> list[str]:
+    return [
+        "--no-python",
+        SPADES,
+        "train",
+        "playout",
+        "--minutes",
+        str(minutes),
+        "--set",
+        "threads=1",
+        "--out",
+        "run",
+    ]
+
+
+def speed(label: str, commands: list[list[str]], folder: Path, ranks: int) -> float:
+    """Decisions a second, of a run that these commands make together."""
+    folder.mkdir()
+    processes = [subprocess.Popen(each, cwd=folder, stdout=subprocess.PIPE, text=True) for each in commands]
+    checksums = re.findall(r"ends with weights (\w+)", "".join(each.communicate()[0] for each in processes))
     if len(checksums) != ranks or len(set(checksums)) != 1:
         sys.exit("The ranks did not end with the same weights.")
-    return speed
+    tally = json.loads(load_file(folder / "run/checkpoint.safetensors")["run"].tobytes())
+    # The first round is made before the clock starts.
+    rate = (tally["steps"] - tally["curve"][0][0]) / tally["seconds"]
+    print(f"{label}: {rate:,.0f} decisions a second", flush=True)
+    return rate
 
 
-def main(minutes: float, ranks: int) -> None:
+def run(command: str) -> None:
+    subprocess.run(command.split(), check=True)
+
+
+@contextmanager
+def two_hosts(rate: str | None) -> Iterator[list[str]]:
+    hosts = [f"spades-{os.getpid()}-{rank}" for rank in (0, 1)]
+    with ExitStack() as stack:
+        for host in hosts:
+            run(f"ip netns add {host}")
+            stack.callback(run, f"ip netns delete {host}")
+        run(f"ip link add cable netns {hosts[0]} type veth peer name cable netns {hosts[1]}")
+        for host, address in zip(hosts, ADDRESSES, strict=True):
+            run(f"ip -n {host} address add {address}/24 dev cable")
+            for device in ("lo", "cable"):
+                run(f"ip -n {host} link set {device} up")
+            if rate:
+                run(f"tc -n {host} qdisc add dev cable root tbf rate {rate} burst 128kb latency 100ms")
+        yield hosts
+
+
+def on_host(host: str, rank: int, minutes: float) -> list[str]:
+    """The second rank's folder is covered by an empty one of its own."""
+    places = f"--nnodes 2 --node-rank {rank} --master-addr {ADDRESSES[0]} --local-addr {ADDRESSES[rank]}"
+    launch = shlex.join([sys.executable, "-m", "torch.distributed.run", *places.split(), *training(minutes)])
+    cover = 'mount -t tmpfs none "$PWD" && cd "$PWD" && ' if rank else ""
+    return ["ip", "netns", "exec", host, "sh", "-c", f"{cover}GLOO_SOCKET_IFNAME=cable exec {launch}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("minutes", nargs="?", type=float, default=1)
+    parser.add_argument("--namespaces", action="store_true")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        alone = decisions_a_second(1, minutes, Path(scratch, "alone"))
-        together = decisions_a_second(ranks, minutes, Path(scratch, "together"))
-        size = sum(tensor.nbytes for tensor in load_file(Path(scratch, "alone/weights.safetensors")).values())
-    config = Recipe().playout
-    seconds = config.batch_size / config.reuse / alone
-    print(f"{ranks} ranks train {together / alone:.2f} times as fast as one.")
-    print(f"A rank exchanges a gradient of {size:,} bytes every {1000 * seconds:.0f} ms.")
-    for name, (bandwidth, latency) in NETWORKS.items():
-        # A ring all-reduce passes 2 (n - 1) messages of 1/n of the gradient, one after another.
-        waits = {n: 2 * (n - 1) * (latency + size / n / bandwidth) for n in (2, 8, 32, 128)}
-        shares = (f"{seconds / (seconds + wait):.0%} at {n}" for n, wait in waits.items())
-        print(f"Estimated efficiency over {name}: {', '.join(shares)} ranks.")
+        rates = {}
+        for ranks in (1, 2):
+            command = [*TORCHRUN, "--nproc-per-node", str(ranks), *training(arguments.minutes)]
+            label = f"{ranks} on loopback"
+            rates[label] = speed(label, [command], Path(scratch, label), ranks)
+        for rate in RATES if arguments.namespaces else ():
+            with two_hosts(rate) as hosts:
+                commands = [on_host(host, rank, arguments.minutes) for rank, host in enumerate(hosts)]
+                label = f"2 hosts, {rate or 'unlimited'}"
+                rates[label] = speed(label, commands, Path(scratch, label), 2)
+    for label, each in rates.items():
+        print(f"{label}: {each / rates['1 on loopback']:.2f} times one rank")
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if len(sys.argv) > 1 else 1, int(sys.argv[2]) if len(sys.argv) > 2 else 2)
+    main()

@@ -250,7 +250,7 @@ def test_a_saved_model_that_needs_its_wrapper_is_refused_for_that_cause(wrap, ca
 
 
 def test_the_sb3_form_serves_monitors_critics_and_screens(capsys):
-    env = SpadesVecEnv(30, episode="hand", opponents="greedy", stagger=True, render_mode="human")
+    env = SpadesVecEnv(112, seed=0, episode="hand", opponents="greedy", stagger=True, render_mode="human")
     monitor = VecMonitor(env, info_keywords=("illegal_action", "opponent"))
     observations = monitor.reset()
     assert (

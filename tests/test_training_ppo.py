@@ -69,7 +69,7 @@ def test_a_run_leaves_its_folder_complete_and_its_agent_plays(trained):
     names = {path.name for path in trained.folder.iterdir()} - {".lock"}
     assert names == {
         *("recipe.toml", "rules.toml", "versions.json", "curve.png", "tensorboard", "model.zip"),
-        *("checkpoint.safetensors", "weights.safetensors", "warm_start.safetensors"),
+        *("checkpoint.safetensors", "weights.safetensors", "warm_start.safetensors", "metrics.csv"),
     }
     assert Recipe.load(trained.folder / "recipe.toml").ppo == tiny().ppo
     assert (trained.folder / "curve.png").read_bytes().startswith(b"\x89PNG")
@@ -191,8 +191,8 @@ def test_init_starts_from_a_runs_weights(trained):
     learner, _ = learner_for(f"init={trained.folder}", "ppo.actor=[99]")
     learner.advance(0)
     np.testing.assert_equal(learner.agent().tensors, read_weights(trained.folder / folder.WEIGHTS)[0])
-    with pytest.raises(InputError, match=r"ppo\.teacher=greedy"):
-        learner_for("init=greedy")
+    with pytest.raises(InputError, match="can only be imitated"):
+        learner_for("init=greedy", "ppo.warm_start=false")
 
 
 def test_a_real_loss_that_goes_nan_is_not_saved(tmp_path, monkeypatch):
