@@ -45,7 +45,7 @@ install "${NEWER_PYTHON:-python3.13}" git "git+file://$project"
 check_base
 
 cd "$scratch/clone"
-sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > "$scratch/lowest.txt"
+sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,]*\).*",/\1==\2/p' pyproject.toml > "$scratch/lowest.txt"
 grep '^torch==' constraints.txt >> "$scratch/lowest.txt"
 install python3 lowest -c "$scratch/lowest.txt" -e ".[dev]"
 "$bin/pytest" -q

@@ -24,7 +24,9 @@ WRONG_ANSWERS = (IllegalAction, UnclearReply)
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that isn't among `choices`, with the nearest that is."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(str(name)[:80].lower(), choices, n=1, cutoff=0.4)
+    text = str(name)[:80].lower()
+    nearest = difflib.get_close_matches(text, choices, n=1, cutoff=0.6)
+    nearest += [choice for choice in choices if len(text) > 2 and text in choice]
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r:.80}.{hint} The choices are: {', '.join(choices) or 'none'}.")
 

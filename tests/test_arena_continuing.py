@@ -1,12 +1,16 @@
 """A run that is stopped keeps its games, continues to the same result, and mixes with no other."""
 
+import errno
+import gzip
 import itertools
 import multiprocessing
 import os
 import random
 import signal
 import time
+from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -15,7 +19,9 @@ import pytest
 from arena_bots import Dies, Seeded
 from arena_processes import start, wait_to_grow
 from spades_agents.arena import evaluate, tournament
+from spades_agents.arena._locks import try_lock
 from spades_env import InputError, Rules
+from spades_env.records import read_records, write_records
 
 TESTS = Path(__file__).parent
 
@@ -230,3 +236,65 @@ def test_workers_end_with_the_run(games, tmp_path, ctrl_c):
         assert (
             process.returncode == 130 and "same command continues" in notices and "Traceback" not in notices
         )
+
+
+def test_a_gzipped_record_is_written_mended_and_read(tmp_path):
+    packed, plain = tmp_path / "games.jsonl.gz", tmp_path / "games.jsonl"
+    assert run(record=packed) == run(record=plain)
+    whole = packed.read_bytes()
+    packed.write_bytes(whole[:-100])
+    with pytest.warns(UserWarning, match="cut short"):
+        assert 8 <= len(list(read_records(packed))) < 10
+    run(record=packed)
+    assert packed.read_bytes() == whole and gzip.decompress(whole) == plain.read_bytes()
+    write_records(packed, list(read_records(packed)))
+    assert gzip.decompress(packed.read_bytes()) == plain.read_bytes()
+    for name, content, words in (
+        ("a.jsonl", whole, "ends in .gz"),
+        ("b.gz", plain.read_bytes(), "not compressed"),
+    ):
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(InputError, match=words):
+            list(read_records(tmp_path / name))
+
+
+def test_without_locks_only_the_automatic_checkpoint_is_given_up(games, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with pytest.warns(UserWarning, match="can't be continued"):
+        assert run(checkpoint=tmp_path) == run()
+    with pytest.raises(OSError, match="No locks available"):
+        run(record=games)
+    assert not os.listdir(tmp_path)
+
+
+def test_a_lock_whose_file_was_removed_meanwhile_is_not_held(games, monkeypatch):
+    fcntl = pytest.importorskip("fcntl")
+    with ExitStack() as first, ExitStack() as second, ExitStack() as third:
+        assert try_lock(games, first)
+
+        def late(file, operation):
+            monkeypatch.undo()
+            first.close()
+            assert try_lock(games, third)
+            fcntl.flock(file, operation)
+
+        monkeypatch.setattr(fcntl, "flock", late)
+        assert not try_lock(games, second)
+
+
+def test_windows_limit_on_jobs_is_explained(monkeypatch):
+    monkeypatch.setattr("spades_agents.arena._workers.sys", SimpleNamespace(platform="win32"))
+    with pytest.raises(InputError, match="up to 61 jobs"):
+        run(jobs=62)
+
+
+def test_a_pipe_in_a_narrow_code_page_loses_nothing(tmp_path):
+    (tmp_path / "黑桃.py").write_text("from arena_bots import Seeded")
+    narrow = "import sys; sys.stdout.reconfigure(encoding='cp1252')"
+    with start(
+        tmp_path, "eval", "黑桃:Seeded", "greedy", "--games", 2, "--episode", "hand", "--csv", first=narrow
+    ) as process:
+        assert "黑桃:Seeded" in process.communicate()[0]

@@ -65,3 +65,41 @@ def test_a_full_disk_neither_stops_a_kernel_nor_leaves_its_old_code_in_use(packa
     (package / "callee.py").write_text(CALLEE.format(2))
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); "
     assert [ask(package, full + ASK), ask(package), ask(package)] == [["2", "0"], ["2", "0"], ["2", "1"]]
+
+
+def test_a_damaged_cache_file_is_compiled_again(package):
+    assert ask(package) == ["1", "0"]
+    (file,) = package.glob("__pycache__/*.nbc")
+    whole = file.read_bytes()
+    for damaged in (whole[: len(whole) // 2], whole[:1000] + bytes(512) + whole[1512:]):
+        file.write_bytes(damaged)
+        assert ask(package) == ["1", "0"]
+
+
+def test_with_nowhere_to_write_it_compiles_in_memory_and_says_so_once(package):
+    for blocked in (package / "__pycache__", package.parent / "cache"):
+        blocked.touch()
+    twice = "import logging, sys; logging.basicConfig(stream=sys.stdout); " + ASK + "; answer.recompile()"
+    words = ask(package, twice)
+    assert words[-2:] == ["1", "0"] and words.count("NUMBA_CACHE_DIR") == 1
+
+
+HIDES_A_CLASS = "import numba.core.codegen as c, numba.core.registry; del c.JITCodeLibrary; "
+
+
+@pytest.mark.parametrize(
+    ("first", "words"),
+    [
+        ("import os; os.environ['NUMBA_DISABLE_JIT'] = '1'; ", "Unset it"),
+        (HIDES_A_CLASS, "set SPADES_PLAIN_JIT=1"),
+    ],
+)
+def test_a_numba_that_cannot_serve_is_explained(first, words):
+    done = subprocess.run([sys.executable, "-c", first + "import spades_env"], capture_output=True, text=True)
+    assert words in done.stderr.splitlines()[-1]
+
+
+def test_the_plain_way_needs_no_private_class_and_keeps_no_cache(package):
+    plain = "import os, sys; os.environ['SPADES_PLAIN_JIT'] = '1'; "
+    script = plain + ASK + "; print('spades_env.engine._dispatchers' in sys.modules)"
+    assert ask(package, script) == ["1", "0", "False"] and not list(package.glob("__pycache__/*"))

@@ -8,6 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from spades_env import Game, InputError, Rules
+from spades_env.errors import unknown
 from spades_env.rules import PRESETS, as_rules
 
 EXAMPLE = Path(__file__).parents[1] / "configs" / "house-rules.toml"
@@ -143,3 +144,7 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, content, me
 def test_the_example_house_rules_load_and_mention_every_option():
     assert Rules.load(EXAMPLE) != Rules()
     assert [name for name in Rules.model_fields if f"{name} = " not in EXAMPLE.read_text("utf-8")] == []
+
+
+def test_a_name_that_is_far_from_any_gets_no_suggestion():
+    assert "Did you mean" not in str(unknown("key", "jokers", ["players", "teams"]))

@@ -38,8 +38,9 @@ def _start(
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
-        # A pipe that has no suit symbols gets question marks, not a crash.
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        # A Windows pipe would otherwise be in a code page without suit symbols, or most of the world's names.
+        encoding = stream.encoding if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     # The engine reports a first compilation here.
     notices = logging.getLogger("spades_env")
     notices.addHandler(logging.StreamHandler())

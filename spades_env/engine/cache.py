@@ -14,7 +14,21 @@ from typing import Any
 
 import numba
 from numba import config
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+
+_SEAL_BYTES = 32
+
+
+def cache_for(function: Callable[..., Any]) -> Any:
+    try:
+        return KernelCache(function)
+    except RuntimeError:  # numba found no folder that it can write to
+        return _NoCache()
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce_no_cache()
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
@@ -36,7 +50,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
 
 
 class _Files(IndexDataCacheFile):  # type: ignore[misc]
-    """One file for each signature, which begins with a seal of what it was compiled from.
+    """One file for each signature, which begins with a seal of its content and of its sources.
 
     Numba writes an index and then the code. A kill, a full disk or another process between the two
     leaves a fresh index that points at stale code.
@@ -45,26 +59,35 @@ class _Files(IndexDataCacheFile):  # type: ignore[misc]
     def save(self, key: Any, data: Any) -> None:
         # Without the file, the kernel is only compiled again.
         with contextlib.suppress(OSError), self._open_for_write(str(self._path(key))) as file:
-            file.write(self._seal(key) + self._dump(data))
+            content = self._dump(data)
+            file.write(self._seal(key, content) + content)
 
     def load(self, key: Any) -> Any:
-        seal = self._seal(key)
         with contextlib.suppress(OSError), self._path(key).open("rb") as file:
-            if file.read(len(seal)) == seal:
-                return pickle.load(file)
+            seal, content = file.read(_SEAL_BYTES), file.read()
+            if seal == self._seal(key, content):
+                return pickle.loads(content)
         return None
 
     def _path(self, key: Any) -> Path:
         signature_and_machine = hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:12]
         return Path(self._index_path).with_suffix(f".{signature_and_machine}.nbc")
 
-    def _seal(self, key: Any) -> bytes:
-        return hashlib.sha256(repr((self._source_stamp, key)).encode()).digest()
+    def _seal(self, key: Any, content: bytes) -> bytes:
+        return hashlib.sha256(repr((self._source_stamp, key)).encode() + content).digest()
 
 
 @functools.cache
 def _announce_compiling() -> None:
     logging.getLogger("spades_env").info("Compiling for this machine. Later runs start at once.")
+
+
+@functools.cache
+def _announce_no_cache() -> None:
+    logging.getLogger("spades_env").warning(
+        "No folder for compiled code can be written to, so every process compiles it again. "
+        "To keep it, set NUMBA_CACHE_DIR to a writable folder."
+    )
 
 
 @functools.cache

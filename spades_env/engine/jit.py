@@ -1,40 +1,58 @@
 """The decorators that compile kernels."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numba
 from numba import types
 from numba.core import cgutils
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.core.errors import NumbaError
-from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic as _numba_intrinsic
-
-from spades_env.engine.cache import KernelCache
 
 CompileError: type[Exception] = NumbaError
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Without numba's runtime (`_nrt`) arrays cost no reference counting, and kernels can't allocate: see `stack`.
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+if numba.config.DISABLE_JIT:
+    raise ImportError(
+        "spades_env can't run with NUMBA_DISABLE_JIT set, as parts of it exist only as compiled code. "
+        "Unset it. To have the kernels check their indices, set NUMBA_BOUNDSCHECK=1."
+    )
+
+PLAIN = os.environ.get("SPADES_PLAIN_JIT", "0") not in ("", "0")
+"""Whether to compile with numba's public `njit` alone: more slowly, and anew in every process."""
+
+
+def _plain(function: Callable[..., Any], _forceinline: bool = False) -> Any:
+    return numba.njit(function, nogil=True, error_model="numpy")
+
+
+if PLAIN:
+    _kernel = _inner = _plain
+else:
+    try:
+        from spades_env.engine._dispatchers import cached_kernel as _kernel  # type: ignore[assignment]
+        from spades_env.engine._dispatchers import linked_part as _inner  # type: ignore[assignment]
+    except (ImportError, AttributeError) as _error:
+        raise ImportError(
+            f"spades_env extends classes that numba {numba.__version__} doesn't have ({_error}). "
+            "Install a numba that it allows, or set SPADES_PLAIN_JIT=1 to compile without them."
+        ) from _error
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
-    dispatcher = _Dispatcher(function, targetoptions=dict(_OPTIONS))
-    dispatcher._cache = KernelCache(function)
-    return cast(F, dispatcher)
+    return cast(F, _kernel(function))
 
 
 def inner(function: F) -> F:
     """Compile a function that only kernels call. It becomes machine code only as a part of them."""
-    return cast(F, _Inner(function, forceinline=False))
+    return cast(F, _inner(function, False))
 
 
 def inline(function: F) -> F:
     """Like `inner`, for a hot function that LLVM would think too long to copy into its callers."""
-    return cast(F, _Inner(function, forceinline=True))
+    return cast(F, _inner(function, True))
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -61,42 +79,3 @@ def stack(_: Any, length: Any, dtype: Any) -> Any:
         return array._getvalue()
 
     return kind(length, dtype), build
-
-
-class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        # Numba would compile a callee again for each integer width and each constant it is given.
-        plain = (types.unliteral(arg) for arg in args)
-        widened = tuple(types.int64 if isinstance(arg, types.Integer) else arg for arg in plain)
-        return super().get_call_template(widened, kws)
-
-
-class _Part(JITCodeLibrary):  # type: ignore[misc]
-    """Code to link into kernels. Numba would optimise and assemble it anew at every level of calls."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _PartCompiler(Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _Part(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.flags.no_compile = True
-        return super().compile_extra(function)
-
-
-class _Inner(_Dispatcher):
-    def __init__(self, function: Callable[..., Any], forceinline: bool) -> None:
-        options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": forceinline}
-        super().__init__(function, targetoptions=options, pipeline_class=_PartCompiler)
-
-    def add_overload(self, compiled: Any) -> None:
-        # With no machine code there is no entry point, so callers know it by its description.
-        self.targetctx.insert_user_function(compiled.fndesc, compiled.fndesc, [compiled.library])
-        self.overloads[tuple(compiled.signature.args)] = compiled._replace(entry_point=compiled.fndesc)
-
-    def __call__(self, *args: Any) -> Any:
-        raise TypeError(f"{self.py_func.__name__} can only be called from a kernel.")

@@ -1,8 +1,10 @@
 """Files of records, read and written a game at a time."""
 
 import codecs
+import gzip
 import os
 import warnings
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,6 +12,8 @@ from spades_env.errors import InputError, whole_number
 from spades_env.files import replacing
 from spades_env.records._record import Record
 from spades_env.records.line import MAX_LINE_BYTES, decode, encode, is_cut_short
+
+_COMPRESSION = 6
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
@@ -27,7 +31,21 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
 def write_records(path: str | os.PathLike[str], records: Iterable[Record]) -> None:
     """Write a file of games. It takes the place of any file at `path` only once it is whole."""
     with replacing(Path(path)) as file:
-        file.writelines(map(encode, records))
+        lines = map(encode, records)
+        if is_gzip(path):
+            with gzip.GzipFile("", "wb", _COMPRESSION, file, mtime=0) as compressed:
+                compressed.writelines(lines)
+        else:
+            file.writelines(lines)
+
+
+def is_gzip(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
+def packed(lines: bytes) -> bytes:
+    """Lines in the form to append to a `.gz` file."""
+    return gzip.compress(lines, _COMPRESSION, mtime=0)
 
 
 def pick_record(path: Path, game: int) -> Record:
@@ -44,11 +62,19 @@ def pick_record(path: Path, game: int) -> Record:
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     try:
-        with path.open("rb") as file:
+        with gzip.open(path) if is_gzip(path) else path.open("rb") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+                if number == 1 and line.startswith(b"\x1f\x8b"):
+                    raise InputError(f"{path} is compressed with gzip. Give it a name that ends in .gz.")
                 if len(line) > MAX_LINE_BYTES:
                     raise InputError(f"{path}, line {number} is over the limit of {MAX_LINE_BYTES:,} bytes.")
                 if (line := line.removeprefix(codecs.BOM_UTF8)).strip():
                     yield number, line
+    except EOFError:
+        warnings.warn(f"{path} is cut short, so its last games are left out.", stacklevel=3)
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(
+            f"{path} is damaged, or not compressed with gzip as its name says: {error}."
+        ) from None
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None

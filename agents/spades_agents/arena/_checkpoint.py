@@ -14,12 +14,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from filelock import FileLock, Timeout
-
+from spades_agents.arena._locks import try_lock
 from spades_agents.arena._matches import Match
 from spades_agents.arena._totals import Totals
 from spades_env import InputError, Rules
 from spades_env.files import replacing
+from spades_env.records.file import is_gzip, packed
 
 FORMAT = "spades-checkpoint"
 VERSION = 2
@@ -27,6 +27,7 @@ _VERSION_1_SETTINGS = {"episode": "game", "deals": None}
 _OPENING_OF_VERSION_1 = b'{"format": "spades-checkpoint", "version": 1,'
 _RECORD_OPENING = b'{"format": "spades-record"'
 _MAX_LINE_BYTES = 16_000_000
+_GZIP_OPENING_BYTES = 8
 _SYNC_SECONDS = 10
 
 
@@ -103,9 +104,11 @@ class Checkpoint:
                 yield KeptBatch(tuple(names), deals, settings["agents' code or weights"], [[], []], totals, 1)
 
     def add(self, match: Match, totals: Totals, games: bytes) -> None:
+        if self._record and is_gzip(self._record.name):
+            games = packed(games)
         if self._record and self._ends:
             # What is about to be dropped must be the start of such games, and not someone's own text.
-            opening = games[: games.index(b'"agents"')]
+            opening = games[: _GZIP_OPENING_BYTES if is_gzip(self._record.name) else games.index(b'"agents"')]
             self._record.seek(self._ends[self._record])
             if not opening.startswith(self._record.read(len(opening))):
                 raise _changed(self._record)
@@ -141,7 +144,8 @@ class Checkpoint:
                 raise _changed(self._record)
             deque(self.finished(), 0)
             self._record.seek(self._ends[self._record])
-            if not _RECORD_OPENING.startswith(self._record.read(len(_RECORD_OPENING))):
+            opening = packed(b"")[:_GZIP_OPENING_BYTES] if is_gzip(self._record.name) else _RECORD_OPENING
+            if not opening.startswith(self._record.read(len(opening))):
                 raise _changed(self._record)
             self._record.truncate(self._record.seek(0))
         self.settings()
@@ -191,14 +195,14 @@ def open_checkpoint(
     if record and (record.is_dir() or not record.parent.is_dir() or record.resolve() == path.resolve()):
         raise InputError(f"Can't record to {record}: it must be a file of its own, in a folder that exists.")
     with ExitStack() as stack:
-        if record and not _lock(record, stack):
+        if record and not try_lock(record, stack):
             raise InputError(f"Another run is writing {record}.")
         if temporary:
             # The same command may be running twice.
             stem = path / _checksum(header + json.dumps(command).encode()).decode()
             paths = (Path(f"{stem}-{copy}.checkpoint") for copy in itertools.count())
-            path = next(path for path in paths if _lock(path, stack))
-        elif not _lock(path, stack):
+            path = next(path for path in paths if try_lock(path, stack))
+        elif not try_lock(path, stack):
             raise InputError(f"Another run is writing {path}.")
         has_games = record and record.exists() and record.stat().st_size
         if beside_record and not has_games:
@@ -222,18 +226,6 @@ def open_checkpoint(
             complete = True
         finally:
             kept.close(complete)
-
-
-def _lock(path: Path, stack: ExitStack) -> bool:
-    """Keep other runs from a file until the stack closes. False if one has it already."""
-    lock = path.with_name(f".{path.name}.lock")
-    try:
-        stack.enter_context(FileLock(lock).acquire(blocking=False))
-    except Timeout:
-        return False
-    if os.name == "posix":
-        stack.callback(lock.unlink, missing_ok=True)
-    return True
 
 
 def _check_settings(found: dict[str, Any], wanted: dict[str, Any], culprit: Path) -> None:

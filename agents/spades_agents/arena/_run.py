@@ -16,6 +16,7 @@ import numpy as np
 
 from spades_agents.arena._checkpoint import open_checkpoint
 from spades_agents.arena._games import Work, play_batch
+from spades_agents.arena._locks import CannotLock
 from spades_agents.arena._matches import MAX_GAMES, Conditions, Match
 from spades_agents.arena._reuse import Reused, reuse
 from spades_agents.arena._totals import UNPLAYED, Totals
@@ -104,7 +105,13 @@ def run(
         if record is not None or checkpoint is not None:
             file, games = (None if path is None else Path(path) for path in (checkpoint, record))
             command = [(*match.names, match.deals.start, match.deals.stop) for match in matches]
-            kept = stack.enter_context(open_checkpoint(file, games, conditions.to_dict(), command, fresh))
+            try:
+                kept = stack.enter_context(open_checkpoint(file, games, conditions.to_dict(), command, fresh))
+            except CannotLock as error:
+                if games or not (file and file.is_dir()):
+                    raise
+                warnings.warn(f"This run can't be continued without --checkpoint. {error}", stacklevel=4)
+        if kept:
             replay = None if resume else lambda batches: (part for part, _ in play(batches))
             totals, place = reuse(kept, matches, conditions, conduct.forgives, replay)
         done = reused = teams * sum(int((each.places != UNPLAYED).sum()) for each in totals)

@@ -18,6 +18,7 @@ from spades_agents.arena._entrants import Entrant, release
 from spades_env import InputError
 
 MAX_JOBS = 1024
+_MOST_JOBS_ON_WINDOWS = 61
 _CLOSING_SECONDS = 5
 
 Task = TypeVar("Task")
@@ -73,6 +74,10 @@ class _OwnPool(ProcessPoolExecutor):
 
 @contextmanager
 def process_pool(jobs: int, entrants: Iterable[Entrant]) -> Iterator[Executor]:
+    if sys.platform == "win32" and jobs > _MOST_JOBS_ON_WINDOWS:
+        raise InputError(
+            f"Windows allows up to {_MOST_JOBS_ON_WINDOWS} jobs, not {jobs}. For more, use a scheduler."
+        )
     for entrant in entrants:
         try:
             pickle.dumps(entrant)
