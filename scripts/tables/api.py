@@ -10,6 +10,7 @@ MODULES = (
     *("spades_env.render", "spades_env.render.replay", "spades_env.openspiel"),
     *("spades_agents", "spades_agents.scripted", "spades_agents.search", "spades_agents.network"),
     *(
+        "spades_agents.solver",
         "spades_agents.function",
         "spades_agents.datasets",
         "spades_agents.arena",
