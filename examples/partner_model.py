@@ -14,7 +14,7 @@ class Adapting:
         self.base, self.surpluses = load("heuristic"), []
 
     def fresh(self):
-        return Adapting()  # each seat of each game learns its own partner
+        return type(self)()  # each seat of each game learns its own partner
 
     def hand_ended(self, view):
         partner = (view.seat + view.rules.teams) % view.rules.players

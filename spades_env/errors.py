@@ -25,7 +25,8 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that isn't among `choices`, with the nearest that is."""
     choices = list(choices)
     text = str(name)[:80].lower()
-    nearest = difflib.get_close_matches(text, choices, n=1, cutoff=0.6)
+    spelled = {choice.lower(): choice for choice in choices}
+    nearest = [spelled[each] for each in difflib.get_close_matches(text, spelled, n=1, cutoff=0.6)]
     nearest += [choice for choice in choices if len(text) > 2 and text in choice]
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r:.80}.{hint} The choices are: {', '.join(choices) or 'none'}.")

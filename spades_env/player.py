@@ -158,6 +158,14 @@ class Player:
                 raise UnfitPlayer(
                     f"gave {player!r:.80} from fresh(), which must return a player with act(view)."
                 )
+            kind, way = type(player), self.way
+            if isinstance(self.agent, kind) and getattr(kind, way, None) is not getattr(
+                type(self.agent), way, None
+            ):
+                raise UnfitPlayer(
+                    f"gave a {kind.__name__} from fresh(), so its own {way}() would never be asked. "
+                    "Return type(self)() there."
+                )
             self._own[row, seat] = games.item(row), player
         return player
 

@@ -285,3 +285,16 @@ def test_rules_that_cannot_matter_to_a_network_give_no_warning():
     load("pretrained").check_rules(Rules(cap_team_bid=False))
     with pytest.warns(UserWarning, match="trained with nil_points=100;"):
         load("pretrained").check_rules(Rules(cap_team_bid=False, nil_points=50))
+
+
+def test_a_blend_is_never_passed_off_as_checked(edit):
+    def run(games, **options):
+        return evaluate("bot:Bot", "greedy", games, episode="hand", checkpoint="kept", **options)
+
+    run(4)
+    run(8, resume=True)
+    assert run(12).resumed_unchecked == 4
+    edit("weights.txt", "1")
+    run(16, resume=True)
+    with pytest.raises(InputError, match="now plays other moves"):
+        run(16)

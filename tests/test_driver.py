@@ -382,3 +382,47 @@ def test_the_examples_play_alike_every_time(name, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parent.parent / "examples")
     first, second = (evaluate(f"{name}+greedy", "random", 4, rules=SHORT) for _ in range(2))
     assert first == second and first.hands == 12
+
+
+def test_a_fresh_that_would_drop_a_subclasses_act_is_refused():
+    class Nils(Remembers):
+        def act(self, view):
+            return 52 if view.phase == "bid" else super().act(view)
+
+    with pytest.raises(AgentError, match=r"gave a Remembers from fresh\(\), so its own act"):
+        evaluate(Nils(), "greedy", 2)
+
+
+def test_a_maker_of_async_players_gets_their_concurrency():
+    player = Waits()
+    evaluate(bot(fresh=lambda self: player), "greedy", 20, episode="hand")
+    assert player.most == 20
+
+
+def test_an_async_agents_finished_games_outlive_its_batch(tmp_path):
+    class Tires(Seeded):
+        def __init__(self, limit):
+            self.limit = [limit]
+
+        async def act(self, view):
+            assert view.hands_played < self.limit[0]
+            return Heuristic().act(view)
+
+    def run(limit, **options):
+        return evaluate(Tires(limit), "greedy", 20, rules=Rules(target=200), **options)
+
+    whole = run(99, record=tmp_path / "whole")
+    with pytest.raises(AgentError):
+        run(4, record=tmp_path / "games")
+    assert 0 < len(list(read_records(tmp_path / "games"))) < 20
+    assert run(99, record=tmp_path / "games").matches == whole.matches
+    assert sorted((tmp_path / "games").read_text().splitlines()) == sorted(
+        (tmp_path / "whole").read_text().splitlines()
+    )
+
+
+@pytest.mark.slow
+def test_one_name_on_both_sides_is_two_agents_in_a_worker_too(tmp_path):
+    name = f"arena_bots:Logged,log={tmp_path / 'log'}"
+    evaluate(name, name, 2, episode="hand", jobs=2)
+    assert (tmp_path / "log").read_text().split().count("open") == 4

@@ -217,7 +217,7 @@ def test_intervals_over_seeds_cover_the_truth():
     assert 0.92 < np.mean(covered) < 0.98
     many = estimate([-100, 0, 1, 2, 3, 4, 5, 900])
     assert many.iqm == 2.5 and many.iqm_ci[0] < 2.5 < many.iqm_ci[1]
-    assert estimate([1.0]).mean_ci is None is estimate([1.0, 2.0, 3.0]).iqm_ci
+    assert estimate([0.0, 0.0]).mean_ci is None is estimate([1.0, 2.0, 3.0]).iqm_ci
     assert chance_of_improvement([1, 3], [1, 2]) == 2.5 / 4
 
 
@@ -291,3 +291,25 @@ def test_the_sequence_model_trains_by_its_recipe(tmp_path, monkeypatch):
     changes = ["steps=256", "ppo.envs=16", "ppo.imitation=0.5", "eval_deals=1", "rules.max_hands=1"]
     assert train(Recipe.load(examples / "sequence_model.toml", changes), tmp_path, quiet=True).finished
     assert type(load(tmp_path, trust=True).logits.network).__name__ == "Attention"
+
+
+def test_seeds_of_another_budget_or_another_object_never_share_a_folder(tmp_path):
+    def paying(amount):
+        return lambda hand: [amount, 0]
+
+    train_seeds(tiny(reward=paying(1)), tmp_path, [1], quiet=True)
+    assert train_seeds(tiny(reward=paying(1)), tmp_path, [1], quiet=True)[0].finished
+    for recipe, words in [
+        (tiny(reward=paying(2)), "ppo.reward"),
+        (tiny(reward=lambda hand: [0, 1]), "ppo.reward"),
+        (tiny(2, reward=paying(1)), "longer than this budget"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            train_seeds(recipe, tmp_path, [1, 2], quiet=True)
+
+
+def test_a_part_that_would_go_unused_is_refused(settings, tmp_path):
+    with pytest.raises(InputError, match="reads another encoding"):
+        train(tiny(top={"init": str(settings[0] / "seed-1")}, encoding="own_parts:encode"), tmp_path)
+    with pytest.raises(InputError, match="is for the ppo learner"):
+        Recipe(learner="playout", ppo={"network": "own_parts:Net"})

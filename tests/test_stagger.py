@@ -93,8 +93,9 @@ def test_the_vector_form_names_the_agents_drawn_and_can_change_them(mode):
         *_, ended, _, info = vec.step(info["action_mask"].argmax(axis=1))
         assert list(info.get("final_info", info)["opponent"][ended]) == list(before[ended])
         for row, game in enumerate(games_of(vec._core.batch)):
-            assert game.bids[1] is None or info["opponent"][row] == f"bids {game.bids[1]}"
-        met.update(zip(info["opponent"], info["partner"], strict=True))
+            assert game.bids[1] is None or vec.agent_names[info["opponent"][row]] == f"bids {game.bids[1]}"
+        met.update(map(tuple, np.take(vec.agent_names, [info["opponent"], info["partner"]]).T))
+        assert all(each.dtype != object for name, each in info.items() if "final" not in name)
     assert set(met) == {("bids 1", "greedy"), ("bids 2", "greedy"), ("bids 3", "random")}
 
 

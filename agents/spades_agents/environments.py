@@ -49,7 +49,7 @@ def loading_seats(loader: Loader, settings: dict[str, Any]) -> Iterator[dict[str
 def change_seats(core: OneSeatBatch, loader: Loader, opponents: Mix, partner: Mix, trust: bool) -> None:
     """`set_opponents`, with names allowed."""
     seats = load_seats(loader, opponents, "self" if partner is None else partner, trust)
-    core.set_opponents(seats["opponents"], None if partner is None else seats["partner"])
+    core.set_opponents(seats["opponents"], None if partner is None else seats["partner"], loader.name_of)
 
 
 class _Named:
@@ -59,7 +59,7 @@ class _Named:
         self._loader = Loader()
         with loading_seats(self._loader, settings) as loaded:
             super().__init__(*sizes, **loaded)
-        self._core.name_of = self._loader.name_of
+        self._core.name_agents(self._loader.name_of)
 
     def set_opponents(self, opponents: Mix, partner: Mix = None, trust: bool = False) -> None:
         change_seats(self._core, self._loader, opponents, partner, trust)

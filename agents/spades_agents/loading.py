@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 from spades_agents.faults import blaming
 from spades_agents.specs import as_value, is_path, is_reference, split_options, split_team
 from spades_agents.weights import read_weights
-from spades_env.agent import Agent, check_agent, describe_agent, is_agent
+from spades_env.agent import Agent, check_agent, describe_agent, has_method, is_agent
 from spades_env.errors import InputError, unknown
 from spades_env.rules import Rules
 from spades_env.team import Team, close_agents
@@ -122,28 +122,26 @@ class Loader(AbstractContextManager["Loader"]):
         self.trust = trust
         self.named: dict[str, Agent] = {}
         """Those that it has loaded by name."""
-        self._made: list[tuple[Agent, str]] = []
+        self._made: list[Agent] = []
 
     def load(self, spec: AgentLike, rules: Rules | None = None) -> Agent:
         """With `rules`, an agent that can't play by them is refused."""
         agent = load(spec, self.trust)
         if agent is not spec:
-            self._made.append((agent, name_of(spec, agent)))
+            self._made += [agent] * has_method(agent, "close")
             self.named[name_of(spec, agent)] = agent
         if rules is not None:
             with blaming(f"While checking the rules, the agent {name_of(spec, agent)!r}"):
                 check_agent(agent, rules)
         return agent
 
-    def name_of(self, agent: Agent) -> str:
-        """The name that an agent was loaded by, or else a description of it."""
-        return next((name for made, name in reversed(self._made) if made is agent), "") or describe_agent(
-            agent
-        )
+    def name_of(self, agent: Agent) -> str | None:
+        """The name that an agent was loaded by, if it is the latest of that name."""
+        return next((name for name, made in self.named.items() if made is agent), None)
 
     def hand_over(self) -> list[Agent]:
-        """The agents that it made, which the caller must now close."""
-        made, self._made = [agent for agent, _ in self._made], []
+        """Those of the agents that it made which need closing. That is now up to the caller."""
+        made, self._made = self._made, []
         self.named.clear()
         return made
 

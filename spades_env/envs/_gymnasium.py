@@ -33,6 +33,11 @@ class OneSeatForm:
             spec = replace(spec, kwargs=spec.kwargs | {"rules": rules.model_dump(mode="json")})
         self._spec = spec
 
+    @property
+    def agent_names(self) -> list[str]:
+        """What the numbers in `info["opponent"]` and `info["partner"]` stand for. It only ever grows."""
+        return list(self._core.agent_names)
+
     def set_opponents(self, opponents: Mix, partner: Mix = None) -> None:
         """Change the mix, and the partner if one is given, from each table's next episode on."""
         self._core.set_opponents(opponents, partner)

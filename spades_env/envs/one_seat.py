@@ -13,7 +13,7 @@ from spades_env.envs._episodes import Options, check_settings
 from spades_env.envs.batch import BatchEnv, Timestep
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import RulesLike, as_rules
-from spades_env.seating import Mix, Seats
+from spades_env.seating import Mix, Seats, weighted
 
 ONE_BY_ONE = 'For separate environments, pass vectorization_mode="sync" to make_vec.'
 
@@ -59,9 +59,11 @@ class OneSeatBatch:
         """Of one table, as is `action_space`."""
         self.action_space: spaces.Discrete[Any] = spaces.Discrete(self.encoding.num_actions)
         self._masks = np.zeros((self.num_envs, self.encoding.num_actions), bool)
-        self.name_of: Callable[[Agent], str] = describe_agent
-        self.company: dict[str, NDArray[Any]] = {}
-        """Under `opponent` and `partner`, (N,) names of those drawn for the episodes now shown."""
+        self.agent_names = ["self"]
+        self._numbers: list[tuple[Agent | None, int]] = []  # the agents in the mixes, and their names' places
+        self._opponents = opponents
+        self.company: dict[str, Ints] = {}
+        """Under `opponent` and `partner`, (N,) places in `agent_names` of those drawn for these episodes."""
         self.earlier_company = self.company
         """The same before the latest step, and so for the episodes that it ended."""
         self._resting = np.zeros(0, np.int64)
@@ -74,11 +76,14 @@ class OneSeatBatch:
             seats[partners] = partner
         return seats
 
-    def set_opponents(self, opponents: Mix, partner: Mix = None) -> None:
+    def set_opponents(
+        self, opponents: Mix, partner: Mix = None, name_of: Callable[[Agent], str | None] | None = None
+    ) -> None:
         """Change the mix, and the partner if one is given, from each table's next episode on."""
         partner = self._partner if partner is None else partner
         self.batch.set_agents(self._seats(opponents, partner))
-        self._partner = partner
+        self._opponents, self._partner = opponents, partner
+        self.name_agents(name_of or (lambda _: None))
 
     def reset(self, seed: int | None = None, options: Options = None) -> SeatStep:
         if isinstance(seed, list | tuple) or "reset_mask" in (
@@ -86,8 +91,9 @@ class OneSeatBatch:
         ):
             raise InputError(f"These tables share one seed, and are reset together. {ONE_BY_ONE}")
         step = self.batch.reset(seed, options)
-        self.company = {name: np.full(self.num_envs, None) for name in ("opponent", "partner")}
+        self.company = {name: np.zeros(self.num_envs, np.int64) for name in ("opponent", "partner")}
         self._resting = self._resting[:0]
+        self.name_agents(lambda _: None)
         self._name_company(np.arange(self.num_envs))
         return self._narrow(step)
 
@@ -100,14 +106,23 @@ class OneSeatBatch:
             self._name_company(started)
         return self._narrow(step)
 
+    def name_agents(self, name_of: Callable[[Agent], str | None]) -> None:
+        """Give the agents of the mixes the names that this function has for them."""
+        known, self._numbers = self._numbers, [(None, 0)]
+        for agent, _ in weighted(self._opponents) + (
+            [] if is_self(self._partner) else weighted(self._partner)
+        ):
+            earlier = (self.agent_names[number] for each, number in known if each is agent)
+            name = name_of(agent) or next(earlier, None) or describe_agent(agent)
+            self.agent_names += [name] * (name not in self.agent_names)
+            self._numbers.append((agent, self.agent_names.index(name)))
+
     def _name_company(self, rows: Ints) -> None:
-        players, teams, drawn = self.rules.players, self.rules.teams, self.batch._driver.drawn
-        self.company = {name: names.copy() for name, names in self.company.items()}
-        for name, steps in ("opponent", range(1, teams)), ("partner", [teams]):
-            lineups = drawn[rows[:, None], [(self.seat + step) % players for step in steps]].tolist()
-            known = {id(agent): agent for lineup in lineups for agent in lineup}
-            names = {key: "self" if agent is None else self.name_of(agent) for key, agent in known.items()}
-            self.company[name][rows] = [", ".join([names[id(each)] for each in lineup]) for lineup in lineups]
+        numbers = {id(agent): number for agent, number in self._numbers}
+        self.company = {role: places.copy() for role, places in self.company.items()}
+        for role, steps in ("opponent", 1), ("partner", self.rules.teams):
+            drawn = self.batch._driver.drawn[rows, (self.seat + steps) % self.rules.players]
+            self.company[role][rows] = [numbers[id(agent)] for agent in drawn]
 
     def action_masks(self) -> NDArray[np.bool_]:
         """(N, A), for the latest observations."""

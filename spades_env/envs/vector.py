@@ -71,7 +71,7 @@ class SpadesVectorEnv(OneSeatForm, VectorEnv[Any, Any, Any]):
                 "action_mask": np.zeros_like(step.action_mask),
                 "seat": done * self._core.batch._seating.free[0],
                 "illegal_action": step.illegal_action & done,
-                **{name: np.where(done, names, None) for name, names in self._core.earlier_company.items()},  # type: ignore[call-overload]
+                **{name: done * names for name, names in self._core.earlier_company.items()},
             }
             info |= _present({"final_obs": final, "final_info": _present(last, done)}, done)
         return step.observation, step.reward, step.terminated, step.truncated, info

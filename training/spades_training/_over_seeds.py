@@ -21,7 +21,7 @@ class Estimate:
     """By seed."""
     mean: float
     mean_ci: Interval | None
-    """By Student's t. One seed gives none."""
+    """By Student's t. One seed gives none, nor do seeds that all tie."""
     iqm: float
     """The interquartile mean: that of the middle half of the seeds."""
     iqm_ci: Interval | None
@@ -30,10 +30,10 @@ class Estimate:
 
 def estimate(values: Sequence[float], low: float = -math.inf, high: float = math.inf) -> Estimate:
     mean, mean_ci, iqm_ci = float(np.mean(values)), None, None
-    if len(values) > 1:
+    if len(set(values)) > 1:
         reach = float(stats.t.ppf(0.975, len(values) - 1) * np.std(values, ddof=1) / math.sqrt(len(values)))
         mean_ci = max(mean - reach, low), min(mean + reach, high)
-    if len(values) >= SEEDS_FOR_A_BOOTSTRAP:
+    if mean_ci and len(values) >= SEEDS_FOR_A_BOOTSTRAP:
         found = stats.bootstrap((values,), _iqm, method="percentile", random_state=0).confidence_interval
         iqm_ci = float(found.low), float(found.high)
     return Estimate(list(values), mean, mean_ci, float(_iqm(values)), iqm_ci)

@@ -102,7 +102,7 @@ def train(
         run = _Run(recipe.model_copy(update=local), out, ranks, callback)
         run.prepare(Pool(recipe, loader), judges, objects, ranks.share(saved))
         if ranks.rank == 0:
-            folder.describe(out, recipe, objects)
+            folder.describe(out, recipe, objects, resume)
         return run.go(quiet)
 
 
@@ -210,7 +210,8 @@ class _Run:
     @property
     def _rows(self) -> list[Row]:
         budget = self._recipe.steps if self._recipe.eval_every else None
-        return [row for row in self._tally.rows if row["steps"] <= (budget or math.inf)]
+        rows = self._tally.rows
+        return rows[: max(self._reported, sum(row["steps"] <= (budget or math.inf) for row in rows))]
 
     def _report(self) -> bool:
         """Write any new rows, and give them to the callback. False if it asks to stop."""

@@ -47,6 +47,8 @@ def train_seeds(
         recipe = named.model_copy(update={"ppo": named.ppo.model_copy(update=objects)})
     for run in started:
         folder.check_same_setting(run, named)
+        if folder.has_overspent(run, named.resolved()):
+            raise InputError(f"{run} has already trained for longer than this budget. Choose another --out.")
     results = []
     for seed in chosen:
         run, own = out / f"seed-{seed}", recipe.model_copy(update={"seed": seed})

@@ -38,6 +38,8 @@ class SettingResult:
     setting: str
     opponent: str
     seeds: list[int]
+    finished: bool
+    """Whether every seed has spent its budget."""
     win_rate: Estimate
     margin_per_hand: Estimate
     curves: list[Curve] = field(repr=False)
@@ -95,7 +97,15 @@ def compare(
         margins, played = estimate([match.margin_per_hand for match in matches]), matches[0].games
         seeds = [each.seed for each in found.values()]
         results.append(
-            SettingResult(name, opponent, seeds, wins, margins, [curves[run][opponent] for run in found])
+            SettingResult(
+                name,
+                opponent,
+                seeds,
+                all(map(folder.is_finished, found, found.values())),
+                wins,
+                margins,
+                [curves[run][opponent] for run in found],
+            )
         )
     improvements = [
         {"a": a.setting, "b": b.setting, "opponent": a.opponent}

@@ -67,14 +67,27 @@ def runs_in(folder: Path) -> list[Path]:
     return sorted(each for each in folder.iterdir() if (each / RECIPE).is_file())
 
 
-def is_finished(folder: Path, recipe: Recipe) -> bool:
-    """Whether the run's checkpoint has spent its budget. True if the checkpoint is gone."""
+def _spent(folder: Path) -> tuple[float, float] | None:
+    """The steps and seconds in the run's checkpoint, if it has one."""
     try:
         with safe_open(folder / CHECKPOINT, "numpy") as file:
             run = json.loads(file.get_tensor("run").tobytes())
     except (OSError, SafetensorError):
-        return True
-    return run["steps"] >= (recipe.steps or math.inf) or run["seconds"] >= 60 * (recipe.minutes or math.inf)
+        return None
+    return run["steps"], run["seconds"]
+
+
+def is_finished(folder: Path, recipe: Recipe) -> bool:
+    """Whether the run has spent this recipe's budget. True if its checkpoint is gone."""
+    steps, seconds = _spent(folder) or (math.inf, math.inf)
+    return steps >= (recipe.steps or math.inf) or seconds >= 60 * (recipe.minutes or math.inf)
+
+
+def has_overspent(folder: Path, recipe: Recipe) -> bool:
+    """Whether this recipe's budget is another than the run's own, and one that the run is already past."""
+    saved = Recipe.load(folder / RECIPE)
+    changed = (saved.steps, saved.minutes) != (recipe.steps, recipe.minutes)
+    return changed and _spent(folder) is not None and is_finished(folder, recipe)
 
 
 def continued(folder: Path, asked: Recipe, trust: bool) -> Recipe:
@@ -90,6 +103,8 @@ def continued(folder: Path, asked: Recipe, trust: bool) -> Recipe:
     # The caller vouches for code that its own recipe names too.
     unasked = [name for kind, name in parts.code_in(saved).items() if name != parts.code_in(asked).get(kind)]
     unasked += [name for name in saved.eval_against if runs_code(name) and name not in asked.eval_against]
+    staged = [name for stage in saved.pool.stages for name in stage.opponents]
+    unasked += [] if asked.pool.stages else list(filter(runs_code, staged))
     if unasked and not trust:
         raise InputError(
             f"The run in {folder} names code ({unasked[0]!r:.80}), which resuming would import. "
@@ -120,9 +135,9 @@ def _differences(saved: Settings, asked: Settings) -> Iterator[tuple[str, Any, A
             yield name, old, new
 
 
-def describe(folder: Path, recipe: Recipe, objects: dict[str, Any]) -> None:
+def describe(folder: Path, recipe: Recipe, objects: dict[str, Any], resumed: bool) -> None:
     """Write the recipe and the rules, in forms that the commands take, and the versions that run them."""
-    if objects:
+    if objects and not (resumed and (folder / parts.OBJECTS).exists()):
         write(folder / parts.OBJECTS, parts.pack(objects))
     unused = "playout" if recipe.learner == "ppo" else "ppo"
     write(folder / RECIPE, tomlkit.dumps(recipe.model_dump(exclude_none=True, exclude={unused})).encode())

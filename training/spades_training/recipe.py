@@ -14,7 +14,7 @@ from spades_env.errors import InputError, unknown, whole_number
 from spades_env.rules import Rules, as_rules
 from spades_env.settings import Settings, read_toml
 from spades_training.playout.config import PlayoutConfig
-from spades_training.ppo.config import PPOConfig
+from spades_training.ppo.config import CODE_PARTS, PPOConfig
 
 _FORMAT = 1
 _MAX_ROWS = 100_000
@@ -140,7 +140,10 @@ class Recipe(Settings):
         return names
 
     @model_validator(mode="after")
-    def _check_rows(self) -> Self:
+    def _check_combination(self) -> Self:
+        for kind, names in CODE_PARTS.items() if self.learner != "ppo" else ():
+            if getattr(self.ppo, kind) not in (None, *names):
+                raise InputError(f"ppo.{kind} is for the ppo learner. The playout learner has its own.")
         if self.steps and self.eval_every and self.steps // self.eval_every > _MAX_ROWS:
             raise InputError(f"steps over eval_every is above the limit of {_MAX_ROWS:,} rows.")
         return self

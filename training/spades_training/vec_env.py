@@ -43,7 +43,7 @@ class SpadesVecEnv(VecEnv):
         self._actions: NDArray[Any] = np.zeros(0, np.int64)
         super().__init__(core.num_envs, core.observation_space, core.action_space)
         self.metadata, self.state_layout = dict[str, Any](RENDERING), core.batch.state_layout
-        core.name_of = self._loader.name_of
+        core.name_agents(self._loader.name_of)
 
     def reset(self) -> NDArray[Any]:
         step = self._core.reset(self._seeds[0], self._options[0])
@@ -70,7 +70,10 @@ class SpadesVecEnv(VecEnv):
             ):
                 infos[row]["terminal_observation"] = final
                 infos[row]["TimeLimit.truncated"] = step.truncated.item(row)
-                infos[row] |= {name: names[row] for name, names in self._core.earlier_company.items()}
+                infos[row] |= {
+                    role: self._core.agent_names[drawn[row]]
+                    for role, drawn in self._core.earlier_company.items()
+                }
         self._show()
         return step.observation, step.reward, done, infos
 

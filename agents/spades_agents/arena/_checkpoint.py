@@ -44,6 +44,7 @@ class KeptBatch(NamedTuple):
     """By side, for a mix."""
     totals: Totals
     version: int
+    unchecked: int = 0
 
 
 class Checkpoint:
@@ -96,14 +97,22 @@ class Checkpoint:
             totals = Totals.from_fields(batch)
             if "names" in batch:
                 deals = range(batch["first"], batch["first"] + len(totals.deals))
-                yield KeptBatch(tuple(batch["names"]), deals, batch["agents"], batch["weights"], totals, 2)
+                yield KeptBatch(
+                    tuple(batch["names"]),
+                    deals,
+                    batch["agents"],
+                    batch["weights"],
+                    totals,
+                    2,
+                    batch.get("unchecked", 0),
+                )
             else:
                 if first == stop:
                     names, (first, stop) = next(listed)
                 deals = range(first, first := first + len(totals.deals))
                 yield KeptBatch(tuple(names), deals, settings["agents' code or weights"], [[], []], totals, 1)
 
-    def add(self, match: Match, totals: Totals, games: bytes) -> None:
+    def add(self, match: Match, totals: Totals, games: bytes, unchecked: int) -> None:
         if self._record and is_gzip(self._record.name):
             games = packed(games)
         if self._record and self._ends:
@@ -126,6 +135,7 @@ class Checkpoint:
             "first": match.deals.start,
             "agents": [(entrant.spec, entrant.fingerprint) for entrant in match.entrants],
             "weights": (match.a.weights, match.b.weights),
+            "unchecked": unchecked,
             "record_bytes": len(games),
             "record_crc": zlib.crc32(games),
         }

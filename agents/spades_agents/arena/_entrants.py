@@ -1,10 +1,11 @@
 """Agents with their names, in a form that travels to other processes."""
 
 import os
+import secrets
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +13,8 @@ from spades_agents.arena._fingerprints import fingerprint, parts
 from spades_agents.faults import blaming
 from spades_agents.loading import AgentLike, Loader, name_of
 from spades_env import Agent, InputError, Rules
-from spades_env.agent import has_method, is_async, way_to_ask
+from spades_env.agent import describe_agent, has_method, is_async, way_to_ask
+from spades_env.awaiting import resolved
 from spades_env.team import Team, close_agents, members_of
 
 _RELEASE = version("spades-env")
@@ -33,7 +35,9 @@ class Pace(NamedTuple):
 
     @classmethod
     def of(cls, agent: Agent) -> Self:
-        members = list(members_of(agent))
+        # Of an agent that only makes players, it takes one of them to tell.
+        members = [each if hasattr(each, way_to_ask(each)) else _a_player(each) for each in members_of(agent)]
+        made = [each for each, given in zip(members, members_of(agent), strict=True) if each is not given]
         # An agent that answers for whole tables may do so by asking one that it holds.
         asked = [
             part
@@ -42,8 +46,17 @@ class Pace(NamedTuple):
         ]
         plain = [each for each in asked if way_to_ask(each) == "act"]
         slow = bool(plain) or any(getattr(part, "slow", False) for part in parts(agent))
-        alone = any(not (is_async(each) or has_method(each, "fresh")) for each in plain)
+        alone = any(
+            not (is_async(each) or has_method(each, "fresh"))
+            for each in plain
+            if not any(each is one for one in made)
+        )
         return cls(slow, any(map(is_async, members)), alone)
+
+
+def _a_player(agent: Any) -> Any:
+    with blaming(f"The agent {describe_agent(agent)!r}"):
+        return resolved(agent.fresh())
 
 
 @dataclass(frozen=True)
@@ -60,6 +73,8 @@ class Entrant:
     """The names of the partners, if it is a team."""
     release: str = _RELEASE
     is_copy: bool = False
+    token: str = field(default_factory=secrets.token_hex)
+    """Two entrants of one spec are two agents, in a worker as here."""
 
     @classmethod
     def of(cls, given: AgentLike, rules: Rules, loader: Loader, name: str | None = None) -> Self:
@@ -87,9 +102,9 @@ class Entrant:
         if run not in runs and len(runs) >= _RUNS_KEPT:
             runs.pop(next(iter(runs))).close()
         loader = runs.setdefault(run, Loader(self.trust))
-        agent = loader.named.get(self.spec or "")
+        agent = loader.named.get(self.token)
         if agent is None:
-            agent = self._load(loader)
+            agent = loader.named[self.token] = self._load(loader)
         try:
             yield agent
         finally:

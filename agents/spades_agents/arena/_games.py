@@ -1,6 +1,8 @@
 """Playing one batch of a match. This is all that a worker does."""
 
+import copy
 import zlib
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -70,9 +72,16 @@ def play_batch(match: Match, work: Work) -> tuple[Totals, bytes]:
             for side in (match.a, match.b)
         ]
         batch = _Batch(match, work.conditions, work.conduct, sides)
-        batch.play()
-    rows = range(len(batch.tables) if work.recording else 0)
-    return batch.totals(), b"".join(encode(batch.record(row)) for row in rows)
+        try:
+            batch.play()
+        except (AgentError, KeyboardInterrupt) as error:
+            # An async agent's games may have cost money, so a batch that fails hands back those that ended.
+            parts = batch.finished_parts() if any(entrant.pace.waits for entrant in match.entrants) else []
+            vars(error)["_finished_deals"] = [
+                (part.match.deals, *part.outcome(work.recording)) for part in parts
+            ]
+            raise
+    return batch.outcome(work.recording)
 
 
 class _Batch:
@@ -94,7 +103,8 @@ class _Batch:
         for row in range(games if match.given else 0):
             dealer, scores, bags, hands = match.given[row // teams]
             set_up(self.tables[row : row + 1], self.rules, hands[0], dealer, scores, bags)
-        self.driver = Driver(self.rules, games, conduct)
+        self.driver, self.ended = Driver(self.rules, games, conduct), np.zeros(games, bool)
+        self.substituted = self.driver.substituted
         (a, a_names), (b, b_names) = map(self._line_up, (match.a, match.b), sides, (0, 1))
         self.driver.seated[:], self.names = np.where(self.is_b, b, a), np.where(self.is_b, b_names, a_names)
 
@@ -119,6 +129,23 @@ class _Batch:
                 raise
             raise self._blame(culprit, fault(error)) from error
 
+    def outcome(self, recording: bool) -> tuple[Totals, bytes]:
+        return self.totals(), b"".join(
+            encode(self.record(row)) for row in (self.rows.tolist() if recording else ())
+        )
+
+    def finished_parts(self) -> Iterator["_Batch"]:
+        """A batch for each run of deals whose games have all ended."""
+        teams = self.rules.teams
+        ended = self.ended.reshape(-1, teams).all(axis=1)
+        edges = np.flatnonzero(np.diff(ended, prepend=False, append=False)).tolist()
+        for start, stop in zip(edges[::2], edges[1::2], strict=True):
+            part, rows = copy.copy(self), slice(start * teams, stop * teams)
+            for name in ("tables", "team", "is_b", "places", "names", "substituted"):
+                setattr(part, name, getattr(self, name)[rows])
+            part.match, part.rows = self.match.part(self.match.deals[start:stop]), np.arange(len(part.tables))
+            yield part
+
     def _settle(self, rows: Ints) -> NDArray[np.bool_]:
         going, given = np.empty(len(rows), bool), self.match.given
         _kernels.log_hands(self.tables, self.book, rows, self.log, self.places, self.logged, going)
@@ -126,6 +153,7 @@ class _Batch:
             hands = given[row // self.rules.teams].hands
             if (number := self.tables["hands"].item(row)) < len(hands):
                 set_up(self.tables[row : row + 1], self.rules, hands[number])
+        self.ended[rows] = ~going
         return going
 
     def _blame(self, culprit: Culprit, deed: str) -> AgentError:
@@ -134,7 +162,7 @@ class _Batch:
         if scored:  # the agent failed on hearing of the hand, which isn't logged yet
             kept = copy_tables(self.tables[row : row + 1])
             self._settle(np.array([row]))
-            self.tables[row] = kept[0]
+            self.tables[row], self.ended[row] = kept[0], False
         game = self.game(row)
         record = Record.of(game, self._names(row), self._notes(row))
         hand = hand_fields(self.rules, record.hands)[-1]
@@ -175,8 +203,8 @@ class _Batch:
             notes["episode"] = "hand"
         elif now["phase"].item() != OVER:
             notes["truncated"] = True
-        if self.driver.conduct.forgives and self.driver.substituted[row].any():
-            notes["illegal_actions"] = self.driver.substituted[row].tolist()
+        if self.driver.conduct.forgives and self.substituted[row].any():
+            notes["illegal_actions"] = self.substituted[row].tolist()
         return Record._at(self.rules, self._finished_hands(row), now, self._names(row), notes)
 
     def totals(self) -> Totals:
@@ -190,7 +218,7 @@ class _Batch:
             totals.member_bids = totals.member_bids[:0]
         if self.driver.conduct.forgives:
             members = np.arange(self.rules.players) // teams
-            np.add.at(totals.substituted, (self.is_b.astype(int), members), self.driver.substituted)
+            np.add.at(totals.substituted, (self.is_b.astype(int), members), self.substituted)
         margins = teams * points[self.rows, :, self.team] - points.sum(axis=2)  # over each other team, summed
         scores = points[:, 0] if one_hand else tables["scores"][:, :teams]
         leads = scores == scores.max(axis=1, keepdims=True)

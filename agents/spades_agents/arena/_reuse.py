@@ -13,7 +13,7 @@ from spades_agents.arena._matches import Conditions, Match
 from spades_agents.arena._totals import SAMPLE_DEALS, UNPLAYED, Totals
 
 _SAMPLE_SHARE = 1 / 8
-_SLOW_SAMPLE_DEALS = 3
+_SLOW_SAMPLE_DEALS = 2
 _WAYS_OUT = "To reuse them regardless, add --resume. To start again, add --fresh."
 
 Replay = Callable[[list[Match]], Iterable[Totals]]
@@ -24,6 +24,8 @@ class Reused(NamedTuple):
     """For each match."""
     deals: int
     """How many the checkpoint holds, which the next batch follows in the record."""
+    unchecked: int = 0
+    """How many games an earlier run took on unchecked, and then added to."""
 
     @classmethod
     def nothing(cls, matches: Sequence[Match], conditions: Conditions) -> "Reused":
@@ -51,7 +53,7 @@ def reuse(
 def _checked(
     kept: Checkpoint, matches: Sequence[Match], conditions: Conditions, forgives: bool, replay: Replay | None
 ) -> Reused:
-    totals, held = Reused.nothing(matches, conditions)
+    totals, held, unchecked = Reused.nothing(matches, conditions)
     numbers = {match.names: number for number, match in enumerate(matches)}
     changed_agent = {}  # by match and what is kept of its agents
     samples: dict[int, list[KeptBatch]] = {}
@@ -76,13 +78,14 @@ def _checked(
             raise Stale(
                 f"The games in {kept.path} were played by {changed!r} with other code or weights. {_WAYS_OUT}"
             )
+        unchecked = max(unchecked, batch.unchecked)
         whole.add(batch.totals, first, place)
-        # The first and the latest batches, since an agent may have changed between them.
+        # The first batch and the latest, since an agent may have changed between them.
         sample = samples.setdefault(number, [])
-        sample[_SLOW_SAMPLE_DEALS - 1 :] = [batch]
+        sample[1:] = [batch]
     if replay:
         _replay_samples(kept, matches, totals, samples, replay)
-    return Reused(totals, held)
+    return Reused(totals, held, unchecked)
 
 
 def _other(kept: Checkpoint, setting: str, reason: str) -> Stale:
@@ -121,10 +124,8 @@ def _replay_samples(
         checked |= entrants
         most = _SLOW_SAMPLE_DEALS if any(entrant.pace.slow for entrant in match.entrants) else SAMPLE_DEALS
         wanted = min(most, math.ceil(_SAMPLE_SHARE * np.count_nonzero(totals[number].places != UNPLAYED)))
-        for batch in [batches[-1], *batches[:-1]]:
-            if deals := batch.deals[:wanted]:
-                parts.append((match.part(deals), batch.totals))
-                wanted -= len(deals)
+        share = max(wanted // len(batches), 1)
+        parts += [(match.part(batch.deals[:share]), batch.totals) for batch in batches]
     for (match, before), now in zip(parts, replay([match for match, _ in parts]), strict=True):
         same_moves = before.moves[: len(now.moves)] in ([], now.moves)
         if not (same_moves and np.array_equal(before.deals[: len(now.deals)], now.deals)):

@@ -101,7 +101,7 @@ def run(
             job = functools.partial(play_batch, work=work)
             return stack.enter_context(closing(in_order(job, batches, executor, _AHEAD_PER_WORKER * workers)))
 
-        kept, (totals, place) = None, Reused.nothing(matches, conditions)
+        kept, (totals, place, unchecked) = None, Reused.nothing(matches, conditions)
         if record is not None or checkpoint is not None:
             file, games = (None if path is None else Path(path) for path in (checkpoint, record))
             command = [(*match.names, match.deals.start, match.deals.stop) for match in matches]
@@ -113,8 +113,9 @@ def run(
                 warnings.warn(f"This run can't be continued without --checkpoint. {error}", stacklevel=4)
         if kept:
             replay = None if resume else lambda batches: (part for part, _ in play(batches))
-            totals, place = reuse(kept, matches, conditions, conduct.forgives, replay)
-        done = reused = teams * sum(int((each.places != UNPLAYED).sum()) for each in totals)
+            totals, place, unchecked = reuse(kept, matches, conditions, conduct.forgives, replay)
+        done = teams * sum(int((each.places != UNPLAYED).sum()) for each in totals)
+        unchecked = done if resume else unchecked
         if kept and done:
             notice = f"Continuing from the {done:,} of {total:,} games that are kept in {str(kept.path)!r}."
             logging.getLogger(__name__).warning(notice + (" No others are left to play." * (done == total)))
@@ -126,11 +127,17 @@ def run(
             for gap in _gaps(match, whole)
             for batch in match.batches(gap, conditions, conduct.concurrency)
         )
-        for (part, lines), (batch, match, whole) in zip(
-            play(each[0] for each in to_play), to_add, strict=True
-        ):
+        answers = play(each[0] for each in to_play)
+        for batch, match, whole in to_add:
+            try:
+                part, lines = next(answers)
+            except (InputError, KeyboardInterrupt) as error:
+                for deals, part, lines in getattr(error, "_finished_deals", ()):
+                    if kept:
+                        kept.add(batch.part(deals), part, lines, unchecked)
+                raise
             if kept:
-                kept.add(batch, part, lines)
+                kept.add(batch, part, lines, unchecked)
             whole.add(part, batch.deals.start - match.deals.start, place)
             done, place = done + teams * len(part.deals), place + len(part.deals)
             progress(done, total)
@@ -139,7 +146,7 @@ def run(
             totals, itertools.accumulate((len(each.deals) for each in totals), initial=0), strict=False
         ):
             whole.places = before + np.arange(len(whole.deals))
-    return totals, reused if resume else 0
+    return totals, unchecked
 
 
 def _conduct(concurrency: int, seconds: float | None, on_illegal: str) -> Conduct:

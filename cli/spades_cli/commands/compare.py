@@ -80,4 +80,7 @@ def _show(comparison: "Comparison") -> None:
         f"Each seed played {comparison.games:,} games on duplicate deals. "
         f"Rules: {comparison.rules}. Seed {comparison.seed}."
     )
-    print_tables(tables, notes)
+    unfinished = dict.fromkeys(each.setting for each in comparison.results if not each.finished)
+    print_tables(
+        tables, [*(f"{name} has seeds that haven't spent their budget." for name in unfinished), *notes]
+    )

@@ -13,7 +13,7 @@ from spades_env.encodings.custom import Custom
 from spades_training import parts
 from spades_training.module_agent import Logits, ModuleAgent, build, mlp_named
 from spades_training.pool import Pool
-from spades_training.ppo.config import is_label
+from spades_training.ppo.config import CODE_PARTS, is_label
 from spades_training.recipe import Recipe
 
 _TRIAL_STEPS = 120  # a whole hand, at any table
@@ -62,6 +62,10 @@ def design_of(
     if start and config.network not in (None, network):
         raise InputError(
             f"init: {recipe.init} holds another network than {config.network}. Imitate it with ppo.teacher."
+        )
+    if start and config.encoding not in (name, *CODE_PARTS["encoding"]):
+        raise InputError(
+            f"init: {recipe.init} reads another encoding than {config.encoding}. Imitate it with ppo.teacher."
         )
     for kind, label in ("network", network), ("encoding", name):
         if start and label and is_label(label) and kind not in objects:
