@@ -12,7 +12,7 @@ from spades_agents.exact import exploit
 game = pyspiel.load_game("spades_env", {"rules": "tiny"})
 solver = cfr.CFRPlusSolver(game)
 print(f"untrained: exploitability {exploitability.exploitability(game, solver.average_policy()):.6f}")
-for _ in range(int(sys.argv[1]) if len(sys.argv) > 1 else 10):
+for _ in range(int(sys.argv[1]) if len(sys.argv) > 1 else 5):
     solver.evaluate_and_update_policy()
 policy = solver.average_policy()
 print(f"trained: exploitability {exploitability.exploitability(game, policy):.6f}")
