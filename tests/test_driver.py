@@ -4,7 +4,7 @@ import asyncio
 import pickle
 import threading
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -205,10 +205,9 @@ def test_async_moves_are_awaited_together_even_inside_a_running_loop(concurrency
         return evaluate(agent, "greedy", 20, episode="hand", concurrency=concurrency)
 
     agent = Waits()
-    assert (
-        asyncio.run(notebook()).margin_per_hand
-        == evaluate(Seeded(), "greedy", 20, episode="hand").margin_per_hand
-    )
+    with ThreadPoolExecutor(1) as thread:  # this one may have the browser's loop
+        result = thread.submit(asyncio.run, notebook()).result()
+    assert result.margin_per_hand == evaluate(Seeded(), "greedy", 20, episode="hand").margin_per_hand
     assert agent.most == most
 
 
