@@ -5,6 +5,7 @@ from spades_env.envs import BatchEnv, Timestep, credit_rewards, env, parallel_en
 from spades_env.errors import IllegalAction, InputError
 from spades_env.finished_hand import FinishedHand
 from spades_env.game import Game
+from spades_env.known import make_view
 from spades_env.rules import Rules
 from spades_env.scoring import HandScore, score_hand
 from spades_env.turns import Turns
@@ -25,6 +26,7 @@ __all__ = [
     "View",
     "credit_rewards",
     "env",
+    "make_view",
     "parallel_env",
     "score_hand",
 ]

@@ -2,6 +2,7 @@
 
 from spades_env.cards import NIL
 from spades_env.engine.bits import members
+from spades_env.pbn import format_deal
 from spades_env.position import Position
 from spades_env.scoring import HandScore, score_hand
 
@@ -32,6 +33,11 @@ class FinishedHand(Position):
         return deal_of(self)
 
     @property
+    def pbn(self) -> str:
+        """The deal in Portable Bridge Notation, from North, who is seat 0."""
+        return pbn_of(self)
+
+    @property
     def actions(self) -> tuple[int, ...]:
         """Every action of the hand, in order."""
         return actions_so_far(self)
@@ -47,6 +53,10 @@ def deal_of(position: Position) -> tuple[tuple[int, ...], ...] | tuple[int, ...]
     if rules.has_draw:
         return deck
     return tuple(tuple(sorted(deck[start : start + size])) for start in range(0, rules.cards_dealt, size))
+
+
+def pbn_of(position: Position) -> str:
+    return format_deal(deal_of(position), position.rules)  # type: ignore[arg-type]
 
 
 def actions_so_far(position: Position) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ from spades_env.engine import single
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import NOBODY, OVER, Tables, copy_tables, new_tables
 from spades_env.errors import IllegalAction, whole_number
-from spades_env.finished_hand import FinishedHand
+from spades_env.finished_hand import FinishedHand, pbn_of
 from spades_env.position import Position
 from spades_env.rules import Rules, RulesLike, as_rules
 from spades_env.setup import Deal, set_up
@@ -62,6 +62,11 @@ class Game(Position):
     def hands(self) -> tuple[tuple[int, ...], ...]:
         """The cards that each seat holds."""
         return tuple(self._held(seat) for seat in range(self._rules.players))
+
+    @property
+    def pbn(self) -> str:
+        """This hand's cards as they were dealt, in Portable Bridge Notation, from North, who is seat 0."""
+        return pbn_of(self)
 
     @property
     def history(self) -> tuple[FinishedHand, ...]:

@@ -1,18 +1,21 @@
 """Checking a chosen deal, dealer, scores and bags, and putting them on a table."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+from spades_env.actions import action_number, parse_action
 from spades_env.cards import CARDS, card_names, parse_card, parse_cards
 from spades_env.engine import single
 from spades_env.engine.table import Tables, rulebook
 from spades_env.errors import InputError, whole_number
+from spades_env.pbn import parse_deal
 from spades_env.rules import Rules
 
 Cards: TypeAlias = Sequence[int | str] | str
 Deal: TypeAlias = Sequence[Cards] | Cards
-"""Each seat's cards, as numbers or names. With the two-player draw, the stock from the top."""
+"""Each seat's cards, as numbers or names, or a PBN deal. With the two-player draw, the stock from the top."""
 
 MAX_SCORE = 10**12
 
@@ -72,8 +75,20 @@ def card_list(rules: Rules, name: str, cards: Any) -> list[int]:
     ]
 
 
+def action_list(rules: Rules, name: str, actions: Any) -> list[int]:
+    """From numbers or names, or from names in one text, with spaces or commas between them."""
+    if isinstance(actions, str):
+        actions = re.findall(r"(?:(?:bid|blind|big|little)\s+)*[^\s,]+", actions, re.IGNORECASE)
+    return [
+        parse_action(rules, each) if isinstance(each, str) else action_number(each)
+        for each in _items(name, actions)
+    ]
+
+
 def _deck(rules: Rules, deal: Deal) -> list[int]:
     """The whole deck in order: the cards of the deal, and then any that aren't dealt."""
+    if isinstance(deal, str) and "." in deal:
+        deal = parse_deal(deal, rules)
     if rules.has_draw:
         deck = card_list(
             rules, f"the deal (for two players, the stock of {len(rules.deck)} cards in order)", deal

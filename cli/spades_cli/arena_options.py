@@ -21,7 +21,9 @@ Checkpoint = Annotated[
     ),
 ]
 Episode = Annotated[str, typer.Option(help="game, or hand for single hands with bags charged as taken.")]
-Deals = Annotated[Path | None, typer.Option(metavar="FILE", help="Play the deals of this record file.")]
+Deals = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Play the deals of this record file or .pbn file.")
+]
 Concurrency = Annotated[int, typer.Option(help="Moves of an async agent to await at once, in each process.")]
 TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop if a move takes longer.")]
 OnIllegal = Annotated[

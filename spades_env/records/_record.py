@@ -1,7 +1,7 @@
 """One saved game, and replaying it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,8 +13,8 @@ from spades_env.errors import InputError, whole_number
 from spades_env.finished_hand import actions_so_far
 from spades_env.game import Game
 from spades_env.position import Position
-from spades_env.rules import Rules
-from spades_env.setup import Deal, set_up
+from spades_env.rules import Rules, RulesLike
+from spades_env.setup import Deal, action_list, set_up
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class RecordedHand:
 
 @dataclass(frozen=True)
 class Record:
-    """A game, finished or not, with every deal and action. Get one from `Record.of` or `read_records`."""
+    """A game, finished or not, with every deal and action. See `of`, `from_hands` and `read_records`."""
 
     rules: Rules
     agents: tuple[str, ...]
@@ -62,6 +62,35 @@ class Record:
         hands = [*game.history, *([] if game.turn is None else [game])]
         tables = np.frombuffer(b"".join(hand._tables.tobytes() for hand in hands), TABLE)
         return cls._at(rules, tables, game._tables, names, notes)
+
+    @classmethod
+    def from_hands(
+        cls,
+        hands: Iterable[tuple[Deal, Sequence[int | str] | str]],
+        rules: RulesLike = "standard",
+        agents: Sequence[str] | None = None,
+        notes: Mapping[str, Any] | None = None,
+        *,
+        dealer: int | None = None,
+        scores: Sequence[int] | None = None,
+        bags: Sequence[int] | None = None,
+    ) -> Self:
+        """The record of a game played elsewhere, from each hand's `(deal, actions)`, with scores worked out.
+
+        Actions are numbers or names, as in `"3, nil, 4, 2, 2c kc ..."`. The first `dealer` is by default the
+        last seat, so that seat 0 bids first. Only the last hand may be unfinished.
+        """
+        game = Game(rules, 0, scores=scores, bags=bags)
+        set_up(game._tables, game.rules, dealer=game.rules.players - 1 if dealer is None else dealer)
+        number = 0
+        for number, hand in enumerate(hands, 1):
+            try:
+                _add_hand(game, hand, is_first=number == 1)
+            except InputError as error:
+                raise InputError(f"Hand {number}: {error}") from None
+        if not number:
+            raise InputError("A record needs at least one hand.")
+        return cls.of(game, agents, notes)
 
     @classmethod
     def _at(
@@ -130,6 +159,23 @@ def _recorded_hands(rules: Rules, tables: Tables) -> tuple[RecordedHand, ...]:
     scores = tables["scores"][:, : rules.teams].tolist()
     results = [tuple(each) if done else None for each, done in zip(scores, finished, strict=True)]
     return tuple(map(RecordedHand, tables["dealer"].tolist(), deals, map(tuple, actions), results))
+
+
+def _add_hand(game: Game, hand: Any, is_first: bool) -> None:
+    if not isinstance(hand, tuple | list) or len(hand) != 2 or hand[0] is None:
+        raise InputError(f"Give a deal and its actions, as a pair, not {hand!r:.60}.")
+    if game.is_over:
+        raise InputError("The game was already over.")
+    if is_first:
+        set_up(game._tables, game.rules, hand[0])
+    elif game.turn is None:
+        game._next_hand(hand[0])
+    else:
+        raise InputError("The hand before it stops before its last trick.")
+    for action in action_list(game.rules, "actions", hand[1]):
+        if game.turn is None:
+            raise InputError("There are more actions after the last trick.")
+        game._apply(action)
 
 
 def _replay(game: Game, hand: RecordedHand, steps: int | None) -> None:

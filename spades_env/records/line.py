@@ -5,12 +5,13 @@ import json
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from pydantic_core import from_json
 
 from spades_env.actions import action_name, parse_action
 from spades_env.cards import parse_card
 from spades_env.errors import InputError, whole_number
+from spades_env.pbn import parse_deal
 from spades_env.records._record import Record, RecordedHand
 from spades_env.rules import MAX_POINTS, Rules, changed_fields
 from spades_env.settings import Settings
@@ -36,6 +37,11 @@ class _Hand(Settings):
     bidding: _Text
     tricks: list[_Text] = Field(max_length=26)
     scores: tuple[int, ...] | None
+
+    @field_validator("deal", mode="before")
+    @classmethod
+    def _one_text(cls, deal: Any) -> Any:
+        return [deal] if isinstance(deal, str) else deal
 
 
 class _Line(Settings):
@@ -130,7 +136,10 @@ def decode(line: bytes) -> Record:
 
 def _read_hand(rules: Rules, hand: _Hand, number: int) -> RecordedHand:
     try:
-        seats = tuple(_parse_cards(rules, cards) for cards in hand.deal)
+        if len(hand.deal) == 1 and "." in hand.deal[0]:
+            seats = parse_deal(hand.deal[0], rules)
+        else:
+            seats = tuple(_parse_cards(rules, cards) for cards in hand.deal)
         actions = [_parse_action(rules, name) for name in hand.bidding.split(",") if name.strip()]
         actions += _parse_cards(rules, " ".join(hand.tricks))
     except InputError as error:

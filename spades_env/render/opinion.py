@@ -18,6 +18,11 @@ class Opinion(NamedTuple):
     """By legal action. Empty if the agent has no `values(view)`."""
 
 
+def unit_of(agent: Agent) -> str:
+    """What its values are measured in."""
+    return str(getattr(agent, "values_unit", "points"))
+
+
 def opinion(agent: Agent, view: View) -> Opinion:
     given = agent.values(view) if has_values(agent) else {}  # type: ignore[attr-defined]
     values = {a: float(given[a]) for a in view.legal_actions if math.isfinite(given.get(a, math.nan))}

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, Self
 
-from spades_agents.arena._deals import GivenDeal, digest_of, read_deals
 from spades_agents.arena._entrants import Entrant, Side
+from spades_agents.deals import GivenDeal, digest_of, read_deals
 from spades_env.engine.rng import as_seed
 from spades_env.errors import InputError, choose, whole_number
 from spades_env.rules import Rules, RulesLike, as_rules

@@ -1,4 +1,4 @@
-"""The deals of a record file, to be played again."""
+"""The deals of a record file or a PBN file, to be played again."""
 
 import hashlib
 import os
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from spades_env import InputError, Rules
+from spades_env.pbn import read_pbn
 from spades_env.records import read_records
 
 MAX_HANDS = 1_000_000
@@ -22,6 +23,9 @@ class GivenDeal(NamedTuple):
 
 def read_deals(path: str | os.PathLike[str], rules: Rules, one_hand: bool) -> tuple[GivenDeal, ...]:
     """Each game's deals, or each hand's from 0-0. Repeats, as in a duplicate match, count once."""
+    if os.fspath(path).lower().endswith(".pbn"):
+        boards = dict.fromkeys(read_pbn(path, rules))
+        return tuple(GivenDeal(dealer, None, None, (deal,)) for dealer, deal in boards)
     deals: list[GivenDeal] = []
     openings: dict[GivenDeal, list[int]] = {}
     hands = 0

@@ -1,0 +1,155 @@
+"""Deals in Portable Bridge Notation. North is seat 0, East 1, South 2 and West 3."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from spades_env.cards import RANKS, SUIT_SYMBOLS, card_names, parse_card
+from spades_env.deck import JOKERS, RANK_NAMES
+from spades_env.errors import InputError, whole_number
+from spades_env.files import replacing
+from spades_env.rules import Rules, RulesLike, as_rules
+
+__all__ = ["Board", "format_deal", "parse_deal", "read_pbn", "write_pbn"]
+
+MAX_BYTES = 64_000_000
+_SEATS = ("North", "East", "South", "West")
+_LETTERS = "NESW"
+_DEAL = re.compile(r"\s*([NESW])\s*:(.*)", re.IGNORECASE | re.DOTALL)
+_TOKEN = re.compile(
+    r'\{[^}]*(?P<closed>\})?|^[ \t]*%.*|;.*|\[[ \t]*(?P<tag>\w+)[ \t]*"(?P<value>(?:[^"\\\n]|\\.)*)"[ \t]*\]'
+    r"|(?P<broken>\[[ \t]*deal(?:er)?\b.*)|^[ \t]*(?P<bare>[NESW][ \t]*:[^;{\n]*)|(?P<gap>^[ \t]*\n)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class Board(NamedTuple):
+    """One deal of a PBN file."""
+
+    dealer: int
+    deal: tuple[tuple[int, ...], ...]
+    """Each seat's cards, as `Game` takes them."""
+
+
+def parse_deal(text: str, rules: RulesLike = "standard") -> tuple[tuple[int, ...], ...]:
+    """Each seat's cards, from a deal such as `N:AKQ2.J3.T98.7654 ...`. One hand may be `-`, for the rest."""
+    rules = _fitting(rules)
+    tag = _TOKEN.search(text) if text.lstrip().startswith("[") else None
+    if not (found := _DEAL.match(tag["value"] or "" if tag else text)):
+        raise InputError(f"A PBN deal starts with N:, E:, S: or W:, and this is {text!r:.40}.")
+    if len(written := found[2].split()) != len(_SEATS):
+        raise InputError(f"A PBN deal has 4 hands with spaces between them, and this has {len(written)}.")
+    first = _LETTERS.index(found[1].upper())
+    written = written[-first:] + written[:-first]
+    if written.count("-") > (len(rules.deck) == rules.cards_dealt):
+        raise InputError(f"The deal leaves {_SEATS[written.index('-')]}'s hand unknown.")
+    hands = [[] if each == "-" else parse_hand(each, rules) for each in written]
+    dealt = Counter(card for hand in hands for card in hand)
+    if repeated := sorted(card for card in dealt if dealt[card] > 1):
+        raise InputError(f"The deal repeats {card_names(repeated, rules)}.")
+    if foreign := sorted(dealt.keys() - rules.deck):
+        raise InputError(f"The deal has {card_names(foreign, rules)}, which these rules leave out.")
+    for name, hand, each in zip(_SEATS, hands, written, strict=True):
+        if each != "-" and len(hand) != rules.hand_size:
+            raise InputError(f"The deal gives {name} {len(hand)} cards, not {rules.hand_size}.")
+    return tuple(tuple(sorted(hand or set(rules.deck) - dealt.keys())) for hand in hands)
+
+
+def parse_hand(text: str, rules: Rules) -> list[int]:
+    """The cards of `AKQ2.J3.T98.7654`: spades, hearts, diamonds and clubs."""
+    if len(suits := text.strip().split(".")) != len(SUIT_SYMBOLS):
+        raise InputError(f"{text!r:.40} is not a PBN hand, which has four suits with dots between them.")
+    cards = []
+    for symbol, ranks in zip(reversed(SUIT_SYMBOLS), suits, strict=True):
+        for rank in re.findall("10|.", "" if ranks == "-" else ranks):
+            if rank.upper() not in (*RANK_NAMES, "T"):
+                raise InputError(f"{rank!r} in {text!r:.40} is not a rank.")
+            cards.append(parse_card(rank + symbol, rules))
+    return cards
+
+
+def format_deal(deal: Sequence[Sequence[int]], rules: RulesLike = "standard", first: int = 0) -> str:
+    """The PBN for each seat's cards, starting with the hand of seat `first`."""
+    _fitting(rules)
+    first = whole_number("first", first, 0, len(_SEATS) - 1)
+    hands = (
+        ".".join(
+            "".join("23456789TJQKA"[card % RANKS] for card in sorted(hand)[::-1] if card // RANKS == suit)
+            for suit in reversed(range(len(SUIT_SYMBOLS)))
+        )
+        for hand in (*deal[first:], *deal[:first])
+    )
+    return f"{_LETTERS[first]}:{' '.join(hands)}"
+
+
+def read_pbn(path: str | os.PathLike[str], rules: RulesLike = "standard") -> list[Board]:
+    """The deals of a PBN file, or of a file with one deal a line. Auctions and results are ignored."""
+    rules = _fitting(rules)
+    try:
+        if os.path.getsize(path) > MAX_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a PBN file.")
+        # The standard says Latin-1 and many programs write UTF-8. They differ only in what is ignored here.
+        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 or Latin-1 text. Save it again as UTF-8.")
+    boards, last, at = [], {"deal": "", "dealer": ""}, 0
+    try:
+        for tags in _games(text):
+            if "fault" in tags:
+                at, fault = tags["fault"]
+                raise InputError(fault)
+            # `#` repeats the value from the game before.
+            last = {name: last[name] if tags[name][1] == "#" else tags[name][1] for name in last}
+            if last["deal"] in ("", "?"):
+                continue
+            at = tags["deal"][0]
+            deal = parse_deal(last["deal"], rules)
+            dealer = (last["dealer"].strip("?") or last["deal"][0]).upper()
+            if dealer not in (*_LETTERS, *map(str.upper, _SEATS)):
+                at = tags["dealer"][0]
+                raise InputError(f"The dealer must be N, E, S or W, not {dealer!r:.40}.")
+            boards.append(Board(_LETTERS.index(dealer[0]), deal))
+    except InputError as error:
+        line = text.count("\n", 0, at) + 1
+        raise InputError(f"{path}, line {line}: {error}") from None
+    if not boards:
+        raise InputError(f'{path} holds no deals. In a PBN file each is written as [Deal "N:..."].')
+    return boards
+
+
+def write_pbn(path: str | os.PathLike[str], boards: Iterable[Board], rules: RulesLike = "standard") -> None:
+    """Write deals as a PBN file. A board is anything with a `dealer` and a `deal`, as a record's hand."""
+    with replacing(Path(path)) as file:
+        file.write(b"% PBN 2.1\n")
+        for number, board in enumerate(boards, 1):
+            deal = format_deal(board.deal, rules, board.dealer)
+            file.write(f'[Board "{number}"]\n[Dealer "{deal[0]}"]\n[Deal "{deal}"]\n\n'.encode())
+
+
+def _games(text: str) -> Iterator[dict[str, tuple[int, str]]]:
+    """Each game's `deal` and `dealer`, as a place in the text and a value, or else its `fault`."""
+    blank, tags = {"deal": (0, ""), "dealer": (0, "")}, dict[str, tuple[int, str]]()
+    for token in _TOKEN.finditer(text):
+        name = "deal" if token["bare"] else (token["tag"] or "").lower()
+        if token["broken"]:
+            tags["fault"] = token.start(), f'{token[0]!r:.40} is not a tag, which looks like [Deal "N:..."].'
+        elif token[0].startswith("{") and not token["closed"]:
+            tags["fault"] = token.start(), "A comment opens with { and is never closed."
+        elif name in tags or (token["gap"] and "deal" in tags):
+            yield blank | tags
+            tags = {}
+        if name in blank:
+            tags[name] = token.start(), (token["bare"] or token["value"]).strip()
+    yield blank | tags
+
+
+def _fitting(rules: RulesLike) -> Rules:
+    rules = as_rules(rules)
+    if rules.players != len(_SEATS) or set(JOKERS) & set(rules.pack.faces):
+        raise InputError(f"PBN is for four seats and a deck without jokers, which {rules} is not.")
+    return rules
