@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from spades_env.position import Play, Position
+from spades_env.position import Play, Position, SeatPosition
 from spades_env.rules import Rules
 
 
@@ -48,12 +48,15 @@ def progress(position: Position, seat: int) -> str:
 
 
 def team_progress(position: Position, team: int) -> str:
+    return "contract {}, won {}".format(*contract_and_tricks(position, team))
+
+
+def contract_and_tricks(position: Position, team: int) -> tuple[int, int]:
     """A team's contract, and the tricks that count toward it."""
     rules, bids = position.rules, position.bids
     seats = range(team, rules.players, rules.teams)
     counted = (seat for seat in seats if rules.failed_nil_helps_partner or not is_nil_bid(position, seat))
-    won = sum(position.tricks[seat] for seat in counted)
-    return f"contract {sum(bids[seat] or 0 for seat in seats)}, won {won}"
+    return sum(bids[seat] or 0 for seat in seats), sum(position.tricks[seat] for seat in counted)
 
 
 def standing(position: Position, team: int) -> str:
@@ -90,3 +93,12 @@ def inert_cell(cell: Any) -> Any:
         return cell
     text = printable(cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def last_draw(view: SeatPosition) -> tuple[int, int] | None:
+    """The cards that a seat took and discarded at its latest turn of the two-player draw."""
+    if not view.discards:
+        return None
+    turn = 2 * (len(view.discards) - 1) + (view.seat == view.dealer)
+    top, below = view._row("deck", 2 * turn + 2)[-2:]
+    return (below, top) if top in view.discards else (top, below)

@@ -19,7 +19,12 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        # Playwright would turn off the throttling of a page's address, which people's browsers have.
+        yield playwright.chromium.launch(
+            executable_path=path,
+            args=["--disable-gpu", "--disable-quic"],
+            ignore_default_args=["--disable-ipc-flooding-protection"],
+        )
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def test_the_command_writes_the_chosen_game_beside_its_file(tmp_path):
     assert output == f"Open {(tmp_path / 'games.game2.html').as_uri()}\n"
     page = (tmp_path / "games.game2.html").read_text(encoding="utf-8")
     assert '"names":["second"' in page
-    assert '"values":{"52":-0.0,"53":-2.0' in page
+    assert '"values":{"nil":-0.0,"bid 1":-2.0' in page
 
 
 class Broken:
@@ -167,7 +167,7 @@ class TestInBrowser:
         page = show(game)
         scores = page.locator("#sheet td.score").all_inner_texts()
         assert scores[:4] == [str(score) for hand in game.history for score in hand.scores]
-        page.click("#sheet tbody tr:nth-child(2)")
+        page.click("#sheet tbody:nth-of-type(2)")
         assert press(page) == "Hand 2, step 0 of 56"
 
     def test_each_legal_action_has_its_value_and_disagreements_can_be_found(self, show):

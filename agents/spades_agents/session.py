@@ -1,12 +1,15 @@
-"""A person's game against agents: who sits where, the clock, and saving it for later."""
+"""A game with people at it, in the terminal or the browser: who sits where, the clock, hints and saving."""
 
 import itertools
 import os
+import threading
 import time
 import warnings
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -14,19 +17,25 @@ from pydantic import Field
 from spades_agents.faults import blaming, fault
 from spades_agents.loading import Loader, runs_code
 from spades_agents.specs import split_team
-from spades_env.agent import Agent
+from spades_agents.valuing import ValuingAgent
+from spades_env.agent import Agent, is_async
 from spades_env.driver import Driver
 from spades_env.errors import InputError, whole_number
 from spades_env.finished_hand import FinishedHand
 from spades_env.game import Game
+from spades_env.phrases import count, team_progress
 from spades_env.player import culprit_of
 from spades_env.records import Record, read_records, write_records
 from spades_env.render.opinion import Opinion, opinion
 from spades_env.rules import Rules
 from spades_env.settings import Settings
+from spades_env.setup import Deal, set_up
 from spades_env.view import View
 
 PERSON = "you"
+
+_LOCKS = weakref.WeakValueDictionary[int, Any]()
+_MAKING_A_LOCK = threading.Lock()
 
 
 class Place(Settings):
@@ -38,28 +47,41 @@ class Place(Settings):
 
 
 class Session:
-    """A game in which a person takes one seat. `names` has the agent for each of the others."""
+    """A game in which `people` take some seats. `names` has the agent for each of the others.
+
+    `deals` fixes the cards of the game's hands, from its first. Each session loads its own agents.
+    """
 
     def __init__(
-        self, game: Game, place: Place, names: Sequence[str], adviser: str | None = None, trust: bool = False
+        self,
+        game: Game,
+        people: Sequence[int],
+        names: Sequence[str],
+        adviser: str | None = None,
+        trust: bool = False,
+        minutes: float | None = None,
+        deals: Sequence[Deal] = (),
     ) -> None:
-        self.game, self.seat, self.names = game, place.seat, tuple(names)
+        self.game, self.people, self.names = game, tuple(people), list(names)
+        self.seat = self.people[0]
+        """The first person's, who in the terminal is the only one."""
         self.path: Path | None = None
         """Where the game is kept saved, if anywhere."""
-        self._adviser = adviser
+        self._adviser, self._deals = adviser, deals
+        self._locks: dict[str, AbstractContextManager[Any]] = {}
         self._loader, self._agents = Loader(trust), dict[str, Agent]()
         self._driver = Driver(game.rules, 1)
         with ExitStack() as unless_seated:
             unless_seated.enter_context(self._loader)
             for seat, name in enumerate(self.names):
-                if seat != self.seat:
-                    self._driver.seated[0, seat] = self._driver.enrol(self._agent(name))[seat]
+                if seat not in self.people:
+                    self._driver.seated[0, seat] = self._driver.enrol(self.agent(name))[seat]
             if adviser:
-                self._agent(adviser)
+                self.agent(adviser)
             for hand in game.history:
                 self._show_agents(hand)
             unless_seated.pop_all()
-        self._deadline = None if place.minutes is None else time.monotonic() + 60 * place.minutes
+        self._deadline = None if minutes is None else time.monotonic() + 60 * minutes
 
     @property
     def view(self) -> View:
@@ -79,36 +101,50 @@ class Session:
             self._driver.change_rules(rules)
         self.game.step(action)
         if len(self.game.history) > hands:
+            if not self.game.is_over and hands + 1 < len(self._deals):
+                set_up(self.game._tables, self.game.rules, self._deals[hands + 1])
             self._show_agents(self.game.history[-1])
 
-    def let_agent_act(self) -> None:
-        with self._naming_the_seat():
-            action = self._driver.ask_seated(self.game._tables, 0)
-        self.step(action)
+    def ask_agent(self) -> int:
+        """The action of the agent whose turn it is, unplayed."""
+        with self._naming_the_seat(), self._locks[self.names[self.game.turn or 0]]:
+            return self._driver.ask_seated(self.game._tables, 0)
 
     def close(self) -> None:
         self._loader.close()
 
     def _show_agents(self, hand: FinishedHand) -> None:
-        with self._naming_the_seat():
+        with self._naming_the_seat(), self.holding_agents():
             self._driver.end_hands(hand._tables, np.zeros(1, np.int64), lambda _: True)
 
-    def hint(self) -> tuple[str, Opinion]:
-        """The adviser's name, and what it makes of the person's view."""
-        self._adviser = self._adviser or default_agent(self.game.rules)
-        with blaming(f"The adviser, {self._adviser!r},"), _no_warning_of_hand_limits():
-            return self._adviser, opinion(self._agent(self._adviser), self.view)
+    @contextmanager
+    def holding_agents(self) -> Iterator[None]:
+        """Keep other threads from the agents that may be shared with other sessions."""
+        with ExitStack() as held:
+            for lock in sorted(self._locks.values(), key=id):
+                held.enter_context(lock)
+            yield
 
-    def _agent(self, name: str) -> Agent:
+    def hint(self, view: View) -> tuple[str, Opinion]:
+        """The adviser's name, and what it makes of a person's view."""
+        self._adviser = self._adviser or default_agent(self.game.rules)
+        with blaming(f"The adviser, {self._adviser!r},"), no_warning_of_hand_limits():
+            adviser = self.agent(self._adviser)
+            with self._locks[self._adviser]:
+                return self._adviser, opinion(adviser, view)
+
+    def agent(self, name: str) -> Agent:
+        """The agent of this name, loaded once for the session."""
         if name not in self._agents:
-            with _no_warning_of_hand_limits():
+            with no_warning_of_hand_limits():
                 self._agents[name] = self._loader.load(name, self.game.rules)
+            self._locks[name] = _lock_for(self._agents[name])
         return self._agents[name]
 
     @contextmanager
     def _naming_the_seat(self) -> Iterator[None]:
         try:
-            with _no_warning_of_hand_limits():
+            with no_warning_of_hand_limits():
                 yield
         except (Exception, SystemExit) as error:
             if (culprit := culprit_of(error)) is None:
@@ -132,6 +168,24 @@ class Session:
             self.save(self.path)
 
 
+def _lock_for(agent: Agent) -> AbstractContextManager[Any]:
+    """`module:name` may be one object for every session, and its author need not have thought of threads."""
+    if isinstance(agent, ValuingAgent) or is_async(agent):
+        return nullcontext()
+    with _MAKING_A_LOCK:
+        return _LOCKS.setdefault(id(agent), threading.RLock())
+
+
+def state_of_play(view: View) -> Iterator[str]:
+    """What a person wants in sight during the play, in sentences."""
+    rules = view.rules
+    if view.phase == "play":
+        if rules.team_size > 1:
+            yield f"Your team: {team_progress(view, view.team)}."
+        if rules.spades_broken_by != "nothing":
+            yield "Spades are broken." if view.spades_broken else "Spades are not broken."
+
+
 def read_saved(path: Path) -> tuple[Record, Place]:
     """An unfinished game that `Session.save` wrote."""
     records = list(itertools.islice(read_records(path), 2))
@@ -142,9 +196,16 @@ def read_saved(path: Path) -> tuple[Record, Place]:
     return records[0], Place(**place)
 
 
+def people_in(record: Record) -> list[int]:
+    """The seats that people took, by the notes that the terminal and the browser table leave."""
+    person = record.notes.get("person")
+    seats = [person.get("seat")] if isinstance(person, dict) else record.notes.get("people")
+    return [seat for seat in range(record.rules.players) if isinstance(seats, list) and seat in seats]
+
+
 def line_up(
     rules: Rules,
-    seat: int,
+    people: Sequence[int],
     partner: str | None,
     opponents: Sequence[str],
     saved: Sequence[str] = (),
@@ -152,21 +213,27 @@ def line_up(
 ) -> list[str]:
     """Who sits in each seat: the agent asked for, else the one in the `saved` game, else the default.
 
-    `opponents` has one agent for all other teams, or one for each, clockwise from `seat`.
+    `opponents` has one agent for all other teams, or one for each, clockwise from the first of the `people`.
     """
-    seat = whole_number("seat", seat, 0, rules.players - 1)
+    seat, *others = (whole_number("seat", each, 0, rules.players - 1) for each in people)
+    if len(set(people)) < len(people):
+        raise InputError(f"Each person needs a seat of their own, not {', '.join(map(str, people))}.")
     if len(opponents) not in (0, 1, rules.teams - 1):
         raise InputError(f"Give --opponents once, or once for each other team ({rules.teams - 1} here).")
     if partner and rules.team_size == 1:
         raise InputError("By these rules everyone plays alone. Leave out --partner.")
-    names = {seat: PERSON}
+    names = {each: f"person {each}" if others else PERSON for each in people}
     teams = [partner, *itertools.islice(itertools.cycle(opponents), rules.teams - 1)]
     for offset, spec in enumerate(teams):
         if spec:
-            seats = [s for s in range((seat + offset) % rules.teams, rules.players, rules.teams) if s != seat]
+            seats = [
+                s for s in range((seat + offset) % rules.teams, rules.players, rules.teams) if s not in people
+            ]
             members = split_team(spec)
-            if len(members) > len(seats):
-                raise InputError(f"{spec} is {len(members)} agents, for a side with room for {len(seats)}.")
+            if len(members) > len(seats) and (seats or not offset or len(opponents) == rules.teams - 1):
+                raise InputError(
+                    f"{spec} is {count(len(members), 'agent')}, for a side with room for {len(seats)}."
+                )
             names |= zip(seats, itertools.cycle(members))
     for other, name in enumerate(saved):
         if other not in names and runs_code(name) and not trust:
@@ -180,7 +247,7 @@ def line_up(
 
 def default_agent(rules: Rules) -> str:
     try:
-        with _no_warning_of_hand_limits():
+        with no_warning_of_hand_limits():
             Loader().load("pretrained", rules)
     except InputError:
         return "search"
@@ -188,7 +255,7 @@ def default_agent(rules: Rules) -> str:
 
 
 @contextmanager
-def _no_warning_of_hand_limits() -> Iterator[None]:
+def no_warning_of_hand_limits() -> Iterator[None]:
     """The clock becomes a hand limit, which a network would take for other rules than it was trained on."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This network was trained with max_hands=None;")

@@ -1,8 +1,10 @@
 """Where a command may write a web page."""
 
+import itertools
 from pathlib import Path
 
 from spades_env import InputError
+from spades_env.files import replacing
 
 
 def check_page(option: str, path: Path) -> None:
@@ -11,3 +13,13 @@ def check_page(option: str, path: Path) -> None:
         raise InputError(f"{option} must name an .html file, not {path}.")
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Can't write the page to {path}: it must be a file in a folder that exists.")
+
+
+def write_page(path: Path, page: str, replace: bool) -> Path:
+    """Returns where it went: without `replace`, another page at `path` stays, and this one gets a number."""
+    content = page.encode(errors="replace")
+    places = itertools.chain([path], (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2)))
+    path = next(p for p in places if replace or not p.exists() or (p.is_file() and p.read_bytes() == content))
+    with replacing(path) as file:
+        file.write(content)
+    return path

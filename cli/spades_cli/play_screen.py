@@ -11,7 +11,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spades_agents.session import Session
+from spades_agents.session import Session, state_of_play
 from spades_env.actions import action_name, broken_rule, parse_action
 from spades_env.cards import NIL
 from spades_env.describe import plays_in_words, question
@@ -19,11 +19,11 @@ from spades_env.errors import InputError
 from spades_env.phrases import (
     count,
     finished_tricks,
+    last_draw,
     listed,
     outcome,
     printable,
     team_name,
-    team_progress,
 )
 from spades_env.render import terminal
 from spades_env.render.brief import rules_in_brief
@@ -66,7 +66,7 @@ class PlayScreen:
                     self._keep_saved()
                     self._take_turn(before)
                 else:
-                    session.let_agent_act()
+                    session.step(session.ask_agent())
                 self._report(before)
         except (KeyboardInterrupt, EOFError):
             self._say()
@@ -125,7 +125,7 @@ class PlayScreen:
                 raise EOFError
 
     def _hint(self) -> None:
-        rules, (adviser, (best, values)) = self._session.game.rules, self._session.hint()
+        rules, (adviser, (best, values)) = self._session.game.rules, self._session.hint(self._session.view)
         self._say(f"{printable(adviser)} would choose {listed((action_name(rules, a) for a in best), 'or')}.")
         others = sorted(set(values) - set(best), key=lambda action: -values[action])[:_RUNNERS_UP]
         if others:
@@ -153,11 +153,8 @@ class PlayScreen:
             self._say(terminal.score_sheet(game.history if game.is_over else game.history[-1:]))
         elif view.last_trick != before.last_trick:
             self._say(self._trick_in_words(*finished_tricks(view)[-1]))
-        elif before.offered is not None:
-            (taken,) = set(view.hand) - set(before.hand)
-            (discarded,) = set(view.discards) - set(before.discards)
-            name = view.rules.pack.name
-            self._say(f"You took the {name(taken)} and discarded the {name(discarded)}.")
+        elif before.offered is not None and (draw := last_draw(view)):
+            self._say("You took the {} and discarded the {}.".format(*map(view.rules.pack.name, draw)))
 
     def _trick_in_words(self, plays: tuple[tuple[int, int], ...], winner: int) -> str:
         return f"Seat {winner} won the trick: {plays_in_words(plays, self._session.game.rules)}."
@@ -178,12 +175,8 @@ def _state_of_play(session: Session) -> Iterator[str]:
     """The sentences under the table."""
     view, history = session.view, session.game.history
     rules = view.rules
-    if view.phase == "play":
-        if rules.team_size > 1:
-            yield f"Your team: {team_progress(view, view.team)}."
-        if rules.spades_broken_by != "nothing":
-            yield "Spades are broken." if view.spades_broken else "Spades are not broken."
-    elif history and not view.discards:
+    yield from state_of_play(view)
+    if view.phase != "play" and history and not view.discards:
         # On a small screen the new table has pushed the score sheet out of sight.
         points = (f"{team_name(rules, team)}: {won:+}" for team, won in enumerate(history[-1].points))
         yield f"Last hand: {', '.join(points)}."

@@ -7,6 +7,7 @@ from typing import Any
 MODULES = (
     *("spades_env", "spades_env.rules", "spades_env.cards", "spades_env.actions", "spades_env.text"),
     *("spades_env.envs", "spades_env.encodings", "spades_env.records"),
+    *("spades_env.pbn", "spades_agents.review"),
     *("spades_env.render", "spades_env.render.replay", "spades_env.openspiel"),
     *("spades_agents", "spades_agents.scripted", "spades_agents.search", "spades_agents.network"),
     *(

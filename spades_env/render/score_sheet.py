@@ -1,9 +1,11 @@
 """The score sheet."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from spades_env.finished_hand import FinishedHand
-from spades_env.phrases import bid_name
+from spades_env.phrases import bid_name, contract_and_tricks, count, is_nil_bid
+from spades_env.scoring import HandScore
 
 
 class Entry(NamedTuple):
@@ -40,3 +42,38 @@ def entries(hand: FinishedHand) -> list[Entry]:
             )
         )
     return lines
+
+
+def explained(hand: FinishedHand) -> list[list[tuple[str, str]]]:
+    """By team: what happened, in sentences, each with its points."""
+    result = hand.score
+    return [
+        [(sentence, f"{points:+}") for sentence, points in _reasons(hand, result, team)]
+        for team in range(hand.rules.teams)
+    ]
+
+
+def _reasons(hand: FinishedHand, result: HandScore, team: int) -> Iterator[tuple[str, int]]:
+    rules = hand.rules
+    seats = range(team, rules.players, rules.teams)
+    contract, won = contract_and_tricks(hand, team)
+    if rules.boston is not None and sum(hand.tricks[seat] for seat in seats) == rules.hand_size:
+        yield "Took every trick", result.contract_points[team]
+    elif contract:
+        yield (
+            f"Bid {contract}, won {won}: {'made' if won >= contract else 'set'}",
+            result.contract_points[team],
+        )
+    if points := result.overtricks[team]:
+        extra = points // rules.overtrick_points
+        bags = "" if not rules.bag_penalty else ", a bag" if extra == 1 else ", a bag each"
+        yield count(extra, "overtrick") + bags, points
+    if nils := [seat for seat in seats if is_nil_bid(hand, seat)]:
+        fates = (f"failed, with {count(n, 'trick')}" if (n := hand.tricks[s]) else "was made" for s in nils)
+        told = "; ".join(
+            f"seat {s}'s {bid_name(hand, s)} {fate}" for s, fate in zip(nils, fates, strict=True)
+        )
+        yield told.capitalize(), result.nil_points[team]
+    if points := result.bag_penalties[team]:
+        whose = "Reached" if rules.bag_penalty_to == "own" else "Another team reached"
+        yield f"{whose} {count(rules.bag_limit, 'bag')}", points

@@ -5,6 +5,7 @@ from spades_agents.arena._figures import MatchResult, Rating, Score, Style, Swin
 from spades_agents.arena._games import AgentError
 from spades_agents.arena._results import Results
 from spades_agents.arena._run import RunOptions
+from spades_agents.arena._statistics import margin_interval as margin_interval
 
 __all__ = [
     "AgentError",

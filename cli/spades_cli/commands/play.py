@@ -48,8 +48,8 @@ def command(
         record, place = read_saved(resume)
         game, saved, seat = record.game(), record.agents, place.seat
         minutes = place.minutes if minutes is None else minutes
-    names = line_up(game.rules, seat, partner, opponents or (), saved, trust)
-    session = Session(game, Place(seat=seat, minutes=minutes), names, adviser, trust)
+    names = line_up(game.rules, [seat], partner, opponents or (), saved, trust)
+    session = Session(game, [seat], names, adviser, trust, Place(seat=seat, minutes=minutes).minutes)
     with contextlib.closing(session):
         session.path = resume
         if save is not None:

@@ -16,12 +16,14 @@ def command(
     ],
     game: Annotated[int, typer.Option(help="Which game in the file, from 1.")] = 1,
     hand: Annotated[int, typer.Option(help="The hand to open at, from 1.")] = 1,
+    step: Annotated[int, typer.Option(help="How many actions into that hand.")] = 0,
     seat: Annotated[int | None, typer.Option(help="Open with this seat's view, not with all hands.")] = None,
     agent: Annotated[
         str | None, typer.Option(help=f"Show this agent's value for each legal action. {AGENT_HELP}")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="The page to write. By default beside FILE, as NAME.game1.html.")
+        Path | None,
+        typer.Option(help="The page to write. By default a new one beside FILE, as NAME.game1.html."),
     ] = None,
     trust: TrustOption = False,
 ) -> None:
@@ -31,15 +33,14 @@ def command(
 
     from spades_agents.faults import blaming
     from spades_agents.loading import Loader
-    from spades_cli.pages import check_page
+    from spades_cli.pages import check_page, write_page
     from spades_env.errors import whole_number
-    from spades_env.files import replacing
     from spades_env.records.file import pick_record
     from spades_env.render.replay import replay_page
 
     record = pick_record(file, game)
-    out = out or file.with_suffix(f".game{game}.html")
-    check_page("--out", out)
+    path = out or file.with_suffix(f".game{game}.html")
+    check_page("--out", path)
     console = Console(stderr=True)
     with Loader(trust) as loader, blaming(f"The agent {agent!r}") if agent else contextlib.nullcontext():
         page = replay_page(
@@ -48,11 +49,10 @@ def command(
             title=f"{file.name}, game {game}",
             agent_name=agent or "",
             hand=whole_number("hand", hand, 1, len(record.hands)) - 1,
+            step=step,
             seat=seat,
             progress=functools.partial(
                 track, description="Hands", console=console, transient=True, disable=not console.is_terminal
             ),
         )
-    with replacing(out) as written:
-        written.write(page.encode(errors="replace"))
-    print(f"Open {out.resolve().as_uri()}")
+    print(f"Open {write_page(path, page, replace=out is not None).resolve().as_uri()}")

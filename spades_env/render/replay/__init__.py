@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import jinja2
-
-from spades_env.actions import action_name
 from spades_env.agent import Agent, check_agent
 from spades_env.errors import InputError, whole_number
-from spades_env.phrases import team_name
+from spades_env.phrases import count
 from spades_env.records import Record, RecordedHand
+from spades_env.render.opinion import unit_of
+from spades_env.render.page import setting_of, templates
 from spades_env.render.replay._frames import hand_on_page
-from spades_env.render.scene import PLACES, TEAM_COLOURS
 
 __all__ = ["replay_page"]
 
@@ -25,10 +23,11 @@ def replay_page(
     title: str = "Spades replay",
     agent_name: str = "the agent",
     hand: int = 0,
+    step: int = 0,
     seat: int | None = None,
     progress: Callable[[Sequence[RecordedHand]], Iterable[RecordedHand]] = iter,
 ) -> str:
-    """HTML that steps through a game, opening at `record.hands[hand]` as `seat` sees it, or with hands open.
+    """HTML that steps through a game, opening at a `hand` and `step` as `seat` sees it, or with hands open.
 
     At each decision it shows `agent`'s value for each legal action, or its choice if it has no `values`.
     `progress` wraps the hands as they are worked through, as `tqdm` does.
@@ -40,19 +39,23 @@ def replay_page(
         )
     if agent is not None:
         check_agent(agent, rules)
-    data: dict[str, Any] = {
-        "firstHand": whole_number("hand", hand, 0, len(record.hands) - 1),
+    hand = whole_number("hand", hand, 0, len(record.hands) - 1)
+    data: dict[str, Any] = setting_of(rules, record.agents) | {
+        "firstHand": hand,
+        "firstStep": whole_number("step", step, 0, len(record.hands[hand].actions)),
         "firstSeat": None if seat is None else whole_number("seat", seat, 0, rules.players - 1),
-        "names": record.agents,
         "agent": None if agent is None else agent_name,
-        "teams": [team_name(rules, team) for team in range(rules.teams)],
-        "colours": TEAM_COLOURS,
-        "places": PLACES[rules.players],
-        "actions": [action_name(rules, action) for action in range(rules.num_actions)],
-        "highTrumps": rules.pack.trumps[: len(rules.high_trumps)],
+        "unit": None if agent is None else unit_of(agent),
     }
     game = record.game(hand=0)
     data["hands"] = [hand_on_page(game, played, agent) for played in progress(record.hands)]
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    return templates.get_template("page.html").render(title=title, rules=rules, data=data)
+    page = templates(__name__).get_template("page.html")
+    return page.render(title=title, rules=rules, data=data, ending=_ending(record))
+
+
+def _ending(record: Record) -> str:
+    if record.is_over:
+        return ""
+    if record.notes.get("truncated"):
+        return f"The game was cut off after {count(len(record.hands), 'hand')}, and went to the leader."
+    return "The record ends before the game does."

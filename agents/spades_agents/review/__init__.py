@@ -1,0 +1,67 @@
+"""Reviews of recorded games: an agent's opinion of each decision, and people measured against a reference."""
+
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+
+from spades_agents.faults import blaming
+from spades_agents.loading import AgentLike, Loader, name_of
+from spades_agents.review._comparing import Comparer
+from spades_agents.review._figures import Comparison, Decision, Grade, Review
+from spades_agents.review._grading import Grader
+from spades_agents.session import default_agent, no_warning_of_hand_limits, people_in
+from spades_env.agent import check_agent
+from spades_env.errors import InputError, whole_number
+from spades_env.records import Record, read_records
+from spades_env.render.opinion import unit_of
+
+__all__ = ["Comparison", "Decision", "Grade", "Review", "review"]
+
+
+def review(
+    records: Iterable[Record] | str | os.PathLike[str],
+    agent: AgentLike | None = None,
+    *,
+    seated: Iterable[AgentLike] | Mapping[str, AgentLike] = (),
+    reference: AgentLike | None = None,
+    worst: int = 10,
+    trust: bool = False,
+) -> Review:
+    """Grade every decision by `agent`'s values, and compare people with `reference`, by default that agent.
+
+    A comparison needs the agents of the other seats. A record's names are never loaded: they are looked up
+    among `agent`, `reference` and `seated`, which lists agents, or maps the records' names to agents.
+    """
+    games = iter(read_records(records) if isinstance(records, str | os.PathLike) else records)
+    if (first := next(games, None)) is None:
+        raise InputError("There are no games to review.")
+    grader = Grader(whole_number("worst", worst, 0))
+    agent = default_agent(first.rules) if agent is None else agent
+    with Loader(trust) as loader, no_warning_of_hand_limits():
+        judge = loader.load(agent)
+        stand_in = judge if reference is None else loader.load(reference)
+        name, reference_name = name_of(agent, judge), name_of(reference or agent, stand_in)
+        agents = {name: judge, reference_name: stand_in}
+        if isinstance(seated, Mapping):
+            agents |= {label: loader.load(each) for label, each in seated.items()}
+        else:
+            for each in [seated] if isinstance(seated, str) else seated:
+                loaded = loader.load(each)
+                agents[name_of(each, loaded)] = loaded
+        comparer, number = Comparer(agents, reference_name, stand_in), 0
+        for number, record in enumerate(itertools.chain([first], games)):
+            people = people_in(record)
+            with blaming(f"The agent {name!r}"):
+                check_agent(judge, record.rules)
+                grader.add(judge, record, number, people)
+            comparer.add(record, people)
+    grades = grader.grades()
+    return Review(
+        name,
+        unit_of(judge) if grader.has_values else None,
+        number + 1,
+        grades,
+        tuple(grader.worst_of(decision for grade in grades for decision in grade.worst)),
+        comparer.comparisons(),
+        dict(comparer.not_compared),
+    )

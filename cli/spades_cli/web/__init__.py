@@ -1,0 +1,1 @@
+"""The browser table. Only `server` and `routes` need the `web` extra."""

@@ -1,0 +1,175 @@
+"""A table while people are connected to it: their requests, the agents' turns, and who is told what."""
+
+import asyncio
+import functools
+import json
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
+
+from spades_cli.web import limits
+from spades_cli.web.table import HostedTable, Refusal, log
+from spades_env import InputError
+from spades_env.phrases import printable
+
+Outbox = asyncio.Queue[str]
+_Result = TypeVar("_Result")
+_BURST_SECONDS = 0.02
+"""Agents' moves that come quicker than this are saved and sent together."""
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class _Move(_Request):
+    move: str
+    at: int
+    """The frame's count of actions, so that a repeated request can't make the next decision too."""
+    seconds: float | None = Field(default=None, ge=0)
+    """Since the page showed the turn."""
+
+
+class _Hint(_Request):
+    hint: int
+
+
+class _Name(_Request):
+    name: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.NAME_LENGTH)
+    ]
+
+
+_REQUEST = TypeAdapter[_Move | _Hint | _Name](_Move | _Hint | _Name)
+
+
+class LiveTable:
+    def __init__(self, table: HostedTable, threads: Executor) -> None:
+        self.table, self._threads = table, threads
+        self._outboxes: dict[int, list[Outbox]] = {seat: [] for seat in table.people}
+        self._allowances = {seat: limits.Allowance(*limits.MESSAGES) for seat in table.people}
+        self._lock, self._turn_began = asyncio.Lock(), time.monotonic()
+        self._agents_at_work: asyncio.Task[None] | None = None
+        self._greetings = {seat: table.greeting(seat) for seat in table.people}
+
+    @property
+    def is_busy(self) -> bool:
+        return self._lock.locked() or not (self._agents_at_work is None or self._agents_at_work.done())
+
+    def join(self, seat: int) -> Outbox:
+        if len(self._outboxes[seat]) >= limits.CONNECTIONS_A_SEAT:
+            raise Refusal("This seat is open in too many windows already. Close one, and reload.")
+        self._outboxes[seat].append(outbox := Outbox())
+        outbox.put_nowait(_text(self._greetings[seat]))
+        self._tell_who_is_away()
+        self._wake_agents()
+        return outbox
+
+    def leave(self, seat: int, outbox: Outbox) -> None:
+        self._outboxes[seat].remove(outbox)
+        self._tell_who_is_away()
+
+    def allows(self, seat: int) -> bool:
+        return self._allowances[seat].take()
+
+    async def obey(self, seat: int, text: str, outbox: Outbox) -> None:
+        try:
+            match _REQUEST.validate_json(text):
+                case _Move() as move:
+                    await self._move(seat, move)
+                case _Hint(hint=at):
+                    async with self._lock:
+                        outbox.put_nowait(_text({"hint": await self._call(self.table.hint, seat, at)}))
+                case _Name(name=name):
+                    async with self._lock:
+                        self.table.rename(seat, name)
+                        await self._call(self.table.save)
+                        self._tell({each: {"setting": self.table.setting(each)} for each in self._outboxes})
+        except ValidationError:
+            outbox.put_nowait(_text({"refused": "That is not a request that this table takes."}))
+        except Refusal as refusal:
+            outbox.put_nowait(_text({"refused": str(refusal)}))
+
+    async def page(self, kind: str, seat: int) -> str:
+        async with self._lock:
+            return await self._call(self.table.page, kind, seat)
+
+    async def _move(self, seat: int, move: _Move) -> None:
+        self.table.chosen(seat, move.at, move.move)  # refused at once, even while an agent thinks
+        async with self._lock:
+            action, waited = self.table.chosen(seat, move.at, move.move), time.monotonic() - self._turn_began
+            seconds = waited if move.seconds is None else min(move.seconds, waited)
+            await self._advance(lambda: self.table.step(action, seconds))
+        self._wake_agents()
+
+    def _wake_agents(self) -> None:
+        if self._agents_at_work is None or self._agents_at_work.done():
+            self._agents_at_work = asyncio.create_task(self._let_agents_act())
+
+    def _is_agents_turn(self) -> bool:
+        return self.table.now.turn not in (None, *self.table.people)
+
+    async def _let_agents_act(self) -> None:
+        def burst() -> None:
+            end = time.monotonic() + _BURST_SECONDS
+            while self._is_agents_turn() and time.monotonic() < end:
+                self.table.step(*self.table.ask_agent())
+
+        try:
+            while self._is_agents_turn() and any(self._outboxes.values()):
+                async with self._lock:
+                    if delay := self.table.terms.delay:
+                        answer, _ = await asyncio.gather(
+                            self._call(self.table.ask_agent), asyncio.sleep(delay)
+                        )
+                        await self._advance(functools.partial(self.table.step, *answer))
+                    else:
+                        await self._advance(burst)
+        except Refusal as refusal:
+            self._tell({seat: {"refused": str(refusal)} for seat in self._outboxes})
+
+    async def _advance(self, act: Callable[[], None]) -> None:
+        """Whatever was done is saved and told, even if an agent then fails."""
+        news: dict[int, dict[str, Any]] = {}
+
+        def act_and_save() -> None:
+            try:
+                act()
+            finally:
+                news.update(self.table.news())
+
+        try:
+            await self._call(act_and_save)
+        finally:
+            self._turn_began = time.monotonic()
+            self._tell(news)
+
+    async def _call(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+        except InputError as error:
+            log.error("%s: %s", self.table.path, printable(str(error)))
+            raise Refusal("An agent has failed, and the host is told why. Reload to try again.") from None
+
+    def _tell(self, messages: dict[int, dict[str, Any]]) -> None:
+        for seat, message in messages.items():
+            # Kept here, as a thread may be ahead of what has been saved and told.
+            greeting = self._greetings[seat]
+            greeting["setting"] = message.get("setting", greeting["setting"])
+            for frame in message.get("frames", ()):
+                greeting["sheet"] = [*greeting["sheet"], *([frame["result"]] if "result" in frame else [])]
+                greeting["frames"] = [{name: value for name, value in frame.items() if name != "result"}]
+            for outbox in self._outboxes[seat]:
+                outbox.put_nowait(_text(message))
+
+    def _tell_who_is_away(self) -> None:
+        if len(self._outboxes) > 1:
+            away = [seat for seat, outboxes in self._outboxes.items() if not outboxes]
+            self._tell({seat: {"away": away} for seat in self._outboxes})
+
+
+def _text(message: dict[str, Any]) -> str:
+    return json.dumps(message, ensure_ascii=False, separators=(",", ":"))

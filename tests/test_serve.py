@@ -1,0 +1,367 @@
+"""`spades serve`, on the wire."""
+
+import json
+import re
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import uvicorn
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from serving import LINK, Guest, new_link, request
+from spades_cli.main import app
+from spades_cli.web import limits
+from spades_env import Game, InputError
+from spades_env.pbn import Board, write_pbn
+from spades_env.records import read_records
+
+BOTS = ["--opponents", "greedy", "--adviser", "heuristic"]
+PARTNER = ["--partner", "greedy"]
+SEED = 918273645
+CARD = re.compile(r"(?:10|[2-9JQKA])[♣♦♥♠]|\b[BL]J\b")
+MARKUP = "<img src=x onerror=alert(1)>"
+GATE, STUCK = threading.Event(), threading.Semaphore(0)
+
+
+class Stuck:
+    """The first time that any is asked."""
+
+    has_begun = False
+
+    def act(self, view):
+        if not Stuck.has_begun:
+            Stuck.has_begun = True
+            STUCK.release()
+            assert GATE.wait(60)
+        return view.legal_actions[0]
+
+
+class Flaky:
+    def act(self, view):
+        return view.legal_actions[0] if GATE.is_set() else -1
+
+
+class Host:
+    """Servers on threads of this process, one at a time."""
+
+    def __init__(self, capsys):
+        self.capsys, self.server, self.guests = capsys, None, []
+
+    def start(self, *options):
+        self.stop()
+        self.pool = ThreadPoolExecutor(1)
+        self.running = self.pool.submit(
+            app, ["serve", "--port", "0", *map(str, options)], standalone_mode=False
+        )
+        while not (self.server and self.server.started):
+            if self.running.done():
+                self.running.result()
+            time.sleep(0.005)
+        return LINK.findall(self.capsys.readouterr().out)
+
+    def guest(self, link, **options):
+        self.guests.append(Guest(link, **options))
+        return self.guests[-1]
+
+    def stop(self):
+        while self.guests:
+            self.guests.pop().close()
+        if self.server:
+            self.server.should_exit = True
+            self.running.result(60)
+            self.server = None
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    host, make = Host(capsys), uvicorn.Server
+    monkeypatch.setattr(
+        uvicorn, "Server", lambda config: setattr(host, "server", make(config)) or host.server
+    )
+    GATE.clear()
+    yield host
+    GATE.set()
+    host.stop()
+
+
+def saved():
+    (path,) = Path("spades-tables").glob("*.jsonl")
+    (record,) = read_records(path)
+    return record
+
+
+def moved(link, front):
+    """The same seat at a server on another port."""
+    return LINK.match(front)[0].split("/seat/")[0].rstrip("/") + link[link.index("/seat/") :]
+
+
+def play_out(guest, pick=lambda legal: legal[0], hints=False):
+    while guest.wait_for_turn():
+        if hints:
+            assert "hint" in guest.ask(hint=guest.frame["at"])
+        assert "frames" in guest.move(pick(guest.frame["legal"]))
+
+
+def seen_by(record, seat):
+    """By the count of actions: the cards that the seat has seen in that hand."""
+    rules, seen = record.rules, []
+    for index, hand in enumerate(record.hands):
+        game = record.game(hand=index)
+        for action in hand.actions:
+            view = game.view(seat)
+            cards = {
+                *view.hand,
+                *view.passed,
+                *view.discards,
+                view.offered,
+                *(card for _, card in view.plays),
+            }
+            seen.append({rules.pack.name(card) for card in cards - {None}})
+            game.step(action)
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("rules", "people"),
+    [
+        ("players = 4", "0,1"),
+        ("players = 2", "0,1"),
+        ("blind_nil = true\nblind_nil_behind = 0", "0,2"),
+        ('preset = "jokers"', "3"),
+    ],
+)
+def test_no_seat_is_sent_a_card_that_it_has_not_seen_nor_the_seed_nor_anothers_link(host, rules, people):
+    Path("house.toml").write_text(rules)
+    bots = [] if "= 2" in rules else BOTS[:2] + PARTNER * (people != "0,2")
+    links = host.start(
+        *bots,
+        *BOTS[2:],
+        "--rules",
+        "house.toml",
+        "--people",
+        people,
+        "--hands",
+        2,
+        "--seed",
+        SEED,
+        "--tables",
+        1,
+    )
+    early = [request(link + page) for link in links for page in ("", "review", "replay")]
+    assert [status for status, _, _ in early] == [200, 409, 409] * len(links)
+    assert not any(set(CARD.findall(text)) - {"BJ"} for _, _, text in early)  # the script paints that one red
+    guests = [host.guest(link) for link in links]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda guest: play_out(guest, hints=True), guests))
+    record = saved()
+    assert record.is_over and ("blind" not in rules or record.game().history[0].blind)
+    secrets = [
+        str(SEED),
+        *json.loads(next(Path("spades-tables").glob("*.jsonl")).read_text())["keys"],
+        *map(str, record._keys),
+    ]
+    for seat, guest in zip(map(int, people.split(",")), guests, strict=True):
+        seen, checked = seen_by(record, seat), 0
+        for message in map(json.loads, guest.heard):
+            message.get("setting", {}).pop("rules", None)  # they name the jokers
+            for part in (*message.pop("frames", ()), *filter(None, [message.pop("hint", None)])):
+                shown = set(CARD.findall(json.dumps(part, ensure_ascii=False)))
+                if "result" in part:
+                    hand = record.game().history[part["hand"] - 1]
+                    own = record.game(part["hand"] - 1, len(hand.actions) - 1).view(seat).discards
+                    assert shown <= set(
+                        map(record.rules.pack.name, (*own, *(card for _, card in hand.plays)))
+                    )
+                else:
+                    assert shown <= seen[part["at"]]
+                checked += bool(shown)
+            assert not CARD.findall(json.dumps(message, ensure_ascii=False))
+        assert checked > 80
+        pages = [request(guest.link + page) for page in ("", "review", "replay")]
+        assert [status for status, _, _ in pages] == [200] * 3
+        everything = "".join([*guest.heard, *(f"{headers}{text}" for _, headers, text in pages)])
+        others = [link[-33:-1] for link in links if link != guest.link]
+        assert not [secret for secret in (*secrets, *others) if secret in everything]
+
+
+def test_a_wrong_request_is_refused_and_the_game_is_unchanged(host):
+    links = host.start(*BOTS, "--people", "0,2", "--seed", 5)
+    first, second = map(host.guest, links)
+    first.wait_for_turn(), second.hear("frames")
+    while second.frame["turn"] != 0:
+        second.hear("frames")
+    before, at = saved(), first.frame["at"]
+    assert second.ask(move="bid 3", at=at) == {"refused": "It isn't your turn."}
+    assert second.ask(hint=at) == {"refused": "It isn't your turn."}
+    assert "your turn to bid" in first.move("qd")["refused"]
+    assert "made already" in first.ask(move="bid 3", at=at - 1)["refused"]
+    for wrong in (
+        {"move": "x", "at": at},
+        {"move": 55, "at": at},
+        {"move": "3"},
+        {"name": " "},
+        {"name": "x" * 41},
+    ):
+        assert "refused" in first.ask(**wrong)
+    for text in ("{", "[]", b"\xff"):
+        first.socket.send(text)
+        first.hear("refused")
+    for link in (links[0][:-2] + "x/", links[0].replace("-0-", "-2-"), links[0].replace("-0-", "-1-")):
+        assert request(link)[0] == request(link + "review")[0] == 404
+        assert "doesn't lead to a seat" in host.guest(link).hear("refused")["refused"]
+    assert request(links[0].split("seat/")[0] + "tables", "POST")[0] == 403
+    assert saved() == before
+
+
+def test_a_double_click_makes_one_move_even_where_the_seat_moves_twice_running(host):
+    Path("house.toml").write_text("blind_nil = true\nblind_nil_behind = 0\n")
+    guest = host.guest(new_link(*host.start(*BOTS, *PARTNER, "--rules", "house.toml", "--seed", 5)))
+    guest.wait_for_turn()
+    guest.move("blind nil"), guest.wait_for_turn()
+    for move in guest.frame["legal"][:2]:
+        guest.socket.send(json.dumps({"move": move, "at": guest.frame["at"]}))
+    assert "made already" in guest.hear("refused")["refused"]
+    assert len(saved().game().view(0).passed) == 1
+
+
+def test_it_listens_on_loopback_and_refuses_other_hosts_and_origins(host):
+    (front,) = host.start(*BOTS, *PARTNER)
+    assert host.server.servers[0].sockets[0].getsockname()[0] == "127.0.0.1"
+    link = new_link(front)
+    assert request(front, Host="localhost:1")[0] == request(front, Origin=front[:-1])[0] == 200
+    for headers in (
+        {"Host": "other.example"},
+        {"Host": "["},
+        {"Origin": "http://other.example"},
+        {"Origin": "null"},
+    ):
+        assert request(link, **headers)[0] == request(front + "tables", "POST", **headers)[0] == 403
+    with pytest.raises(InvalidStatus, match="403"):
+        host.guest(link, origin="http://localhost:1")
+    assert len(list(Path("spades-tables").glob("*.jsonl"))) == 1
+
+
+def test_the_limits_hold(host, monkeypatch):
+    for name, limit in {
+        "OPEN_TABLES": 2,
+        "NEW_TABLES": (3, 0),
+        "MESSAGES": (5, 0),
+        "CONNECTIONS_A_SEAT": 1,
+    }.items():
+        monkeypatch.setattr(limits, name, limit)
+    (front,) = host.start(*BOTS, *PARTNER)
+    links = [new_link(front) for _ in range(3)]
+    assert request(front + "tables", "POST")[0] == 429
+    talker, shouter = map(host.guest, links[:2])
+    talker.wait_for_turn(), shouter.wait_for_turn()
+    assert "limit of 2 tables" in host.guest(links[2]).hear("refused")["refused"]
+    assert "windows already" in host.guest(links[0]).hear("refused")["refused"]
+    assert ["Too many" in talker.ask()["refused"] for _ in range(6)] == [False] * 5 + [True]
+    with pytest.raises(ConnectionClosed, match="1009"):
+        shouter.ask(name="x" * limits.MESSAGE_BYTES)
+    assert host.guest(links[2]).wait_for_turn()  # in the place of a table that was left
+
+
+def test_a_restarted_server_goes_on_and_loads_only_the_agents_that_it_is_given(host, caplog):
+    options = [*BOTS, *PARTNER, "--hands", 2, "--seed", 5, "--tables", 1]
+    play_out(host.guest(*host.start(*options, "--folder", "whole")))
+    (link,) = host.start(*options)
+    guest = host.guest(link)
+    for _ in range(17):
+        guest.wait_for_turn(), guest.move()
+    guest.wait_for_turn()
+    (other,) = host.start("--opponents", "random", "--partner", "random", "--adviser", "random")
+    assert "can't be opened" in host.guest(moved(link, other)).hear("refused")["refused"]
+    assert "'greedy', which this command line doesn't name" in caplog.text
+    (again,) = host.start(*options)
+    assert again == moved(link, again)
+    back = host.guest(again)
+    assert len(back.hear("sheet")["sheet"]) == 1 and back.frame == guest.frame
+    play_out(back)
+    assert saved().hands == next(read_records(next(Path("whole").glob("*.jsonl")))).hands
+
+
+def test_a_study_has_fixed_deals_hidden_names_no_hints_one_delay_and_times(host):
+    boards = [Board(dealer, Game(seed=dealer).hands) for dealer in (3, 0)]
+    write_pbn("study.pbn", boards)
+    study = ["--deals", "study.pbn", "--hide-names", "--no-hints", "--delay", 0.01]
+    guest = host.guest(new_link(*host.start(*BOTS, *PARTNER, *study)))
+    guest.wait_for_turn()
+    assert "no hints" in guest.ask(hint=0)["refused"]
+    assert guest.ask(name=MARKUP)["setting"]["names"] == [MARKUP, "bot 1", "bot 2", "bot 3"]
+    began = time.monotonic()
+    guest.move(seconds=1000), guest.wait_for_turn(), guest.move(seconds=0)
+    play_out(guest)
+    assert time.monotonic() - began > 84 * 0.01
+    pages = "".join(request(guest.link + page)[2] for page in ("review", "replay"))
+    assert "points a hand" in pages and MARKUP not in pages
+    assert not re.search("greedy|heuristic", pages + "".join(guest.heard), re.IGNORECASE)
+    record = saved()
+    assert [(hand.dealer, hand.deal) for hand in record.hands] == boards
+    assert record.agents == (MARKUP, "greedy", "greedy", "greedy")
+    seconds = record.notes["seconds"]
+    assert list(map(len, seconds)) == [56, 56] and 0 < seconds[0][0] < 100 and seconds[0][4] == 0
+
+
+def test_an_agent_that_is_stuck_holds_up_no_other_table(host):
+    (front,) = host.start("--opponents", "test_serve:Stuck", *PARTNER, *BOTS[2:], "--seed", 5, "--hands", 1)
+    stuck = host.guest(new_link(front))
+    assert STUCK.acquire(timeout=60)
+    stuck.hear("frames")
+    assert stuck.ask(move="3", at=0) == {"refused": "It isn't your turn."}
+    play_out(host.guest(new_link(front)))
+    GATE.set()
+    assert stuck.wait_for_turn()
+
+
+def test_a_failing_agent_is_named_to_the_host_alone_and_can_be_tried_again(host, caplog):
+    link = new_link(*host.start("--opponents", "test_serve:Flaky", *PARTNER, *BOTS[2:], "--seed", 5))
+    assert host.guest(link).hear("refused")["refused"].startswith("An agent has failed")
+    assert "seat 3, 'test_serve:Flaky', played illegally" in caplog.text
+    GATE.set()
+    assert host.guest(link).wait_for_turn()
+
+
+def test_a_game_that_can_not_be_saved_goes_on_and_says_so(host):
+    guest = host.guest(new_link(*host.start(*BOTS, *PARTNER, "--seed", 5)))
+    guest.wait_for_turn()
+    shutil.rmtree("spades-tables")
+    assert guest.move()["saved"] is False
+    guest.wait_for_turn()
+    Path("spades-tables").mkdir()
+    assert guest.move()["saved"] and saved().game().bids[0] == 0
+
+
+def test_the_sample_table_goes_on(host):
+    Path("spades-tables").mkdir()
+    sample = Path(__file__).parent / "samples" / "served-table-v1.jsonl"
+    shutil.copy(sample, "spades-tables/20260101-000000-00000000.jsonl")
+    guest = host.guest(*host.start(*BOTS, *PARTNER, "--tables", 1, "--hands", 2))
+    assert guest.hear("setting")["setting"]["names"][0] == "Ann"
+    play_out(guest)
+    assert saved().is_over and saved().notes["hints"] == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--people", "0,0"], "seat of their own"),
+        (["--people", "north"], "seat numbers"),
+        (["--people", "0,2"], "room for 0"),
+        (["--people", "7"], "from 0 to 3"),
+        (["--delay", "-1"], "delay"),
+        (["--tables", "201"], "--tables"),
+        (["--adviser", "heuristc"], "Did you mean"),
+        (["--url", "lab"], "scheme and a host"),
+        (["--deals", "none.pbn"], "Can't read"),
+    ],
+)
+def test_a_bad_option_is_refused_before_anything_is_written(host, options, message):
+    with pytest.raises(InputError, match=message):
+        host.start(*BOTS, *PARTNER, *options)
+    assert not list(Path().iterdir())
