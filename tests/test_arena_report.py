@@ -2,9 +2,11 @@
 
 import itertools
 import shlex
+from pathlib import Path
 
 import pytest
 
+from pages import unreadable
 from spades_agents.arena import evaluate, tournament
 from spades_env.cards import parse_card
 from spades_env.records import read_records
@@ -58,3 +60,27 @@ def test_the_bids_under_a_chart_stay_apart_at_the_longest_hands(browser, tmp_pat
     boxes = [label.bounding_box() for label in labels]
     assert labels[-1].text_content() == "16"
     assert all(left["x"] + left["width"] + 3 < right["x"] for left, right in itertools.pairwise(boxes))
+
+
+def test_the_answer_comes_first_and_is_whole_on_a_phone(browser, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    agents = {"runs/experiment/seed1": "heuristic", "runs/experiment/seed2": "heuristic", "random": "random"}
+    result = tournament(agents, 20, truncate_after=8, record="games.jsonl")
+    Path("pages").mkdir()
+    result.write_report("pages/report.html", "games.jsonl")
+    browser.set_viewport_size({"width": 390, "height": 760})
+    browser.goto(Path("pages/report.html").absolute().as_uri())
+
+    assert unreadable(browser) == []
+    assert "by 0 Elo points. That lead is not decided" in browser.inner_text("#answer")
+    assert browser.locator("#answer").bounding_box()["y"] < 120
+    lead = result.ratings[1].rating - result.ratings[2].rating
+    second, last = (row.inner_text() for row in browser.locator("#ratings tbody tr").all()[1:])
+    assert f"{lead:+,.0f}" in second and "\ndecided" in second and "at most" in last
+    assert browser.locator("#ratings .interval").count() == 0
+    assert all(0 < mark.bounding_box()["x"] < 380 for mark in browser.locator("#ratings circle").all())
+    lines = "all => all.map(th => [...th.childNodes].filter(each => each.data).map(each => {"
+    lines += "const range = new Range(); range.selectNode(each); return range.getClientRects().length }))"
+    assert set(itertools.chain(*browser.locator("tbody th").evaluate_all(lines))) == {1}
+    assert "matches take turns" in browser.inner_text("main")
+    assert shlex.split(browser.inner_text(".way code"))[2] == str(tmp_path / "games.jsonl")

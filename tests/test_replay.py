@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from pages import unreadable
 from positions import act, finish_hand, opening, play_randomly
 from spades_cli.main import app
 from spades_env import Game, IllegalAction, InputError, Rules
@@ -13,9 +14,15 @@ from spades_env.actions import action_name
 from spades_env.cards import card_name
 from spades_env.records import Record, write_records
 from spades_env.render.replay import replay_page
+from spades_env.render.score_sheet import explained
+from spades_env.rules import PRESETS
 
 SAMPLE = Path(__file__).parent / "samples" / "record-v1.jsonl"
 BOXES = "all => all.map(each => each.getBoundingClientRect().toJSON())"
+UNCOVERED = """all => all.every(each => {
+  const box = each.getBoundingClientRect();
+  return document.elementFromPoint(box.right - 1, box.y + box.height / 2).closest(".card") === each.closest(".card");
+})"""
 MARKUP = '</script><img src=x onerror="document.title=1"><b>{{ 7*7 }}&amp;'
 
 
@@ -96,6 +103,24 @@ def test_a_bad_option_is_refused_and_nothing_is_written(tmp_path, monkeypatch, o
     with pytest.raises(InputError, match=message):
         replay(SAMPLE, "--out", "page.html", *options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_page_that_exists_is_kept_and_the_hand_still_opens(tmp_path):
+    write_records(path := tmp_path / "games.jsonl", [Record.of(two_hands())])
+    replay(path, "--agent", "test_replay:LikesLow")
+    first = (tmp_path / "games.game1.html").read_bytes()
+    for _ in range(2):
+        assert replay(path, "--hand", 2).stdout.endswith("games.game1-2.html\n")
+    assert '"firstHand":1' in (tmp_path / "games.game1-2.html").read_text(encoding="utf-8")
+    assert (tmp_path / "games.game1.html").read_bytes() == first
+
+
+@pytest.mark.parametrize(
+    "preset", [*PRESETS, Rules(boston=300), Rules(bag_penalty_to="opponents", bag_limit=2)], ids=str
+)
+def test_the_explanation_of_a_score_adds_up_to_it(preset):
+    hand = finish_hand(Game(preset, 3)).history[0]
+    assert tuple(sum(int(points) for _, points in team) for team in explained(hand)) == hand.points
 
 
 def test_a_damaged_game_is_refused_with_its_line(tmp_path):
@@ -192,6 +217,81 @@ class TestInBrowser:
         assert (press(page), page.input_value("#viewer")) == ("Hand 2, step 1 of 56", "2")
         page.goto(page.url.replace("step=1", "step=999"))
         page.wait_for_url("**step=56*")
+
+    @pytest.mark.parametrize(
+        "rules", ["standard", "three-player", "two-player", "jokers", Rules(players=8)], ids=str
+    )
+    def test_on_a_phone_it_is_all_readable_and_no_rank_is_covered(self, show, browser, rules):
+        game = two_hands(rules)
+        browser.set_viewport_size({"width": 390, "height": 760})
+        page = show(
+            game, LikesLow(), [f"runs/a-long-experiment/seed{n}" for n in range(game.rules.players)], hand=1
+        )
+        assert page.locator("#moves").bounding_box()["y"] < page.locator("#sheet").bounding_box()["y"]
+        assert game.history[0].score.contract_points[0] and "contract" in page.inner_text("#sheet")
+        page.click("#disagreement")
+        assert press(page) != f"Hand 2, step 0 of {len(game.history[1].actions)}"
+        for step in (len(game.history[1].actions), 26 * game.rules.has_draw):
+            page.fill("#step", str(step))
+            assert unreadable(page) == []
+        assert page.locator(".name").evaluate_all(
+            "all => all.every(each => each.scrollWidth <= each.clientWidth)"
+        )
+        for width in (390, 1280):
+            page.set_viewport_size({"width": width, "height": 1600})
+            assert page.locator(".fan .card b span").evaluate_all(UNCOVERED)
+
+    def test_eight_seats_tricks_stay_apart(self, show):
+        page = show(finish_hand(Game(Rules(players=8, max_hands=1), 1)))
+        press(page, "End")
+        assert page.locator("#tricks td, .panel").evaluate_all(
+            "all => all.every(e => e.scrollWidth <= e.clientWidth)"
+        )
+
+    def test_a_key_held_for_long_leaves_the_right_address(self, show):
+        page = show(finish_hand(finish_hand(finish_hand(two_hands(Rules(target=10**6))))))
+        for _ in range(260):
+            page.keyboard.down("ArrowRight")
+        page.keyboard.up("ArrowRight")
+        page.reload()
+        assert press(page) == "Hand 5, step 32 of 56"
+
+    def test_a_seats_score_sheet_has_only_what_has_happened(self, show):
+        page = show(two_hands(), seat=1, hand=1)
+        assert page.locator("#sheet td.score").count() == 2
+        page.fill("#step", "56")
+        assert page.locator("#sheet td.score").count() == 4
+
+    def test_a_difference_too_small_to_show_is_no_disagreement_and_the_last_is_said(self, show):
+        agent = LikesLow()
+        agent.values = lambda view: {a: -0.01 * (a == 53) - 5 * (a > 53) for a in view.legal_actions}
+        page = show(act(opening(), "nil 1 5"), agent)
+        assert "-0.0" not in page.inner_text("#moves")
+        assert press(page, "d") == press(page, "d") == "Hand 1, step 2 of 3"
+        assert page.inner_text("#caption") == "There are no more disagreements."
+
+    def test_the_menu_keeps_its_arrow_keys_and_a_seat_alone_is_an_address(self, show):
+        page = show(two_hands())
+        page.focus("#viewer")
+        assert (press(page, "ArrowDown"), page.input_value("#viewer")) == ("Hand 1, step 0 of 56", "0")
+        address = page.url.partition("#")[0]
+        page.goto("about:blank")
+        page.goto(address + "#seat=1")
+        assert len(cards(page, "#table")) == 13 and page.input_value("#viewer") == "1"
+
+    def test_discards_received_cards_and_a_cut_are_shown(self, show):
+        page = show(act(opening("two-player", deal=range(52)), "discard keep"), seat=0, step=2)
+        assert page.get_attribute(".card.new", "title") == "3♣" and "discarded 2♣" in page.inner_text(
+            "#seat-0"
+        )
+        assert page.locator(".exchanges").count() == 1
+        game = play_randomly(act(opening(Rules(nil_pass=2)), "nil 3 3 3"), 4)
+        page.goto("about:blank")
+        page = show(game, seat=0, step=8)
+        assert sorted(e.get_attribute("title") for e in page.locator(".new").all()) == names(
+            game.view(0).received
+        )
+        assert "cut off after 3 hands" in replay_page(Record.of(two_hands(), notes={"truncated": True}))
 
     def test_names_stay_text_and_the_page_asks_for_nothing_else(self, show, browser):
         requests = []

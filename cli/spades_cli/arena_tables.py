@@ -10,8 +10,10 @@ from spades_agents.arena import Results, Score
 from spades_agents.arena.formatting import (
     STYLE_COLUMNS,
     footnotes,
+    leads,
     percent,
     percents,
+    rating,
     signed,
     signed_span,
     style_rows,
@@ -37,10 +39,17 @@ def _tables(results: Results) -> Iterable[tuple[str, Table]]:
     names, unit = [rated.agent for rated in results.ratings], f"{results.conditions.episode}s"
     if len(results.matches) > 1 and names:
         rows = [
-            (each.agent, signed(each.rating, 0), signed_span(each.rating_ci, 0), signed_span(each.lead_ci, 0))
-            for each in results.ratings
+            (
+                each.agent,
+                rating(each),
+                signed_span(each.rating_ci, 0),
+                lead,
+                signed_span(each.lead_ci, 0),
+                verdict,
+            )
+            for each, (lead, verdict) in zip(results.ratings, leads(results), strict=True)
         ]
-        yield "Ratings", table_of(("agent", "Elo", "interval", "lead over the next"), rows)
+        yield "Ratings", table_of(("agent", "Elo", "interval", "lead over the next", "interval", ""), rows)
         games = results.matches[0].games
         yield (
             f"Win rate of the row against the column, in {games:,} {unit}",

@@ -1,6 +1,8 @@
 """Results as one HTML page that needs no network and no script."""
 
 import math
+import os
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,18 +45,21 @@ def write_report(results: RunFigures, path: Path, record: str | None) -> None:
     formats = (
         formatting.percent,
         formatting.percents,
+        formatting.rating,
         formatting.signed,
         formatting.signed_span,
         shlex.quote,
     )
-    templates.filters |= {each.__name__: each for each in formats}
+    templates.filters |= {each.__name__: each for each in formats} | {"pieces": _pieces}
     used = np.sum([style.bids_against_tricks for style in results.styles], axis=0)
     size = int(np.argwhere(used).max()) + 1
     page = templates.get_template("report.html").render(
         results=results,
-        record=record,
+        # Absolute, so that the page's commands work from any folder.
+        record=record and os.path.abspath(record),
+        leads=formatting.leads(results),
         names=[rated.agent for rated in results.ratings],
-        rating_axis=_axis_around([bound for rated in results.ratings for bound in rated.rating_ci]),
+        rating_axis=_axis_around([rated.rating for rated in results.ratings]),
         rate_axis=_Axis(0, 1, (0, 0.25, 0.5, 0.75, 1)),
         size=size,
         bubbles=[(style, _bubbles(style)) for style in results.styles],
@@ -65,6 +70,11 @@ def write_report(results: RunFigures, path: Path, record: str | None) -> None:
     )
     with replacing(path) as file:
         file.write(page.encode())
+
+
+def _pieces(name: str) -> list[str]:
+    """Between these a name may wrap. A word is cut only if no column could hold it."""
+    return re.findall(r"[^/,:+_]{1,20}[/,:+_]*|[/,:+_]+", name)
 
 
 def _axis_around(bounds: list[float]) -> _Axis:

@@ -1,8 +1,9 @@
 """Figures as people read them, alike in the terminal, the report and the docs."""
 
+import itertools
 from collections.abc import Callable
 
-from spades_agents.arena._figures import RunFigures, Style
+from spades_agents.arena._figures import Rating, RunFigures, Style
 from spades_agents.arena._statistics import Interval
 
 
@@ -20,6 +21,21 @@ def signed(value: float, digits: int = 1) -> str:
 
 def signed_span(interval: Interval | None, digits: int = 1) -> str:
     return " to ".join(signed(bound, digits) for bound in interval or ()).replace("inf", "∞")
+
+
+def rating(rated: Rating) -> str:
+    """With no win, or no loss, the games give only a bound: the figure itself comes from the prior."""
+    bound = {0.0: "at most ", 1.0: "at least "}.get(rated.score.win_rate, "")
+    return bound + signed(rated.rating, 0)
+
+
+def leads(results: RunFigures) -> list[tuple[str, str]]:
+    """By rating: its lead over the next agent, and whether that is decided. Empty for the last."""
+    found = []
+    for rated, below in itertools.pairwise(results.ratings):
+        is_decided = rated.leads_ci[below.agent][0] > 0
+        found.append((signed(rated.rating - below.rating, 0), "decided" if is_decided else "not decided"))
+    return [*found, ("", "")]
 
 
 STYLE_COLUMNS: dict[str, Callable[[Style], str]] = {

@@ -51,6 +51,8 @@ function draw() {
   Object.assign(byId("ask"), { hidden: !setting.hints, disabled: !isMine });
   byId("hint-key").hidden = !setting.hints;
   byId("hint").hidden = !hint;
+  byId("last").hidden = !frame.lastTrick.length;
+  byId("scores").hidden = !sheet.length;
   drawTricks(setting, frame.lastTrick);
   drawSheet(setting, sheet);
   if (isMine && usesKeys && !document.activeElement?.matches("input, select")) {

@@ -69,8 +69,13 @@ def tricks_of(position: Position) -> list[dict[str, Any]]:
     """This hand's finished tricks, each with its cards by seat."""
     name = position.rules.pack.name
     return [
-        {"cards": [name(card) for _, card in sorted(plays)], "leader": plays[0][0], "winner": winner}
-        for plays, winner in finished_tricks(position)
+        {
+            "number": n,
+            "cards": [name(card) for _, card in sorted(plays)],
+            "leader": plays[0][0],
+            "winner": winner,
+        }
+        for n, (plays, winner) in enumerate(finished_tricks(position), 1)
     ]
 
 

@@ -81,8 +81,8 @@ function drawTable(setting, frame, bottom, isOpen, drawCard) {
 }
 
 function drawTricks(setting, tricks) {
-  const rows = tricks.map(({ cards, leader, winner }, index) => make(
-    "tr", "", make("th", "", index + 1),
+  const rows = tricks.map(({ number, cards, leader, winner }) => make(
+    "tr", "", make("th", "", number),
     ...cards.map((name, seat) => make("td", [red(name), seat === winner && "won", seat === leader && "led"], name))));
   const heads = setting.names.map((_, seat) => inTeam(setting, "th", seat, seat));
   byId("tricks").replaceChildren(make("tr", "", make("th", ""), ...heads), ...rows);
