@@ -115,7 +115,7 @@ def test_a_whole_game_with_a_reload_and_a_restart(serve, sit, device):
 
     before = you.table()
     you.press(".card.barred")
-    page.wait_for_selector("text=you must follow suit, and clubs were led")
+    page.wait_for_selector("text=Not allowed: you must follow suit")
     you.look("illegal")
     you.press("#ask")
     page.wait_for_selector(".card.advised")
