@@ -68,7 +68,7 @@ async def measure(links: list[str], slow: list[str], pause: float, seconds: floa
             middle, high = np.percentile(moves, [50, 95])
             print(
                 f"{len(tables)} of {name}: {len(moves):,} moves, median {middle:.1f} ms, 95% {high:.1f} ms, "
-                f"{np.mean(moves < 100):.1%} within 100 ms; {middle / np.median(refusals):.1f} times a refusal"
+                f"{np.mean(moves < 100):.1%} within 100 ms; {middle / np.median(refusals):.1f} x a refusal"
             )
 
 
@@ -92,8 +92,9 @@ def main() -> None:
             before = sum(psutil.Process(server.pid).cpu_times()[:2])
             asyncio.run(measure(links, slow, options.pause, options.seconds))
             process = psutil.Process(server.pid)
+            used = sum(process.cpu_times()[:2]) - before
             print(
-                f"Server: {process.memory_info().rss / 1e6:.0f} MB, {sum(process.cpu_times()[:2]) - before:.1f} "
+                f"Server: {process.memory_info().rss / 1e6:.0f} MB, {used:.1f} "
                 f"CPU-seconds. Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores."
             )
         finally:

@@ -76,7 +76,7 @@ def test_the_answer_comes_first_and_is_whole_on_a_phone(browser, tmp_path, monke
     assert browser.locator("#answer").bounding_box()["y"] < 120
     lead = result.ratings[1].rating - result.ratings[2].rating
     second, last = (row.inner_text() for row in browser.locator("#ratings tbody tr").all()[1:])
-    assert f"{lead:+,.0f}" in second and "\ndecided" in second and "at most" in last
+    assert f"{lead:+,.0f}" in second and "\ndecided" in second and "a ceiling" in last
     assert browser.locator("#ratings .interval").count() == 0
     assert all(0 < mark.bounding_box()["x"] < 380 for mark in browser.locator("#ratings circle").all())
     lines = "all => all.map(th => [...th.childNodes].filter(each => each.data).map(each => {"

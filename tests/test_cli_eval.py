@@ -47,7 +47,7 @@ def test_a_tournament_with_everything(spades, tmp_path):
     line = "tournament greedy heuristic greedy --games 6 --partners --record games.jsonl --report page.html"
     output = spades(line)
     assert all(words in output for words in ("Ratings", "greedy (2)", "as partners", "54 games"))
-    assert "spades replay games.jsonl" in (tmp_path / "page.html").read_text()
+    assert f"spades replay {tmp_path / 'games.jsonl'}" in (tmp_path / "page.html").read_text()
     assert len((tmp_path / "games.jsonl").read_text().splitlines()) == 54
     assert spades(f"{line} --csv").startswith("kind,agent,opponent,games,win_rate,win_rate_low")
 

@@ -21,7 +21,8 @@ SAMPLE = Path(__file__).parent / "samples" / "record-v1.jsonl"
 BOXES = "all => all.map(each => each.getBoundingClientRect().toJSON())"
 UNCOVERED = """all => all.every(each => {
   const box = each.getBoundingClientRect();
-  return document.elementFromPoint(box.right - 1, box.y + box.height / 2).closest(".card") === each.closest(".card");
+  const top = document.elementFromPoint(box.right - 1, box.y + box.height / 2);
+  return top.closest(".card") === each.closest(".card");
 })"""
 MARKUP = '</script><img src=x onerror="document.title=1"><b>{{ 7*7 }}&amp;'
 

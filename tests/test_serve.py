@@ -45,6 +45,25 @@ class Flaky:
         return view.legal_actions[0] if GATE.is_set() else -1
 
 
+class Lone:
+    """One object for every table."""
+
+    def __init__(self):
+        self.busy, self.clashes, self.closed = threading.Lock(), 0, 0
+
+    def act(self, view):
+        self.clashes += self.busy.locked() + self.closed
+        with self.busy:
+            time.sleep(0.001)
+        return view.legal_actions[0]
+
+    def close(self):
+        self.closed += 1
+
+
+LONE = Lone()
+
+
 class Host:
     """Servers on threads of this process, one at a time."""
 
@@ -317,6 +336,14 @@ def test_an_agent_that_is_stuck_holds_up_no_other_table(host):
     play_out(host.guest(new_link(front)))
     GATE.set()
     assert stuck.wait_for_turn()
+
+
+def test_an_object_that_all_tables_share_is_asked_by_one_at_a_time_and_closed_at_the_end(host):
+    links = host.start("--opponents", "test_serve:LONE", *PARTNER, *BOTS[2:], "--hands", 1, "--tables", 3)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(play_out, map(host.guest, links)))
+    host.stop()
+    assert (LONE.clashes, LONE.closed) == (0, 1)
 
 
 def test_a_failing_agent_is_named_to_the_host_alone_and_can_be_tried_again(host, caplog):

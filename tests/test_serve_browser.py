@@ -14,6 +14,7 @@ from spades_env.records import read_records
 pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=document.title=1>"
+SEED = 8
 WANTED = "button.legal, dialog[open], #review"
 
 
@@ -173,7 +174,7 @@ def test_two_people_play_by_their_links(serve, sit):
 def test_other_tables_by_touch(serve, sit, tmp_path, rules, screens):
     (tmp_path / "house.toml").write_text(rules)
     partner = [] if rules in ("players = 2", "players = 3") else ["--partner", "greedy"]
-    options = ["--opponents", "heuristic", "--adviser", "heuristic", *partner, "--hands", 1, "--seed", 8]
+    options = ["--opponents", "heuristic", "--adviser", "heuristic", *partner, "--hands", 1, "--seed", SEED]
     you = sit(*serve("--rules", tmp_path / "house.toml", "--tables", 1, *options), PHONE)
     you.play()
     assert serve.saved().is_over and you.screens >= screens | {"result", "review"}

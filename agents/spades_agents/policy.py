@@ -20,6 +20,8 @@ _NEAR_TIE = 1e-3
 class PolicyAgent(MixedAgent):
     """A base for agents that score an encoding's actions, and take the best."""
 
+    values_unit = "log-probability"
+
     def _encoding_for(self, rules: Rules) -> Encoding:
         """Raises `InputError` if the agent can't play by these rules."""
         raise NotImplementedError

@@ -2,23 +2,20 @@
 
 import itertools
 import os
-import threading
 import time
 import warnings
-import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from spades_agents.faults import blaming, fault
 from spades_agents.loading import Loader, runs_code
+from spades_agents.sharing import SharedAgents
 from spades_agents.specs import split_team
-from spades_agents.valuing import ValuingAgent
-from spades_env.agent import Agent, is_async
+from spades_env.agent import Agent
 from spades_env.driver import Driver
 from spades_env.errors import InputError, whole_number
 from spades_env.finished_hand import FinishedHand
@@ -33,9 +30,6 @@ from spades_env.setup import Deal, set_up
 from spades_env.view import View
 
 PERSON = "you"
-
-_LOCKS = weakref.WeakValueDictionary[int, Any]()
-_MAKING_A_LOCK = threading.Lock()
 
 
 class Place(Settings):
@@ -68,11 +62,10 @@ class Session:
         self.path: Path | None = None
         """Where the game is kept saved, if anywhere."""
         self._adviser, self._deals = adviser, deals
-        self._locks: dict[str, AbstractContextManager[Any]] = {}
-        self._loader, self._agents = Loader(trust), dict[str, Agent]()
+        self.agents = SharedAgents(game.rules, trust)
         self._driver = Driver(game.rules, 1)
         with ExitStack() as unless_seated:
-            unless_seated.enter_context(self._loader)
+            unless_seated.enter_context(self.agents)
             for seat, name in enumerate(self.names):
                 if seat not in self.people:
                     self._driver.seated[0, seat] = self._driver.enrol(self.agent(name))[seat]
@@ -107,39 +100,28 @@ class Session:
 
     def ask_agent(self) -> int:
         """The action of the agent whose turn it is, unplayed."""
-        with self._naming_the_seat(), self._locks[self.names[self.game.turn or 0]]:
+        with self._naming_the_seat(), self.agents.holding(self.names[self.game.turn or 0]):
             return self._driver.ask_seated(self.game._tables, 0)
 
     def close(self) -> None:
-        self._loader.close()
+        self.agents.close()
 
     def _show_agents(self, hand: FinishedHand) -> None:
-        with self._naming_the_seat(), self.holding_agents():
+        with self._naming_the_seat(), self.agents.holding():
             self._driver.end_hands(hand._tables, np.zeros(1, np.int64), lambda _: True)
-
-    @contextmanager
-    def holding_agents(self) -> Iterator[None]:
-        """Keep other threads from the agents that may be shared with other sessions."""
-        with ExitStack() as held:
-            for lock in sorted(self._locks.values(), key=id):
-                held.enter_context(lock)
-            yield
 
     def hint(self, view: View) -> tuple[str, Opinion]:
         """The adviser's name, and what it makes of a person's view."""
         self._adviser = self._adviser or default_agent(self.game.rules)
         with blaming(f"The adviser, {self._adviser!r},"), no_warning_of_hand_limits():
             adviser = self.agent(self._adviser)
-            with self._locks[self._adviser]:
+            with self.agents.holding(self._adviser):
                 return self._adviser, opinion(adviser, view)
 
     def agent(self, name: str) -> Agent:
         """The agent of this name, loaded once for the session."""
-        if name not in self._agents:
-            with no_warning_of_hand_limits():
-                self._agents[name] = self._loader.load(name, self.game.rules)
-            self._locks[name] = _lock_for(self._agents[name])
-        return self._agents[name]
+        with no_warning_of_hand_limits():
+            return self.agents.load(name)
 
     @contextmanager
     def _naming_the_seat(self) -> Iterator[None]:
@@ -166,14 +148,6 @@ class Session:
     def keep_saved(self) -> None:
         if self.path:
             self.save(self.path)
-
-
-def _lock_for(agent: Agent) -> AbstractContextManager[Any]:
-    """`module:name` may be one object for every session, and its author need not have thought of threads."""
-    if isinstance(agent, ValuingAgent) or is_async(agent):
-        return nullcontext()
-    with _MAKING_A_LOCK:
-        return _LOCKS.setdefault(id(agent), threading.RLock())
 
 
 def state_of_play(view: View) -> Iterator[str]:

@@ -14,6 +14,7 @@ from spades_agents.arena.formatting import (
     percent,
     percents,
     rating,
+    rating_span,
     signed,
     signed_span,
     style_rows,
@@ -42,7 +43,7 @@ def _tables(results: Results) -> Iterable[tuple[str, Table]]:
             (
                 each.agent,
                 rating(each),
-                signed_span(each.rating_ci, 0),
+                rating_span(each),
                 lead,
                 signed_span(each.lead_ci, 0),
                 verdict,

@@ -80,7 +80,7 @@ def _caveat(review: Review) -> str:
     if review.unit is None:
         return f"{review.agent} has no values, so there are no losses: only how often it chose alike."
     return (
-        f"Losses are {review.unit} a hand. They are an opinion, not a result: "
+        f"Losses are for a hand, in {review.unit}. They are an opinion, not a result: "
         f"{review.agent} finds no fault in itself, and marks down those who play better."
     )
 

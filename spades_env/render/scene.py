@@ -14,6 +14,7 @@ from spades_env.phrases import (
     standing,
     team_name,
 )
+from spades_env.position import Position
 from spades_env.view import View
 
 Place = tuple[int, int]
@@ -69,14 +70,27 @@ class Scene:
     pack: Pack
 
 
-def scene_of(position: Game | View) -> Scene:
+class _Still(Position):
+    """A position whose most used fields are read from the table once. A server draws one for every action."""
+
+    bids = blind = tricks = plays = phase = turn = None  # type: ignore[assignment]
+
+    def __init__(self, position: Position) -> None:
+        super().__init__(position.rules, position._tables)
+        for name in ("bids", "blind", "tricks", "plays", "phase", "turn"):
+            setattr(self, name, getattr(position, name))
+
+
+def scene_of(seen: Game | View) -> Scene:
     """A game with all hands open and seat 0 at the bottom, or a view with its own seat there."""
+    position: Position = _Still(seen)
     rules, turn, pack = position.rules, position.turn, position.rules.pack
-    if isinstance(position, View):
-        bottom, shown, offered = position.seat, {position.seat: position.hand}, position.offered
+    if isinstance(seen, View):
+        bottom, shown, offered = seen.seat, {seen.seat: seen.hand}, seen.offered
     else:
-        bottom, shown = 0, dict(enumerate(position.hands))
-        offered = None if turn is None else position.view(turn).offered
+        bottom, shown = 0, dict(enumerate(seen.hands))
+        offered = seen.view(turn or 0).offered if position.phase == "draw" else None
+    held = _cards_held(position)
     trick, winner = position.trick, None
     if not trick and position.plays:
         trick, winner = finished_tricks(position)[-1]
@@ -85,8 +99,10 @@ def scene_of(position: Game | View) -> Scene:
             number=seat,
             team=seat % rules.teams,
             place=PLACES[rules.players][(seat - bottom) % rules.players],
-            cards=tuple(card for suit in _FAN_ORDER for card in pack.in_suit(shown.get(seat, ()), suit)),
-            face_down=0 if shown.get(seat) else _cards_held(position, seat),
+            cards=tuple(
+                sorted(shown.get(seat, ()), key=lambda c: (_FAN_ORDER.index(pack.suits[c]), -pack.ranks[c]))
+            ),
+            face_down=0 if shown.get(seat) else held[seat],
             progress="" if position.phase == "draw" else progress(position, seat),
             tally=_tally(position.bids[seat] or 0, position.tricks[seat], is_nil_bid(position, seat)),
             played=dict(trick).get(seat),
@@ -106,16 +122,19 @@ def _tally(bid: int, won: int, is_nil: bool) -> tuple[str, ...]:
     return ("won",) * min(bid, won) + ("owed",) * (bid - won) + ("fatal" if is_nil else "over",) * (won - bid)
 
 
-def _cards_held(position: Game | View, seat: int) -> int:
-    rules, tables = position.rules, position._tables
+def _cards_held(position: Position) -> list[int]:
+    rules, seats = position.rules, range(position.rules.players)
     if position.phase == "draw":
-        return (tables["draws"].item() + (seat != position.dealer)) // 2
+        return [(position._tables["draws"].item() + (seat != position.dealer)) // 2 for seat in seats]
     passes = position._row("passes", rules.players)
-    played = sum(player == seat for player, _ in position.plays)
-    return rules.hand_size - passes[seat] + passes[(seat + rules.teams) % rules.players] - played
+    players = [player for player, _ in position.plays]
+    return [
+        rules.hand_size - passes[seat] + passes[(seat + rules.teams) % rules.players] - players.count(seat)
+        for seat in seats
+    ]
 
 
-def _caption(position: Game | View, trick_winner: int | None) -> str:
+def _caption(position: Position, trick_winner: int | None) -> str:
     if position.turn is None:
         return outcome(position) if position.phase == "over" else "The hand is over."
     if trick_winner is not None:

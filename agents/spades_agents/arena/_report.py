@@ -46,6 +46,7 @@ def write_report(results: RunFigures, path: Path, record: str | None) -> None:
         formatting.percent,
         formatting.percents,
         formatting.rating,
+        formatting.rating_span,
         formatting.signed,
         formatting.signed_span,
         shlex.quote,

@@ -24,9 +24,13 @@ def signed_span(interval: Interval | None, digits: int = 1) -> str:
 
 
 def rating(rated: Rating) -> str:
-    """With no win, or no loss, the games give only a bound: the figure itself comes from the prior."""
-    bound = {0.0: "at most ", 1.0: "at least "}.get(rated.score.win_rate, "")
-    return bound + signed(rated.rating, 0)
+    """With no win, or no loss, only the prior keeps the figure finite."""
+    return signed(rated.rating, 0) + {0.0: ", a ceiling", 1.0: ", a floor"}.get(rated.score.win_rate, "")
+
+
+def rating_span(rated: Rating) -> str:
+    low, high = (signed(bound, 0) for bound in rated.rating_ci)
+    return {0.0: f"{high} or less", 1.0: f"{low} or more"}.get(rated.score.win_rate, f"{low} to {high}")
 
 
 def leads(results: RunFigures) -> list[tuple[str, str]]:

@@ -17,7 +17,7 @@ from spades_env.phrases import printable
 
 Outbox = asyncio.Queue[str]
 _Result = TypeVar("_Result")
-_BURST_SECONDS = 0.02
+_BURST_SECONDS = 0.05
 """Agents' moves that come quicker than this are saved and sent together."""
 
 
@@ -52,6 +52,8 @@ class LiveTable:
         self._outboxes: dict[int, list[Outbox]] = {seat: [] for seat in table.people}
         self._allowances = {seat: limits.Allowance(*limits.MESSAGES) for seat in table.people}
         self._lock, self._turn_began = asyncio.Lock(), time.monotonic()
+        self._slowest = _BURST_SECONDS
+        """Of the agents' recent moves. A person's own card is shown without waiting for slow replies."""
         self._agents_at_work: asyncio.Task[None] | None = None
         self._greetings = {seat: table.greeting(seat) for seat in table.people}
 
@@ -102,7 +104,13 @@ class LiveTable:
         async with self._lock:
             action, waited = self.table.chosen(seat, move.at, move.move), time.monotonic() - self._turn_began
             seconds = waited if move.seconds is None else min(move.seconds, waited)
-            await self._advance(lambda: self.table.step(action, seconds))
+
+            def play() -> None:
+                self.table.step(action, seconds)
+                if self._slowest < _BURST_SECONDS and not self.table.terms.delay:
+                    self._burst()
+
+            await self._advance(play)
         self._wake_agents()
 
     def _wake_agents(self) -> None:
@@ -112,12 +120,14 @@ class LiveTable:
     def _is_agents_turn(self) -> bool:
         return self.table.now.turn not in (None, *self.table.people)
 
-    async def _let_agents_act(self) -> None:
-        def burst() -> None:
-            end = time.monotonic() + _BURST_SECONDS
-            while self._is_agents_turn() and time.monotonic() < end:
-                self.table.step(*self.table.ask_agent())
+    def _burst(self) -> None:
+        end = time.monotonic() + _BURST_SECONDS
+        while self._is_agents_turn() and time.monotonic() < end:
+            action, seconds = self.table.ask_agent()
+            self._slowest = max(seconds, 0.8 * self._slowest)
+            self.table.step(action, seconds)
 
+    async def _let_agents_act(self) -> None:
         try:
             while self._is_agents_turn() and any(self._outboxes.values()):
                 async with self._lock:
@@ -127,7 +137,7 @@ class LiveTable:
                         )
                         await self._advance(functools.partial(self.table.step, *answer))
                     else:
-                        await self._advance(burst)
+                        await self._advance(self._burst)
         except Refusal as refusal:
             self._tell({seat: {"refused": str(refusal)} for seat in self._outboxes})
 

@@ -8,7 +8,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,10 +16,10 @@ from spades_agents.session import people_in
 from spades_cli.web import limits
 from spades_cli.web.hosting import Hosting, Terms
 from spades_cli.web.live import LiveTable
-from spades_cli.web.table import HostedTable, Refusal, log
+from spades_cli.web.table import HostedTable, Refusal, log, new_record
 from spades_env import InputError
 from spades_env.phrases import printable
-from spades_env.records import Record
+from spades_env.records import write_records
 from spades_env.records.file import pick_record
 
 _TOKEN = re.compile(r"([0-9]{8}-[0-9]{6}-[0-9a-f]{8})-([0-7])-[0-9a-f]{32}")
@@ -35,7 +35,8 @@ class _Open:
 
     @property
     def is_idle(self) -> bool:
-        return not self.visitors and self.loading.done() and not self.loading.result().is_busy
+        is_loaded = self.loading.done() and not self.loading.cancelled()
+        return is_loaded and not self.visitors and not self.loading.result().is_busy
 
 
 class Lobby:
@@ -62,10 +63,7 @@ class Lobby:
 
     def make_table(self) -> str:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
-        with closing(HostedTable.start(self._path(name), self.hosting)) as table:
-            table.save()
-        if not table.is_saved:
-            raise InputError(f"Can't save a game in {self._folder}.")
+        write_records(self._path(name), [new_record(self.hosting)])
         return name
 
     async def admit(self) -> str:
@@ -79,7 +77,7 @@ class Lobby:
         self._saved += 1
         try:
             name = await asyncio.get_running_loop().run_in_executor(self._threads, self.make_table)
-        except InputError as error:
+        except OSError as error:
             log.error("%s", printable(str(error)))
             raise Refusal("A table can't be started, and the host is told why.") from None
         return self.token(name, self.hosting.people[0])
@@ -98,7 +96,7 @@ class Lobby:
                     and all(record.agents[seat] == hosting.names[seat] for seat in bots)
                     and Terms(**record.notes.get("serve", {})).model_dump_json()
                     == hosting.terms.model_dump_json()
-                    and (hosting.seed is None or record._keys == Record.of(hosting.new_game())._keys)
+                    and (hosting.seed is None or record._keys == new_record(hosting)._keys)
                 ):
                     yield path.stem
 

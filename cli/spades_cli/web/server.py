@@ -40,7 +40,9 @@ def serve(hosting: Hosting, folder: Path, tables: int | None, host: str, port: i
         )
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, whole_number("--port", port, 0, 65535)))
-        _try_agents(hosting)
+        # Kept to the end, so that an agent which all the tables share is closed only then.
+        trial = Session(hosting.new_game(), hosting.people, hosting.names, hosting.adviser, hosting.trust)
+        _try_agents(stack.enter_context(closing(trial)), hosting)
         folder.mkdir(parents=True, exist_ok=True)
         try:
             stack.enter_context(filelock.FileLock(folder / ".lock", timeout=0))
@@ -88,14 +90,12 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _try_agents(hosting: Hosting) -> None:
-    """A wrong agent is the host's error now, and compiling is done before anyone waits for it."""
-    game = hosting.new_game()
-    with closing(Session(game, hosting.people, hosting.names, hosting.adviser, hosting.trust)) as session:
-        for name in hosting.agents:
-            if isinstance(agent := session.agent(name), BatchedAgent):
-                with blaming(f"The agent {name!r}"), no_warning_of_hand_limits():
-                    Driver(game.rules, 1).ask(agent, game._tables, np.zeros(1, np.int64))
+def _try_agents(session: Session, hosting: Hosting) -> None:
+    """Compiling is done before anyone waits for it."""
+    for name in hosting.agents:
+        if isinstance(agent := session.agent(name), BatchedAgent):
+            with blaming(f"The agent {name!r}"), no_warning_of_hand_limits():
+                Driver(hosting.rules, 1).ask(agent, session.game._tables, np.zeros(1, np.int64))
     warnings.filterwarnings("ignore", "This network was trained with")  # said once, and not for each table
 
 

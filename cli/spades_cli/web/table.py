@@ -57,6 +57,12 @@ class Moment(NamedTuple):
     sheet: list[dict[str, Any]]
 
 
+def new_record(hosting: Hosting) -> Record:
+    """A table at which nothing has been played."""
+    notes = _Notes(people=list(hosting.people), seconds=[[]], hints=[], serve=hosting.terms)
+    return Record.of(hosting.new_game(), hosting.names, notes.model_dump())
+
+
 class HostedTable:
     def __init__(self, path: Path, hosting: Hosting, game: Game, names: list[str], notes: _Notes) -> None:
         self.path, self.terms, self.people = path, notes.serve, notes.people
@@ -68,11 +74,6 @@ class HostedTable:
         self._untold: dict[int, list[dict[str, Any]]] = {seat: [] for seat in self.people}
         self._pages: dict[Any, Any] = {}
         self.now = self._moment(list(map(sheet_line, game.history)))
-
-    @classmethod
-    def start(cls, path: Path, hosting: Hosting) -> Self:
-        notes = _Notes(people=list(hosting.people), seconds=[[]], hints=[], serve=hosting.terms)
-        return cls(path, hosting, hosting.new_game(), list(hosting.names), notes)
 
     @classmethod
     def resume(cls, path: Path, hosting: Hosting) -> Self:
@@ -187,7 +188,7 @@ class HostedTable:
             bots = {
                 name: session.agent(session.names[s]) for s, name in enumerate(names) if s not in self.people
             }
-            with session.holding_agents(), blaming("The adviser"):
+            with session.agents.holding(), blaming("The adviser"):
                 if kind == "replay":
                     self._pages[kind] = replay_page(record, judge, agent_name=adviser)
                 else:
@@ -227,5 +228,5 @@ class HostedTable:
             "legal": legal,
             "question": question(view) if legal else None,
             "state": " ".join(state_of_play(view)),
-            "lastTrick": tricks_of(view)[-1:],
+            "lastTrick": tricks_of(view, last=1),
         }

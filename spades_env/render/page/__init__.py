@@ -65,8 +65,8 @@ def frame_of(position: Game | View) -> dict[str, Any]:
     return frame
 
 
-def tricks_of(position: Position) -> list[dict[str, Any]]:
-    """This hand's finished tricks, each with its cards by seat."""
+def tricks_of(position: Position, last: int = 0) -> list[dict[str, Any]]:
+    """This hand's finished tricks, or the `last` few, each with its cards by seat."""
     name = position.rules.pack.name
     return [
         {
@@ -75,7 +75,7 @@ def tricks_of(position: Position) -> list[dict[str, Any]]:
             "leader": plays[0][0],
             "winner": winner,
         }
-        for n, (plays, winner) in enumerate(finished_tricks(position), 1)
+        for n, (plays, winner) in list(enumerate(finished_tricks(position), 1))[-last:]
     ]
 
 
