@@ -1,10 +1,15 @@
-"""Make docs/table.png and docs/replay.png: `python scripts/pictures.py`. The second needs Chromium."""
+"""Make the pictures in docs/: `python scripts/pictures.py`. Those of pages need Chromium."""
 
+import io
+import re
 import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, sync_playwright
 
 from spades_agents import load
 from spades_env import Game
@@ -30,6 +35,30 @@ def main() -> None:
         page.set_content(html)
         page.evaluate("go({step: 25})")
         page.screenshot(path=DOCS / "replay.png", full_page=True)
+        browser_table(browser).save(DOCS / "browser.png", optimize=True)
+
+
+def browser_table(browser: Browser) -> Image.Image:
+    """One seat, with a hint, on a desktop and on a phone."""
+    picture = Image.new("RGB", (1600, 720), "white")
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--port", "0", "--tables", "1", "--seed", "5", "--folder", folder]
+        command = [sys.executable, "-uc", "from spades_cli.main import main; main()", "serve", *options]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                link = next(found[0] for line in server.stdout if (found := re.search(r"http\S+", line)))
+                for left, width in ((0, 1200), (1210, 390)):
+                    page = browser.new_page(viewport={"width": width, "height": 720})
+                    page.goto(link)
+                    if not left:
+                        page.click("[data-move='bid 3']")
+                    page.wait_for_selector(".card.legal")
+                    page.click("#ask")
+                    page.wait_for_selector(".advised")
+                    picture.paste(Image.open(io.BytesIO(page.screenshot())), (left, 0))
+            finally:
+                server.terminate()
+    return picture
 
 
 if __name__ == "__main__":

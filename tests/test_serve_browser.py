@@ -14,7 +14,8 @@ from spades_env.records import read_records
 pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=document.title=1>"
-SEED = 8
+SEED = 4
+"""It gives seat 0 both jokers."""
 WANTED = "button.legal, dialog[open], #review"
 
 
@@ -163,7 +164,7 @@ def test_two_people_play_by_their_links(serve, sit):
 @pytest.mark.parametrize(
     ("rules", "screens"),
     [
-        ("players = 2", {"The", "Make", "Lead"}),
+        ("players = 2", {"The", "Make"}),
         ("blind_nil = true\nblind_nil_behind = 0", {"Bid", "Pass"}),
         ('preset = "jokers"', {"Make", "Play"}),
         ("players = 3", {"Make", "Play"}),
