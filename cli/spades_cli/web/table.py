@@ -78,6 +78,8 @@ class HostedTable:
     @classmethod
     def resume(cls, path: Path, hosting: Hosting) -> Self:
         record = pick_record(path, 1)
+        if record.rules == hosting.rules:  # one object for all tables, which caches then find at once
+            record = dataclasses.replace(record, rules=hosting.rules)
         notes = _Notes(**record.notes)
         if list(map(len, notes.seconds)) != [len(hand.actions) for hand in record.hands]:
             raise InputError("Its notes don't have one time for each action.")
