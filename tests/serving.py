@@ -39,7 +39,7 @@ class Guest:
     def hear(self, *keys):
         """The next message that has one of these keys."""
         while True:
-            self.heard.append(self.socket.recv(60))
+            self.heard.append(self.socket.recv(30))
             message = json.loads(self.heard[-1])
             self.frame = (message.get("frames") or [self.frame])[-1]
             if message.keys() & set(keys):

@@ -286,6 +286,7 @@ def test_the_limits_hold(host, monkeypatch):
     assert host.guest(links[2]).wait_for_turn()  # in the place of a table that was left
 
 
+@pytest.mark.slow
 def test_a_restarted_server_goes_on_and_loads_only_the_agents_that_it_is_given(host, caplog):
     options = [*BOTS, *PARTNER, "--hands", 2, "--seed", 5, "--tables", 1]
     play_out(host.guest(*host.start(*options, "--folder", "whole")))
@@ -305,6 +306,7 @@ def test_a_restarted_server_goes_on_and_loads_only_the_agents_that_it_is_given(h
     assert saved().hands == next(read_records(next(Path("whole").glob("*.jsonl")))).hands
 
 
+@pytest.mark.slow
 def test_a_study_has_fixed_deals_hidden_names_no_hints_one_delay_and_times(host):
     boards = [Board(dealer, Game(seed=dealer).hands) for dealer in (3, 0)]
     write_pbn("study.pbn", boards)
@@ -338,6 +340,7 @@ def test_an_agent_that_is_stuck_holds_up_no_other_table(host):
     assert stuck.wait_for_turn()
 
 
+@pytest.mark.slow
 def test_an_object_that_all_tables_share_is_asked_by_one_at_a_time_and_closed_at_the_end(host):
     links = host.start("--opponents", "test_serve:LONE", *PARTNER, *BOTS[2:], "--hands", 1, "--tables", 3)
     with ThreadPoolExecutor() as pool:

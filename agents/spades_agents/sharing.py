@@ -10,9 +10,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from spades_agents.faults import blaming
 from spades_agents.loading import AgentLike, Loader
 from spades_agents.valuing import ValuingAgent
-from spades_env.agent import Agent, is_async
+from spades_env.agent import Agent, check_agent, is_async
 from spades_env.rules import Rules
 
 
@@ -31,18 +32,19 @@ class SharedAgents(Loader):
 
     def __init__(self, rules: Rules, trust: bool = False) -> None:
         super().__init__(trust)
-        self._rules, self._fitting = rules, dict[AgentLike, Agent]()
+        self._rules, self._fitting = rules, dict[str, Agent]()
 
     def load(self, spec: AgentLike, rules: Rules | None = None) -> Agent:
-        if spec not in self._fitting:
-            made = len(self._made)
-            try:
-                self._fitting[spec] = super().load(spec, rules or self._rules)
-            finally:  # one that doesn't fit the rules is to be closed too
-                with _COUNTING:
-                    for agent in self._made[made:]:
-                        _USES.setdefault(id(agent), _Use()).users += 1
-        return self._fitting[spec]
+        """The agent of this name, if it can play by the rules."""
+        name = str(spec)
+        if name not in self.named:
+            agent = super().load(name)
+            with _COUNTING:
+                _USES.setdefault(id(agent), _Use()).users += 1
+        with blaming(f"While checking the rules, the agent {name!r}"):
+            if name not in self._fitting:
+                check_agent(self.named[name], rules or self._rules)
+        return self._fitting.setdefault(name, self.named[name])
 
     @contextmanager
     def holding(self, *names: str) -> Iterator[None]:

@@ -163,6 +163,11 @@ class LiveTable:
         except InputError as error:
             log.error("%s: %s", self.table.path, printable(str(error)))
             raise Refusal("An agent has failed, and the host is told why. Reload to try again.") from None
+        except Refusal:
+            raise
+        except Exception:
+            log.exception("%s: the table has failed.", self.table.path)
+            raise Refusal("The table has failed, and the host is told why.") from None
 
     def _tell(self, messages: dict[int, dict[str, Any]]) -> None:
         for seat, message in messages.items():
