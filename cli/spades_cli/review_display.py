@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from spades_agents.arena.formatting import percent, signed, signed_span
-from spades_agents.review import Comparison, Decision, Review
+from spades_agents.review import Counterfactual, Decision, Review
 from spades_env.phrases import count, printable
 from spades_env.render.page import templates
 
@@ -93,7 +93,7 @@ def _in_words(review: Review, decision: Decision) -> str:
     )
 
 
-def _compared(each: Comparison) -> tuple[str, str]:
+def _compared(each: Counterfactual) -> tuple[str, str]:
     low, high = each.difference_ci
     verdict = (
         "Ahead of it." if low > 0 else "Behind it." if high < 0 else "Too few hands to tell who is better."

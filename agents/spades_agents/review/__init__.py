@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from spades_agents.faults import blaming
 from spades_agents.loading import AgentLike, Loader, name_of
 from spades_agents.review._comparing import Comparer
-from spades_agents.review._figures import Comparison, Decision, Grade, Review
+from spades_agents.review._figures import Counterfactual, Decision, Grade, Review
 from spades_agents.review._grading import Grader
 from spades_agents.session import default_agent, no_warning_of_hand_limits, people_in
 from spades_env.agent import check_agent
@@ -15,7 +15,7 @@ from spades_env.errors import InputError, whole_number
 from spades_env.records import Record, read_records
 from spades_env.render.opinion import unit_of
 
-__all__ = ["Comparison", "Decision", "Grade", "Review", "review"]
+__all__ = ["Counterfactual", "Decision", "Grade", "Review", "review"]
 
 
 def review(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spades_agents.arena import margin_interval
 from spades_agents.faults import blaming_seated
-from spades_agents.review._figures import Comparison
+from spades_agents.review._figures import Counterfactual
 from spades_env.agent import Agent, check_agent
 from spades_env.driver import Driver
 from spades_env.engine.jit import kernel
@@ -74,14 +74,16 @@ class Comparer:
             _charged_margins(tables, rulebook(rules), replaced[0] % rules.teams, out)
         return margins
 
-    def comparisons(self) -> tuple[Comparison, ...]:
+    def comparisons(self) -> tuple[Counterfactual, ...]:
         found = []
         for player, deals in self._sums.items():
             hands, own, reference = np.array(list(deals.values())).T
             mine, theirs = float(own.sum() / hands.sum()), float(reference.sum() / hands.sum())
             counts = int(hands.sum()), len(deals)
             interval = margin_interval(own - reference, hands)
-            found.append(Comparison(player, self._reference, *counts, mine, theirs, mine - theirs, interval))
+            found.append(
+                Counterfactual(player, self._reference, *counts, mine, theirs, mine - theirs, interval)
+            )
         return tuple(found)
 
 

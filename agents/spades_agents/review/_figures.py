@@ -42,7 +42,7 @@ class Grade:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Counterfactual:
     """A result against that of the reference agent in the same seats, on the same hands."""
 
     player: str
@@ -69,7 +69,7 @@ class Review:
     games: int
     players: tuple[Grade, ...]
     worst: tuple[Decision, ...]
-    comparisons: tuple[Comparison, ...]
+    comparisons: tuple[Counterfactual, ...]
     not_compared: Mapping[str, int]
     """For each reason, how many games the comparisons leave out."""
 
