@@ -17,7 +17,7 @@ from positions import every_position
 from spades_agents import load, team
 from spades_agents.arena import AgentError, evaluate
 from spades_agents.scripted import Heuristic
-from spades_agents.session import Place, Session
+from spades_agents.session import Session
 from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules
 from spades_env.encodings import NAMES, as_encoding
 from spades_env.records import read_records
@@ -123,7 +123,7 @@ def test_and_in_every_environment_and_as_a_teacher(kind):
 
 def test_and_beside_a_person():
     names = ["you", "arena_bots:Remembers", "greedy", "arena_bots:Remembers"]
-    session = Session(Game(SHORT, 7), Place(), names)
+    session = Session(Game(SHORT, 7), [0], names)
     while not session.game.is_over:
         session.step(GREEDY.act(session.view)) if session.game.turn == 0 else session.let_agent_act()
     assert (session.game.scores, session.game.history[-1].plays) == EXPECTED[0]
@@ -304,7 +304,7 @@ def test_an_exit_or_a_fault_outside_play_is_named(tmp_path, monkeypatch):
         load("quitter:Bot")
     with pytest.raises(InputError, match=r"checking the rules, the agent 'Bot' raised ZeroDivisionError"):
         evaluate(bot(act=Seeded.act, check_rules=lambda self, rules: 1 / 0), "greedy")
-    session = Session(Game(seed=0), Place(seat=1), ["arena_bots:Exits"] * 4)
+    session = Session(Game(seed=0), [1], ["arena_bots:Exits"] * 4)
     with pytest.raises(InputError, match=r"'arena_bots:Exits', raised SystemExit"):
         while True:
             session.step(GREEDY.act(session.view)) if session.game.turn == 1 else session.let_agent_act()
@@ -326,7 +326,7 @@ def test_a_run_closes_what_it_loaded_and_nothing_else(tmp_path):
         lambda: fails(f"{name}+nobody", "greedy"),
         lambda: gymnasium.make("spades_env:Spades-v0", opponents=name, partner=own).close(),
         lambda: gymnasium.make_vec("spades_env:Spades-v0", 2, partner=name).close(),
-        lambda: Session(Game(), Place(), [name] * 4).close(),
+        lambda: Session(Game(), [0], [name] * 4).close(),
     ]:
         log.write_text("")
         run()

@@ -103,6 +103,9 @@ class Session:
         with self._naming_the_seat(), self.agents.holding(self.names[self.game.turn or 0]):
             return self._driver.ask_seated(self.game._tables, 0)
 
+    def let_agent_act(self) -> None:
+        self.step(self.ask_agent())
+
     def close(self) -> None:
         self.agents.close()
 

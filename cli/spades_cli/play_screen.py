@@ -66,7 +66,7 @@ class PlayScreen:
                     self._keep_saved()
                     self._take_turn(before)
                 else:
-                    session.step(session.ask_agent())
+                    session.let_agent_act()
                 self._report(before)
         except (KeyboardInterrupt, EOFError):
             self._say()
