@@ -11,7 +11,8 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.fixture(scope="session")
+# Not for the whole session: while it lasts, Playwright's event loop keeps others from this thread.
+@pytest.fixture(scope="module")
 def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if path is None:
@@ -19,7 +20,12 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        # Playwright would turn off the throttling of a page's address, which people's browsers have.
+        yield playwright.chromium.launch(
+            executable_path=path,
+            args=["--disable-gpu", "--disable-quic"],
+            ignore_default_args=["--disable-ipc-flooding-protection"],
+        )
 
 
 @pytest.fixture

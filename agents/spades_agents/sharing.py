@@ -1,0 +1,68 @@
+"""Agents for one of several games that run on threads at once.
+
+`module:name` may be the same object for every game, and its author need not have thought of threads. So an
+object is called by one thread at a time, and is closed when the last game lets go of it.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from spades_agents.faults import blaming
+from spades_agents.loading import AgentLike, Loader
+from spades_agents.valuing import ValuingAgent
+from spades_env.agent import Agent, check_agent, is_async
+from spades_env.rules import Rules
+
+
+@dataclass
+class _Use:
+    users: int = 0
+    lock: Any = field(default_factory=threading.RLock)
+
+
+_USES: dict[int, _Use] = {}
+_COUNTING = threading.Lock()
+
+
+class SharedAgents(Loader):
+    """One game's agents, each loaded once."""
+
+    def __init__(self, rules: Rules, trust: bool = False) -> None:
+        super().__init__(trust)
+        self._rules, self._fitting = rules, dict[str, Agent]()
+
+    def load(self, spec: AgentLike, rules: Rules | None = None) -> Agent:
+        """The agent of this name, if it can play by the rules."""
+        name = str(spec)
+        if name not in self.named:
+            agent = super().load(name)
+            with _COUNTING:
+                _USES.setdefault(id(agent), _Use()).users += 1
+        with blaming(f"While checking the rules, the agent {name!r}"):
+            if name not in self._fitting:
+                check_agent(self.named[name], rules or self._rules)
+        return self._fitting.setdefault(name, self.named[name])
+
+    @contextmanager
+    def holding(self, *names: str) -> Iterator[None]:
+        """Keep other threads from these agents, or from all, but for networks, searches and async ones."""
+        agents = [self._fitting[name] for name in names] or self._fitting.values()
+        with ExitStack() as held:
+            for agent in sorted(agents, key=id):
+                if not (isinstance(agent, ValuingAgent) or is_async(agent)):
+                    held.enter_context(_USES[id(agent)].lock)
+            yield
+
+    def hand_over(self) -> list[Agent]:
+        """Those that no other game is using."""
+        unused = []
+        with _COUNTING:
+            for agent in super().hand_over():
+                _USES[id(agent)].users -= 1
+                if not _USES[id(agent)].users:
+                    del _USES[id(agent)]
+                    unused.append(agent)
+        return unused
