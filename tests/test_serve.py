@@ -80,7 +80,8 @@ class Host:
             if self.running.done():
                 self.running.result()
             time.sleep(0.005)
-        return LINK.findall(self.capsys.readouterr().out)
+        self.printed = self.capsys.readouterr().out
+        return LINK.findall(self.printed)
 
     def guest(self, link, **options):
         self.guests.append(Guest(link, **options))
@@ -304,6 +305,17 @@ def test_a_restarted_server_goes_on_and_loads_only_the_agents_that_it_is_given(h
     assert len(back.hear("sheet")["sheet"]) == 1 and back.frame == guest.frame
     play_out(back)
     assert saved().hands == next(read_records(next(Path("whole").glob("*.jsonl")))).hands
+
+
+def test_a_table_keeps_its_number_when_the_server_is_restarted(host):
+    def numbered():
+        links = host.start(*BOTS, *PARTNER, "--rules", "tiny-pairs", "--tables", 8)
+        return links, re.findall(r"Table (\d+), seat 0: \S+/seat/(\S+)", host.printed)
+
+    links, before = numbered()
+    play_out(host.guest(links[0]))
+    _, after = numbered()
+    assert after[:7] == before[1:] and [number for number, _ in after] == list("23456789")
 
 
 @pytest.mark.slow

@@ -82,23 +82,22 @@ class Lobby:
             raise Refusal("A table can't be started, and the host is told why.") from None
         return self.token(name, self.hosting.people[0])
 
-    def unfinished_invitations(self) -> Iterator[str]:
-        """The saved tables that the same command made, and that are still in play."""
+    def invitations(self) -> Iterator[tuple[str, bool]]:
+        """The saved tables that the same command made, by name, and whether each is over."""
         hosting = self.hosting
         bots = [seat for seat in range(hosting.rules.players) if seat not in hosting.people]
         for path in sorted(self._folder.glob("*.jsonl")):
             with suppress(InputError, TypeError):  # not a table's file
                 record = pick_record(path, 1)
                 if (
-                    not record.is_over
-                    and _TOKEN.fullmatch(self.token(path.stem, 0))
+                    _TOKEN.fullmatch(self.token(path.stem, 0))
                     and (record.rules, people_in(record)) == (hosting.rules, sorted(hosting.people))
                     and all(record.agents[seat] == hosting.names[seat] for seat in bots)
                     and Terms(**record.notes.get("serve", {})).model_dump_json()
                     == hosting.terms.model_dump_json()
                     and (hosting.seed is None or record._keys == new_record(hosting)._keys)
                 ):
-                    yield path.stem
+                    yield path.stem, record.is_over
 
     @asynccontextmanager
     async def visit(self, name: str) -> AsyncIterator[LiveTable]:

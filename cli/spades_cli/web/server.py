@@ -103,8 +103,11 @@ def _print_links(lobby: Lobby, address: str, tables: int | None) -> None:
     if tables is None:
         print(f"Play at {address}/")
         return
-    names = list(lobby.unfinished_invitations())
-    names += [lobby.make_table() for _ in range(tables - len(names))]
+    # A table keeps its number over restarts, or a link that is sent again would go to the wrong person.
+    saved = list(lobby.invitations())
+    unfinished = {number: name for number, (name, is_over) in enumerate(saved, 1) if not is_over}
+    new = sorted(lobby.make_table() for _ in range(tables - len(unfinished)))
+    unfinished.update(enumerate(new, len(saved) + 1))
     print("Give each person their own link. Whoever has it holds that seat.")
-    for (number, name), seat in itertools.product(enumerate(names, 1), lobby.hosting.people):
+    for (number, name), seat in itertools.product(unfinished.items(), lobby.hosting.people):
         print(f"Table {number}, seat {seat}: {address}/seat/{lobby.token(name, seat)}/")
