@@ -181,7 +181,9 @@ def _fitting_deal(known: _Known, public: Game, seat: int, held: list[int]) -> li
         (each, fits)
         for each, hand in enumerate(hands)
         if not known.offered
-        for fits in _slots(known, public, each, hand, rules.hand_size + gained.get(each, 0), unseen)
+        for fits in _slots(
+            known, public, each, hand, rules.hand_size + gained.get(each, 0), unseen, each == partner
+        )
     ]
     misfit = ~np.array([fits for _, fits in slots], bool).reshape(len(slots), len(unseen))
     rows, columns = linear_sum_assignment(misfit)
@@ -206,7 +208,7 @@ def _fitting_deal(known: _Known, public: Game, seat: int, held: list[int]) -> li
 
 
 def _slots(
-    known: _Known, public: Game, seat: int, hand: Counter[int], size: int, unseen: list[int]
+    known: _Known, public: Game, seat: int, hand: Counter[int], size: int, unseen: list[int], is_partner: bool
 ) -> list[list[bool]]:
     """For each card that the seat still needs, which of the `unseen` it could be."""
     rules, suits = known.rules, known.rules.pack.suits
@@ -220,6 +222,10 @@ def _slots(
     if bid is None or not (rules.bidding == "mirrors" or (rules.bidding == "whiz" and bid)):
         return [fits] * room
     spades = bid - sum(suits[card] == SPADES for card in hand.elements())
+    if is_partner:  # it bid before the exchange
+        spades += len(rules.pack.in_suit(known.passed, SPADES)) - len(
+            rules.pack.in_suit(known.received, SPADES)
+        )
     return [
         [fit and (suits[card] == SPADES) == (slot < spades) for fit, card in zip(fits, unseen, strict=True)]
         for slot in range(room)

@@ -21,7 +21,8 @@ _LETTERS = "NESW"
 _DEAL = re.compile(r"\s*([NESW])\s*:(.*)", re.IGNORECASE | re.DOTALL)
 _TOKEN = re.compile(
     r'\{[^}]*(?P<closed>\})?|^[ \t]*%.*|;.*|\[[ \t]*(?P<tag>\w+)[ \t]*"(?P<value>(?:[^"\\\n]|\\.)*)"[ \t]*\]'
-    r"|(?P<broken>\[[ \t]*deal(?:er)?\b.*)|^[ \t]*(?P<bare>[NESW][ \t]*:[^;{\n]*)|(?P<gap>^[ \t]*\n)",
+    r"|(?P<broken>\[[ \t]*deal(?:er)?\b.*)|^[ \t]*(?P<bare>[NESW][ \t]*:[^;{\n]*)|(?P<gap>^[ \t]*\n)"
+    r"|(?P<stray>(?:\.[0-9TJQKA-]{0,14}){3}[ \t]+(?=\.{0,3}[0-9TJQKA])(?:[0-9TJQKA-]{0,14}\.){3})",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -138,6 +139,11 @@ def _games(text: str) -> Iterator[dict[str, tuple[int, str]]]:
         name = "deal" if token["bare"] else (token["tag"] or "").lower()
         if token["broken"]:
             tags["fault"] = token.start(), f'{token[0]!r:.40} is not a tag, which looks like [Deal "N:..."].'
+        elif token["stray"]:
+            tags["fault"] = (
+                token.start(),
+                'A deal must start its line with N:, E:, S: or W:, or be in [Deal "..."].',
+            )
         elif token[0].startswith("{") and not token["closed"]:
             tags["fault"] = token.start(), "A comment opens with { and is never closed."
         elif name in tags or (token["gap"] and "deal" in tags):

@@ -187,3 +187,18 @@ def test_a_record_takes_pbn_and_names_the_hand_that_is_wrong(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             Record.from_hands(hands)
+
+
+@pytest.mark.parametrize("line", [PBN[2:], f"2. {PBN}", f'"{PBN}"', f'Deal "{PBN}"]', f"[Board 2] {PBN}"])
+def test_a_deal_that_is_written_some_other_way_is_never_skipped_in_silence(tmp_path, line):
+    (path := tmp_path / "a.pbn").write_text(f"{PBN}\nand so on ... ...\n{line}\n")
+    with pytest.raises(InputError, match="line 3: A deal must"):
+        read_pbn(path)
+
+
+@pytest.mark.parametrize(("passed", "received"), [("as", "6c"), ("3c", "qs")])
+def test_a_partners_bid_in_whiz_counts_its_spades_before_the_exchange(passed, received):
+    rules = Rules(bidding="whiz", nil_pass=1)
+    hand = NORTH.replace(passed, received)
+    view = make_view(hand, "nil,3,4,3", rules=rules, passed=passed, received=received)
+    assert (view.seat, view.phase, view.bids) == (0, "play", (0, 3, 4, 3))
