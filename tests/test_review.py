@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -136,6 +137,7 @@ def test_the_command_links_each_of_the_worst_decisions_into_the_replay(tmp_path,
     worst = found["players"][0]["worst"][0]
     assert "an opinion, not a result" in shown and r"<b>[red]\x1b: " in shown
     assert f"{found['comparisons'][0]['difference']:+.1f} points a hand" in shown
+    assert "each bag charged" in shown
     opened = CliRunner().invoke(app, shlex.split(re.search("spades (replay .*)", shown)[1])).stdout
     page = Path(f"my games.game{worst['game'] + 1}.html")
     assert page.absolute().as_uri() in opened and f'"firstStep":{worst["step"]}' in page.read_text("utf-8")
@@ -143,3 +145,15 @@ def test_the_command_links_each_of_the_worst_decisions_into_the_replay(tmp_path,
     target, place = re.search('<li><a href="(.*?)#(.*?)"', text).groups()
     assert Path(target).is_file() and place == f"hand=1&amp;step={worst['step']}&amp;seat=0"
     assert "<b>[red]" not in text.replace("<b>&lt;b&gt;", "")
+
+
+def test_a_review_says_when_it_pools_games_of_different_rules():
+    short, long, other = (
+        Record.of(played(Game(rules, 1), "greedy", hands=1), NAMES, PERSON)
+        for rules in (Rules(max_hands=1), "standard", Rules(nil_points=50))
+    )
+    with warnings.catch_warnings(action="error"):
+        review([short, long], "greedy")
+    with pytest.warns(UserWarning, match="Game 2 .* nil_points.* pool") as caught:
+        review([long, other, other], "greedy")
+    assert len(caught) == 1

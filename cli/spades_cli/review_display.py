@@ -103,7 +103,8 @@ def _compared(each: Counterfactual) -> tuple[str, str]:
     )
     margins = (
         f"Over {count(each.hands, 'hand')} the team's margin was {signed(each.margin_per_hand)} a hand, "
-        f"and with {each.reference} in that place {signed(each.reference_margin_per_hand)}."
+        f"and with {each.reference} in that place {signed(each.reference_margin_per_hand)}, "
+        "with each bag charged its share of any penalty."
     )
     return f"{each.player}: {signed(each.difference)} points a hand.", f"{interval}. {margins} {verdict}"
 

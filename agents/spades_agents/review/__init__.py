@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 
 from spades_agents.faults import blaming
@@ -14,6 +15,7 @@ from spades_env.agent import check_agent
 from spades_env.errors import InputError, whole_number
 from spades_env.records import Record, read_records
 from spades_env.render.opinion import unit_of
+from spades_env.rules import hand_differences
 
 __all__ = ["Counterfactual", "Decision", "Grade", "Review", "review"]
 
@@ -48,8 +50,14 @@ def review(
             for each in [seated] if isinstance(seated, str) else seated:
                 loaded = loader.load(each)
                 agents[name_of(each, loaded)] = loaded
-        comparer, number = Comparer(agents, reference_name, stand_in), 0
+        comparer, number, is_mixed = Comparer(agents, reference_name, stand_in), 0, False
         for number, record in enumerate(itertools.chain([first], games)):
+            if not is_mixed and (is_mixed := bool(fields := hand_differences(first.rules, record.rules))):
+                warnings.warn(
+                    f"Game {number + 1} differs from the first in {', '.join(fields)}, and the figures pool "
+                    "them. Review games of different rules apart.",
+                    stacklevel=2,
+                )
             people = people_in(record)
             with blaming(f"The agent {name!r}"):
                 check_agent(judge, record.rules)
