@@ -74,7 +74,13 @@ def parse_hand(text: str, rules: Rules) -> list[int]:
 
 def format_deal(deal: Sequence[Sequence[int]], rules: RulesLike = "standard", first: int = 0) -> str:
     """The PBN for each seat's cards, starting with the hand of seat `first`."""
-    _fitting(rules)
+    deck = sorted(_fitting(rules).deck)
+    if (
+        len(deal) != len(_SEATS)
+        or len(set(map(len, deal))) != 1
+        or sorted(c for hand in deal for c in hand) != deck
+    ):
+        raise InputError("A PBN deal is four equal hands, which hold every card of the deck once.")
     first = whole_number("first", first, 0, len(_SEATS) - 1)
     hands = (
         ".".join(

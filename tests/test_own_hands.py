@@ -202,3 +202,8 @@ def test_a_partners_bid_in_whiz_counts_its_spades_before_the_exchange(passed, re
     hand = NORTH.replace(passed, received)
     view = make_view(hand, "nil,3,4,3", rules=rules, passed=passed, received=received)
     assert (view.seat, view.phase, view.bids) == (0, "play", (0, 3, 4, 3))
+
+
+def test_what_is_no_deal_is_not_written_as_pbn():
+    with pytest.raises(InputError, match="four equal hands"):
+        format_deal([[1, 2], [3]])

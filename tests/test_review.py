@@ -157,3 +157,13 @@ def test_a_review_says_when_it_pools_games_of_different_rules():
     with pytest.warns(UserWarning, match="Game 2 .* nil_points.* pool") as caught:
         review([long, other, other], "greedy")
     assert len(caught) == 1
+
+
+def test_a_game_with_hints_is_not_compared():
+    game, greedy = Game(Rules(max_hands=1), 1), load("greedy")
+    while not game.is_over:
+        game.step(greedy.act(game.view(game.turn)))
+    own, helped = (
+        review([Record.of(game, NAMES, PERSON | {"hints": hints})], "greedy") for hints in ([], [[0, 3]])
+    )
+    assert not own.not_compared and "hints were taken" in str(helped.not_compared)

@@ -67,7 +67,11 @@ def _reasons(hand: FinishedHand, result: HandScore, team: int) -> Iterator[tuple
     if points := result.overtricks[team]:
         extra = points // rules.overtrick_points
         bags = "" if not rules.bag_penalty else ", a bag" if extra == 1 else ", a bag each"
-        yield count(extra, "overtrick") + bags, points
+        is_set = won < contract  # then they can only be a failed nil's
+        yield (
+            (f"{count(extra, 'trick')} taken on nil" if is_set else count(extra, "overtrick")) + bags,
+            points,
+        )
     if nils := [seat for seat in seats if is_nil_bid(hand, seat)]:
         fates = (f"failed, with {count(n, 'trick')}" if (n := hand.tricks[s]) else "was made" for s in nils)
         told = "; ".join(

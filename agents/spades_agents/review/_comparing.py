@@ -39,6 +39,8 @@ class Comparer:
             self.not_compared[
                 "people were on opposing teams" if people else "no one team played against named agents"
             ] += 1
+        elif record.notes.get("hints"):
+            self.not_compared["hints were taken, so the result isn't the player's own"] += 1
         elif record.hands[0].scores is None:
             self.not_compared["no hand was finished"] += 1
         else:
