@@ -243,3 +243,16 @@ def test_a_batch_large_enough_to_check_its_actions_in_threads_still_finds_an_ill
     with pytest.warns(UserWarning, match="random legal action"):
         assert lenient.step(actions).illegal_action.nonzero()[0].tolist() == [32_763]
     assert actions[-5] == 0
+
+
+@pytest.mark.parametrize("stagger", [False, True])
+def test_threads_that_wait_in_compiled_code_play_the_same_games(stagger):
+    settings = {"seed": 3, "episode": "hand", "dtype": "int8", "stagger": stagger}
+    alone, shared = BatchEnv(2100, **settings), BatchEnv(2100, threads=3, **settings)
+    for _ in range(2):  # a reset moves the tables, and each step has new arrays
+        alone.reset(), shared.reset()
+        for _ in range(58):
+            actions = alone.random_actions()
+            assert all(map(np.array_equal, alone.step(actions), shared.step(actions)))
+            assert np.array_equal(alone.final_observations(0), shared.final_observations(0))
+    shared.close()

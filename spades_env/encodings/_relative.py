@@ -5,11 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.cards import CARDS, SPADES, SUITS
-from spades_env.encodings._layout import Field, Starts
-from spades_env.encodings._relative_actions import live_ranks, most_runs, runs_on_turn, suit_order
+from spades_env.cards import CARDS, RANKS, SPADES, SUITS
+from spades_env.encodings._layout import Field, Layout, Starts
+from spades_env.encodings._relative_actions import (
+    has_usual_deck,
+    live_ranks,
+    most_runs,
+    position_of,
+    runs_on_turn,
+    suit_at,
+    suit_order,
+)
 from spades_env.encodings.write import (
     MAX_SIZE,
+    USUAL,
     Bytes,
     Floats,
     clear,
@@ -17,16 +26,27 @@ from spades_env.encodings.write import (
     common_fields,
     emit,
     place_of,
+    seat_at,
     write_common,
 )
-from spades_env.engine.bits import bit, count, has, lowest, without_lowest
-from spades_env.engine.jit import inner, kernel, stack
+from spades_env.engine.bits import bit, count, has, lowest, reverse, without_lowest
+from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import known_with_partner, offered_card, outstanding, own_cards, tricks_left
 from spades_env.engine.legal import legal
-from spades_env.engine.memory import canvas, fetch_ahead
-from spades_env.engine.score import team_progress
-from spades_env.engine.suits import above, beaters, below, strongest, suit_cards, weakest
-from spades_env.engine.table import NO_BID, PLAY, Ints, Rulebook, Rulebooks, Table, Tables, is_nil, seat_after
+from spades_env.engine.memory import canvas, fetch_ahead, short_loop, spread
+from spades_env.engine.score import progress_at
+from spades_env.engine.suits import above, beaters, below, suit_cards, suit_of, weakest
+from spades_env.engine.table import (
+    MAX_SEATS,
+    NO_BID,
+    PLAY,
+    Ints,
+    Rulebook,
+    Rulebooks,
+    Table,
+    Tables,
+    is_nil,
+)
 from spades_env.rules import Rules
 
 _SHORT = 4  # suit lengths, and tricks needed, below this have a flag each
@@ -86,6 +106,10 @@ def fields(rules: Rules) -> list[Field]:
     ]
 
 
+_USUAL_STARTS, _USUAL_SIZE = Layout(fields(Rules()))._starts, Layout(fields(Rules())).size
+_USUAL_ACTIONS = num_actions(Rules())
+
+
 @kernel
 def observe(
     tables: Tables,
@@ -97,24 +121,38 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
-    spare, at, book = stack(MAX_SIZE, np.int8), starts[0], rules[0]
+    spare, book = stack(MAX_SIZE, np.int8), rules[0]
     for index in range(len(rows)):
         fetch_ahead(tables, rows, index)
-        table, seat, mask = tables[rows[index]], seats[index], masks[index]
-        row = canvas(observations[index], spare)
-        clear(row, len(scale))
-        clear(mask, len(mask))
-        write_common(row, at, table, book, book, seat)
-        order = suit_order(table, book, seat)
-        for position in range(SUITS):
-            _write_suit(row, at, table, book, seat, position, order[position])
-        if seat == table.turn and table.phase <= PLAY:
-            _write_slots(row, mask, at, table, book, order)
-        if table.phase == PLAY:
-            _write_trick(row, at, table, book, seat)
-        _write_bids(row, at, table, book, seat)
-        _write_contracts(row, at, table, book, seat)
+        table, seat = tables[rows[index]], seats[index] & MAX_SEATS - 1
+        row, mask = canvas(observations[index], spare), canvas(masks[index], spare)
+        if has_usual_deck(book):
+            clear(row, _USUAL_SIZE)
+            clear(mask, _USUAL_ACTIONS)
+            _write(row, mask, _USUAL_STARTS[0], table, USUAL[0], book, seat)
+        else:
+            clear(row, len(scale))
+            clear(mask, masks.shape[1])
+            _write(row, mask, starts[0], table, book, book, seat)
         emit(row, scale, observations[index])
+
+
+@inline
+def _write(
+    row: Bytes, mask: Bytes, at: Starts, table: Table, shape: Rulebook, rules: Rulebook, seat: int
+) -> None:
+    """`shape` gives the seats and the cards, and `rules` all else."""
+    write_common(row, at, table, shape, rules, seat)
+    order = suit_order(table, shape, seat)
+    for position in range(SUITS):
+        short_loop()
+        _write_suit(row, at, table, shape, seat, position, suit_at(order, position))
+    if seat == table.turn and table.phase <= PLAY:
+        _write_slots(row, mask, at, table, shape, rules, order)
+    if table.phase == PLAY:
+        _write_trick(row, at, table, shape, seat)
+    _write_bids(row, at, table, shape, rules, seat)
+    _write_contracts(row, at, table, shape, rules, seat)
 
 
 @inner
@@ -130,89 +168,99 @@ def _add_ranks(row: Bytes, rules: Rulebook, start: int, cards: int, live: int, s
         ranks = without_lowest(ranks)
 
 
-@inner
+@inline
 def _write_suit(
-    row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int, position: int, suit: int
+    row: Bytes, at: Starts, table: Table, shape: Rulebook, seat: int, position: int, suit: int
 ) -> None:
-    hand, twins = own_cards(table, rules, seat)
-    unseen, offered = outstanding(table, rules, seat), offered_card(table, seat)
-    live, first = hand | unseen[0] | offered, rules.longest_suit * position
-    _add_ranks(row, rules, at.hand + first, hand, live, suit)
-    _add_ranks(row, rules, at.hand + first, twins, live, suit)
-    _add_ranks(row, rules, at.offered + first, offered, live, suit)
-    _add_ranks(row, rules, at.with_partner + first, known_with_partner(table, rules, seat)[0], live, suit)
-    length, out = _copies((hand, twins), suit_cards(rules, suit)), _copies(unseen, suit_cards(rules, suit))
+    hand, twins = own_cards(table, shape, seat)
+    twins = twins if shape.decks == 2 else 0
+    unseen, offered = outstanding(table, shape, seat), offered_card(table, seat) if shape.has_draw else 0
+    live, first, cards = hand | unseen[0] | offered, shape.longest_suit * position, suit_cards(shape, suit)
+    if shape.longest_suit == RANKS:
+        top_first = reverse(live_ranks(shape, hand, live, suit)) >> 64 - RANKS
+        spread(row, at.hand + first, top_first, 8)  # two stores that overlap: there is none of 13 bytes
+        spread(row, at.hand + first + RANKS - 8, top_first >> RANKS - 8, 8)
+    else:
+        _add_ranks(row, shape, at.hand + first, hand, live, suit)
+    if twins:
+        _add_ranks(row, shape, at.hand + first, twins, live, suit)
+    if offered:
+        _add_ranks(row, shape, at.offered + first, offered, live, suit)
+    if shape.blind_nil or shape.nil_pass:
+        _add_ranks(row, shape, at.with_partner + first, known_with_partner(table, shape, seat)[0], live, suit)
+    length, out = _copies((hand, twins), cards), _copies(unseen, cards)
     row[at.length + position], row[at.out + position] = length, out
     row[at.short + _SHORT * position + min(length, _SHORT - 1)] = length < _SHORT
-    held = hand & suit_cards(rules, suit)
-    for place in range(min(_LOW_CARDS, count(held))):
-        row[at.under + _LOW_CARDS * position + place] = _copies(unseen, below(rules, weakest(rules, held)))
-        held ^= bit(weakest(rules, held))
-    for place in range(1, rules.players):
-        shown = has(table.voids[seat_after(rules, seat, place)], suit)
+    held = hand & cards
+    for place in range(_LOW_CARDS):
+        card = weakest(shape, held) if shape.high_trumps else lowest(held)
+        row[at.under + _LOW_CARDS * position + place] = _copies(unseen, below(shape, card)) * (held != 0)
+        held = held & ~bit(card & 63) if shape.high_trumps else without_lowest(held)
+    for place in range(1, shape.players):
+        short_loop()
+        shown = has(table.voids[seat_at(shape, seat, place)], suit)
         row[at.voids + SUITS * (place - 1) + position] = shown | (out == 0)
 
 
-@inner
+@inline
 def _write_slots(
-    row: Bytes, mask: Bytes, at: Starts, table: Table, rules: Rulebook, order: tuple[int, int, int, int]
+    row: Bytes, mask: Bytes, at: Starts, table: Table, shape: Rulebook, rules: Rulebook, order: int
 ) -> None:
-    depth, unseen = most_runs(rules), outstanding(table, rules, table.turn)
+    depth, unseen = most_runs(shape), outstanding(table, shape, table.turn)
     first, choices = legal(table, rules)
-    all_runs = runs_on_turn(table, rules)
-    for position in range(SUITS):
-        runs = all_runs & suit_cards(rules, order[position])
-        for slot in range(depth * position, depth * position + count(runs)):
-            card = strongest(rules, runs)
-            runs ^= bit(card)
-            over = _copies(unseen, above(rules, card))
-            row[at.slot_over + slot] = 1 + over
-            mask[slot] = first == 0 and has(choices, card)
-            if mask[slot] and table.phase == PLAY:
-                wins = (
-                    has(beaters(rules, table.led, table.best_card), card) == 1
-                    if table.trick_size
-                    else over == 0
-                )
-                row[at.slot_wins + slot] = wins
-                row[at.can_win if wins else at.can_lose] = 1
+    allowed = 0 if first else choices
+    playable, leads = allowed if table.phase == PLAY else 0, table.trick_size == 0
+    beating = 0 if leads else beaters(rules, table.led, table.best_card)
+    left = runs = runs_on_turn(table, rules)
+    winners = 0
+    while left:
+        card = lowest(left)
+        slot = depth * position_of(order, suit_of(shape, card)) + count(runs & above(shape, card))
+        over = _copies(unseen, above(shape, card))
+        wins = has(playable, card) & (has(beating, card) | leads & (over == 0))
+        row[at.slot_over + slot], row[at.slot_wins + slot], mask[slot] = 1 + over, wins, has(allowed, card)
+        winners, left = winners | wins << card, without_lowest(left)
+    row[at.can_win], row[at.can_lose] = winners != 0, runs & playable != winners
     while first and choices:
         mask[SUITS * depth + first - CARDS + lowest(choices)] = 1
         choices = without_lowest(choices)
 
 
-@inner
-def _write_trick(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
+@inline
+def _write_trick(row: Bytes, at: Starts, table: Table, shape: Rulebook, seat: int) -> None:
     row[at.trick_size + table.trick_size] = 1
     if table.trick_size:
-        over = _copies(outstanding(table, rules, seat), above(rules, table.best_card))
+        over = _copies(outstanding(table, shape, seat), above(shape, table.best_card))
         row[at.spades_led] = table.led == SPADES
-        row[at.winning + place_of(rules, seat, table.best_seat)] = 1
-        row[at.trumped] = has(rules.trumps, table.best_card) & (table.led != SPADES)
+        row[at.winning + place_of(shape, seat, table.best_seat)] = 1
+        row[at.trumped] = has(shape.trumps, table.best_card) & (table.led != SPADES)
         row[at.best_over], row[at.best_is_top] = over, over == 0
 
 
-@inner
-def _write_bids(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
-    for place in range(rules.players):
-        other = seat_after(rules, seat, place)
-        bid, tricks = table.bids[other], table.tricks[other]
-        if bid != NO_BID:
-            row[at.has_bid + place], row[at.bids + place] = 1, bid
-            row[at.short_of_bid + place] = bid - tricks
-            row[(at.failed_nil if tricks else at.live_nil) + place] = is_nil(table, rules, other)
-        if has(table.blind, other):
-            row[at.blind + place] = 1
+@inline
+def _write_bids(row: Bytes, at: Starts, table: Table, shape: Rulebook, rules: Rulebook, seat: int) -> None:
+    for place in range(shape.players):
+        short_loop()
+        other = seat_at(shape, seat, place)
+        bid, tricks, nil = table.bids[other], table.tricks[other], is_nil(table, rules, other)
+        row[at.has_bid + place], row[at.bids + place] = bid != NO_BID, max(bid, 0)
+        row[at.short_of_bid + place] = max(bid, 0) - tricks
+        row[at.live_nil + place], row[at.failed_nil + place] = nil & (tricks == 0), nil & (tricks != 0)
+        if shape.blind_nil:
+            row[at.blind + place] = has(table.blind, other)
 
 
-@inner
-def _write_contracts(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int) -> None:
-    left = spare = tricks_left(table, rules)
-    for place in range(rules.teams):
-        contract, counted, stray = team_progress(table, rules, rules.team[seat_after(rules, seat, place)])
+@inline
+def _write_contracts(
+    row: Bytes, at: Starts, table: Table, shape: Rulebook, rules: Rulebook, seat: int
+) -> None:
+    left = spare = tricks_left(table, shape)
+    for place in range(shape.teams):
+        short_loop()
+        contract, counted, stray = progress_at(table, shape, rules, shape.team[seat_at(shape, seat, place)])
         needed = max(0, contract - counted)
         row[at.needed + place], row[at.is_set + place] = needed, needed > left
-        row[at.nearly + _SHORT * place + min(needed, _SHORT - 1)] = needed < _SHORT and table.phase == PLAY
+        row[at.nearly + _SHORT * place + min(needed, _SHORT - 1)] = (needed < _SHORT) & (table.phase == PLAY)
         row[at.overtricks + place] = max(0, counted - contract) + stray
-        spare -= needed if needed <= left else 0
-    row[at.tricks_left], row[at.spare] = left, clip(spare, -rules.hand_size, rules.hand_size)
+        spare -= needed * (needed <= left)
+    row[at.tricks_left], row[at.spare] = left, clip(spare, -shape.hand_size, shape.hand_size)

@@ -4,13 +4,14 @@ Suits go in `suit_order`. Each has a slot for each run of equivalent cards in th
 Bids and other actions follow the slots, in the game's order.
 """
 
-from spades_env.cards import CARDS, SPADES, SUITS
-from spades_env.engine.bits import bit, count, highest, nth
-from spades_env.engine.jit import inner, kernel
+from spades_env.cards import CARDS, RANKS, SPADES, SUITS
+from spades_env.encodings.write import USUAL
+from spades_env.engine.bits import bit, count, highest, nth, pack
+from spades_env.engine.jit import inline, inner, kernel
 from spades_env.engine.knowledge import lowest_of_runs, outstanding, own_cards, run_breakers
 from spades_env.engine.legal import is_legal
 from spades_env.engine.suits import above, suit_cards, suit_of, weakest
-from spades_env.engine.table import Ints, Rulebook, Rulebooks, Table, Tables
+from spades_env.engine.table import MAX_SEATS, Ints, Rulebook, Rulebooks, Table, Tables
 
 NO_ACTION = -1
 
@@ -22,8 +23,17 @@ def most_runs(rules: Rulebook) -> int:
 
 
 @inner
+def has_usual_deck(rules: Rulebook) -> bool:
+    """Whether `USUAL` can stand in for the rules in all that concerns seats and cards."""
+    return rules.has_usual_shape != 0 and rules.high_trumps == 0
+
+
+@inline
 def live_ranks(rules: Rulebook, cards: int, live: int, suit: int) -> int:
     """A suit of `cards` as a set of ranks among the `live` cards, the highest in bit `longest_suit - 1`."""
+    if not rules.high_trumps:
+        among = live >> RANKS * suit & bit(RANKS) - 1
+        return pack(cards >> RANKS * suit, among) << RANKS - count(among)
     ranks, cards = 0, cards & suit_cards(rules, suit)
     while cards:
         card = highest(cards)
@@ -32,45 +42,63 @@ def live_ranks(rules: Rulebook, cards: int, live: int, suit: int) -> int:
     return ranks
 
 
-@inner
+@inline
 def _precedence(table: Table, rules: Rulebook, hand: int, twins: int, out: int, suit: int) -> int:
     """A key to sort side suits by: led, longer, stronger, less played. The suit itself is the remainder."""
     cards = suit_cards(rules, suit)
-    key = 1 if table.trick_size and table.led == suit else 0
-    key = key * 32 + count(hand & cards) + count(twins & cards)
+    key = (table.trick_size != 0) & (table.led == suit)
+    key = key * 32 + count(hand & cards) + (count(twins & cards) if rules.decks == 2 else 0)
     key = key << rules.longest_suit | live_ranks(rules, hand, hand | out, suit)
     return (key * 16 + count(out & cards)) * SUITS + suit
 
 
-@inner
-def suit_order(table: Table, rules: Rulebook, seat: int) -> tuple[int, int, int, int]:
-    """The side suits by `_precedence`, and then spades."""
+@inline
+def suit_order(table: Table, rules: Rulebook, seat: int) -> int:
+    """The side suits by `_precedence`, and then spades, in two bits each: see `suit_at` and `position_of`."""
     hand, twins = own_cards(table, rules, seat)
     out = outstanding(table, rules, seat)[0]
     first, last, total = 0, 1 << 62, 0
     for suit in range(SPADES):
         key = _precedence(table, rules, hand, twins, out, suit)
         first, last, total = max(first, key), min(last, key), total + key
-    return first % SUITS, (total - first - last) % SUITS, last % SUITS, SPADES
+    first, second, last = first & 3, total - first - last & 3, last & 3
+    positions = 1 << 2 * second | 2 << 2 * last | 3 << 2 * SPADES
+    return first | second << 2 | last << 4 | SPADES << 6 | positions << 8
 
 
 @inner
+def suit_at(order: int, position: int) -> int:
+    return order >> 2 * position & 3
+
+
+@inner
+def position_of(order: int, suit: int) -> int:
+    return order >> 8 + 2 * suit & 3
+
+
+@inline
 def runs_on_turn(table: Table, rules: Rulebook) -> int:
     """The lowest card of each run that the seat to act holds."""
     return lowest_of_runs(rules, own_cards(table, rules, table.turn)[0], run_breakers(table, rules))
 
 
-@inner
+@inline
+def _order_on_turn(table: Table, rules: Rulebook) -> int:
+    if has_usual_deck(rules):
+        return suit_order(table, USUAL[0], table.turn & MAX_SEATS - 1)
+    return suit_order(table, rules, table.turn)
+
+
+@inline
 def _game_action(table: Table, rules: Rulebook, action: int) -> int:
     depth = most_runs(rules)
     if action >= SUITS * depth:
         return action - SUITS * depth + CARDS
     if action < 0:
         return NO_ACTION
-    runs = runs_on_turn(table, rules) & suit_cards(
-        rules, suit_order(table, rules, table.turn)[action // depth]
-    )
-    lower = count(runs) - 1 - action % depth
+    position = (action >= depth) + (action >= 2 * depth) + (action >= 3 * depth)  # faster than dividing
+    runs = runs_on_turn(table, rules) & suit_cards(rules, suit_at(_order_on_turn(table, rules), position))
+    lower = count(runs) - 1 - (action - depth * position)
     if lower < 0:
         return NO_ACTION
     if not runs & rules.high_trumps:
@@ -80,14 +108,12 @@ def _game_action(table: Table, rules: Rulebook, action: int) -> int:
     return weakest(rules, runs)
 
 
-@inner
+@inline
 def _slot_action(table: Table, rules: Rulebook, action: int) -> int:
     depth = most_runs(rules)
     if action >= CARDS:
         return action - CARDS + SUITS * depth
-    order, position = suit_order(table, rules, table.turn), 0
-    while order[position] != suit_of(rules, action):
-        position += 1
+    position = position_of(_order_on_turn(table, rules), suit_of(rules, action))
     return depth * position + count(runs_on_turn(table, rules) & above(rules, action))
 
 

@@ -133,6 +133,8 @@ def checked_indices(name: str, values: Any, limit: int, like: Ints | None = None
     array = np.asarray(values)
     if array.ndim != 1 or (like is not None and len(array) != len(like)):
         raise InputError(f"{name} must be a list with one number for each table, not of shape {array.shape}.")
-    if len(array) and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= limit):
-        raise InputError(f"{name} must be whole numbers from 0 to {limit - 1}.")
-    return np.ascontiguousarray(array, np.int64)
+    if array.dtype.kind in "iu" or not len(array):
+        array = np.ascontiguousarray(array, np.int64)
+        if not len(array) or array.view(np.uint64).max() < limit:  # unsigned, a negative number is huge
+            return array
+    raise InputError(f"{name} must be whole numbers from 0 to {limit - 1}.")

@@ -9,6 +9,7 @@ from spades_env.cards import CARDS, SUITS
 from spades_env.encodings._layout import Field, Layout, Starts
 from spades_env.encodings.write import (
     MAX_SIZE,
+    USUAL,
     Bytes,
     Floats,
     clear,
@@ -24,7 +25,7 @@ from spades_env.engine.bits import has
 from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import offered_card, own_cards, own_discards, passed_by
 from spades_env.engine.memory import canvas, fetch_ahead, short_loop, spread
-from spades_env.engine.table import Ints, Rulebook, Rulebooks, Table, Tables, partner_of, rulebook, seat_after
+from spades_env.engine.table import Ints, Rulebook, Rulebooks, Table, Tables, partner_of, seat_after
 from spades_env.rules import Rules
 
 
@@ -54,8 +55,7 @@ def fields(rules: Rules, hidden: bool = False) -> list[Field]:
     ]
 
 
-_USUAL = rulebook(Rules())
-_USUAL_STARTS = Layout(fields(Rules()))._starts
+_USUAL_STARTS, _USUAL_SIZE = Layout(fields(Rules()))._starts, Layout(fields(Rules())).size
 
 
 @kernel
@@ -88,11 +88,12 @@ def observe_one(
     observation: NDArray[Any],
 ) -> None:
     row = canvas(observation, spare)
-    clear(row, len(scale))
     if rules.has_usual_shape:
+        clear(row, _USUAL_SIZE)
         # The same code, with the sizes and places as constants: that halves its instructions.
-        write(row, _USUAL_STARTS[0], table, _USUAL[0], rules, seat)
+        write(row, _USUAL_STARTS[0], table, USUAL[0], rules, seat)
     else:
+        clear(row, len(scale))
         write(row, at, table, rules, rules, seat)
     emit(row, scale, observation)
 

@@ -11,7 +11,7 @@ from spades_env.engine.bits import lowest, without_lowest
 from spades_env.engine.jit import inline, inner
 from spades_env.engine.legal import legal
 from spades_env.engine.memory import CACHE_LINE, LANES, short_loop, spread, to_floats
-from spades_env.engine.table import MAX_SEATS, PLAY, Rulebook, Table, seat_after
+from spades_env.engine.table import MAX_SEATS, PLAY, Rulebook, Table, rulebook, seat_after
 from spades_env.rules import Rules
 
 Bytes: TypeAlias = NDArray[np.int8]
@@ -19,8 +19,10 @@ Floats: TypeAlias = NDArray[np.float32]
 
 MAX_SIZE = 2048
 """More values than any rules give a compiled encoding."""
+USUAL = rulebook(Rules())
+"""Code that is inlined with these rules has their sizes as constants."""
 MAX_BYTE = 127
-_COUNTDOWN = 10
+COUNTDOWN = 10
 _PHASE_PLACES = np.array([3, 3, 0, 4, 1, 2, 2], np.uint8)  # by PHASES; those of variants come last
 
 
@@ -45,7 +47,7 @@ def write_common(row: Bytes, at: Starts, table: Table, rules: Rulebook, goal: Ru
     row[at.phase + _PHASE_PLACES[table.phase]] = 1
     row[at.turn + place_of(rules, seat, table.turn)] = table.phase <= PLAY
     row[at.broken] = table.broken
-    row[at.last_hands] = max(0, _COUNTDOWN + 1 - max(0, goal.max_hands - table.hands))
+    row[at.last_hands] = max(0, COUNTDOWN + 1 - max(0, goal.max_hands - table.hands))
     for place in range(rules.teams):
         short_loop()
         team = rules.team[seat_at(rules, seat, place)]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 
@@ -27,6 +28,8 @@ lowest = _operation(lambda b, cards: b.cttz(cards, cgutils.false_bit))
 highest = _operation(lambda b, cards: b.sub(cards.type(63), b.ctlz(cards, cgutils.false_bit)))
 """The highest number in a set; -1 if it is empty."""
 without_lowest = _operation(lambda b, cards: b.and_(cards, b.sub(cards, cards.type(1))))
+reverse = _operation(lambda b, cards: b.bitreverse(cards))
+"""The set of `63 - n` for each `n`."""
 bit = _operation(lambda b, card: b.shl(card.type(1), card))
 """The set of one card."""
 has = _operation(lambda b, cards, card: b.and_(b.lshr(cards, card), card.type(1)), arity=2)
@@ -36,6 +39,28 @@ has = _operation(lambda b, cards, card: b.and_(b.lshr(cards, card), card.type(1)
 @inner
 def select(flag: int, if_one: int, if_zero: int) -> int:
     return if_zero ^ (if_one ^ if_zero) & -flag
+
+
+def _packed(width: int) -> Any:
+    """`pack` for every two sets of `width` bits."""
+    among, cards = np.indices((1 << width, 1 << width))
+    packed = np.zeros_like(cards)
+    for place in reversed(range(width)):
+        packed = np.where(among >> place & 1, packed << 1 | cards >> place & 1, packed)
+    return packed.astype(np.uint8).ravel()
+
+
+_HALF = 7
+_PACKED = _packed(_HALF)
+
+
+@inner
+def pack(cards: int, among: int) -> int:
+    """Bit `n` says whether the `n`th lowest of `among` is in `cards`. Only the first 14 bits are read."""
+    half = (1 << _HALF) - 1
+    low = np.int64(_PACKED[(among & half) << _HALF | cards & half])
+    high = np.int64(_PACKED[among & half << _HALF | cards >> _HALF & half])
+    return low | high << count(among & half)
 
 
 @inner

@@ -1,6 +1,6 @@
 """What one seat knows. Encodings and agents read private fields only through `own_cards` and its kin."""
 
-from spades_env.cards import RANKS
+from spades_env.cards import RANKS, SUITS
 from spades_env.engine.bits import bit, count, has
 from spades_env.engine.jit import inline, inner
 from spades_env.engine.legal import may_go_blind, opens_exchange
@@ -18,6 +18,7 @@ from spades_env.engine.table import (
     partner_of,
 )
 
+_TWOS = sum(1 << RANKS * suit for suit in range(SUITS + 1))  # and a stop after the last ace
 HIDDEN = 255
 """In place of a card that the seat hasn't seen."""
 
@@ -113,6 +114,10 @@ def run_breakers(table: Table, rules: Rulebook) -> int:
 @inline
 def lowest_of_runs(rules: Rulebook, cards: int, breakers: int) -> int:
     """The lowest card of each run of equivalent `cards`, given `run_breakers`."""
+    if not rules.high_trumps:
+        # Adding 1 just above a card carries through the gap beyond it, to the next card or breaker.
+        plain, gaps = cards & ~breakers, ~(cards | breakers | _TWOS)
+        return cards & ~(gaps + (plain << 1 & ~_TWOS) & plain & ~_TWOS)
     distinct, joined = 0, 0
     while cards:
         card = weakest(rules, cards)

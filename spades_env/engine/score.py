@@ -1,7 +1,7 @@
 """Scoring a hand, and ending the game."""
 
 from spades_env.engine.bits import has
-from spades_env.engine.jit import inner
+from spades_env.engine.jit import inline, inner
 from spades_env.engine.table import NOBODY, OVER, SCORED, Rulebook, Table, is_nil
 
 TRICK_POINTS = 10
@@ -17,15 +17,20 @@ def contract_value(rules: Rulebook, contract: int) -> int:
 @inner
 def team_progress(table: Table, rules: Rulebook, team: int) -> tuple[int, int, int]:
     """A team's contract, the tricks it has that count toward it, and those that are only bags."""
+    return progress_at(table, rules, rules, team)
+
+
+@inline
+def progress_at(table: Table, shape: Rulebook, rules: Rulebook, team: int) -> tuple[int, int, int]:
+    """`team_progress`, with the seats taken from `shape`, which a caller may know as a constant."""
     contract = counted = stray = 0
-    for member in range(rules.team_size):
-        seat = team + member * rules.teams
+    for member in range(shape.team_size):
+        seat = team + member * shape.teams
+        apart = is_nil(table, rules, seat) & (rules.failed_nil_helps_partner == 0)
         contract += max(table.bids[seat], 0)
-        if not is_nil(table, rules, seat) or rules.failed_nil_helps_partner:
-            counted += table.tricks[seat]
-        elif rules.failed_nil_bags:
-            stray += table.tricks[seat]
-    return contract, counted, stray
+        counted += table.tricks[seat] * (1 - apart)
+        stray += table.tricks[seat] * apart
+    return contract, counted, stray * rules.failed_nil_bags
 
 
 @inner

@@ -14,6 +14,7 @@ from spades_env.encodings import as_encoding
 from spades_env.encodings.base import as_dtype
 from spades_env.encodings.builtin import State
 from spades_env.encodings.custom import Custom, as_numbers
+from spades_env.engine.direct import direct
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import NEVER, Ints, Tables, copy_tables, new_tables, rulebook
 from spades_env.engine.waiting import stand_in
@@ -127,6 +128,12 @@ class Episodes:
             fresh.game = Game._at(self.rules, fresh.tables, games[0].history if games else ())
         return fresh
 
+    def start_next(self) -> None:
+        """At a lone table, `renewed(None, None)` in place: that can't fail. The last game stays as it is."""
+        self.tables = new_tables(1)
+        direct(_kernels.start)(self.tables, self.book, self.statuses, self.plans, self.rows)
+        self.game = Game._at(self.rules, self.tables)
+
     def _checked(self, options: Options) -> dict[str, Any]:
         if not isinstance(options, Mapping | None):
             raise InputError(
@@ -178,7 +185,9 @@ class Episodes:
         if not shown:
             return ended[: _kernels.play(*state, rows, actions, ended)]
         layout = self.encoding.layout._starts, self.encoding.scale
-        return ended[: _kernels.play_and_show(*state, *layout, rows, actions, ended, *shown)]
+        return ended[
+            : direct(_kernels.play_and_show, self.dtype)(*state, *layout, rows, actions, ended, *shown)
+        ]
 
     def note_turns(self, rows: Ints) -> None:
         _kernels.note_turns(self.tables, self.book, self.statuses, rows)

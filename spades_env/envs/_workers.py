@@ -7,6 +7,13 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_env.engine.table import Ints
+from spades_env.envs import _crew
+from spades_env.envs._episodes import Episodes
+
 MAX_THREADS = 256
 T = TypeVar("T")
 
@@ -24,6 +31,9 @@ class Workers:
         ]
         self._pool: ThreadPoolExecutor | None = None
         self._process = 0
+        self.count = count
+        self._mailbox, self._ended = _crew.new_mailbox(size), np.empty(size, np.int64)
+        self._helpers: dict[int, Future[int]] = {}
         self.one_at_a_time = threading.Lock()
         """Held around agents, which needn't be thread-safe."""
 
@@ -31,17 +41,40 @@ class Workers:
         """The job's result for each block of tables, in order."""
         if len(self._shares) == 1:
             return list(map(job, self._shares[0]))
-        if self._pool is None or self._process != os.getpid():
-            self._pool, self._process = ThreadPoolExecutor(len(self._shares) - 1), os.getpid()
+        pool = self._own_pool()
+        self._dismiss_helpers()
         own, *others = (map(job, blocks) for blocks in self._shares)
-        running: list[Future[list[T]]] = [self._pool.submit(list, share) for share in others]
+        running: list[Future[list[T]]] = [pool.submit(list, share) for share in others]
         try:
             return [*own, *(result for share in running for result in share.result())]
         except BaseException:
             wait(running)
             raise
 
+    def play_and_show(self, episodes: Episodes, actions: Ints, *shown: NDArray[Any]) -> Ints:
+        """`Episodes.play` at every table, by all the threads."""
+        pool, encoding = self._own_pool(), episodes.encoding
+        job = (
+            *(self.count, self._mailbox.item(_crew.DISMISSALS), episodes.tables, episodes.book),
+            *(episodes.statuses, encoding.layout._starts, encoding.scale, episodes.rows),
+            *(actions, self._ended, *shown),
+        )
+        for thread in range(1, self.count):
+            if thread not in self._helpers or self._helpers[thread].done():
+                self._helpers[thread] = pool.submit(_crew.take_part, self._mailbox, thread, *job)
+        return self._ended[: _crew.take_part(self._mailbox, 0, *job)]
+
+    def _own_pool(self) -> ThreadPoolExecutor:
+        if self._pool is None or self._process != os.getpid():
+            self._pool, self._process, self._helpers = ThreadPoolExecutor(self.count - 1), os.getpid(), {}
+        return self._pool
+
+    def _dismiss_helpers(self) -> None:
+        self._mailbox[_crew.DISMISSALS] += 1
+        self._helpers = {}
+
     def close(self) -> None:
+        self._dismiss_helpers()
         if self._pool is not None and self._process == os.getpid():
             self._pool.shutdown()
         self._pool = None

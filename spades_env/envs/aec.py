@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
 from spades_env.engine import single
+from spades_env.engine.direct import direct
 from spades_env.envs._episodes import Episodes, Options, check_settings
 from spades_env.envs._kernels import TERMINATED, TRUNCATED
 from spades_env.envs.rendering import RENDERING, Screen
@@ -63,7 +64,10 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         return self._episodes.game
 
     def reset(self, seed: int | None = None, options: Options = None) -> None:
-        self._episodes = self._episodes.renewed(seed, options)
+        if seed is None and options is None:
+            self._episodes.start_next()
+        else:
+            self._episodes = self._episodes.renewed(seed, options)
         self.agents = list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
@@ -81,9 +85,14 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         episodes, encoding = self._episodes, self.encoding
         if agent not in self._seats:
             raise unknown("agent", agent, self.possible_agents)
+        tables, rows, seats = self._started()._tables, episodes.rows, self._seats[agent]
         observations = np.empty((1, encoding.size), episodes.dtype)
         masks = np.empty((1, encoding.num_actions), np.int8)
-        encoding._write(self._started()._tables, episodes.rows, self._seats[agent], observations, masks)
+        if episodes.calls_user:
+            encoding._write(tables, rows, seats, observations, masks)
+        else:
+            write, starts = direct(encoding._observe, episodes.dtype), encoding.layout._starts
+            write(tables, episodes.book, starts, encoding.scale, rows, seats, observations, masks)
         if self._over:
             masks[:] = 0
         return {"observation": observations[0], "action_mask": masks[0]}
@@ -112,7 +121,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         move = action if is_plain else episodes.number(0, action)
         if self.encoding.merges_runs:
             move = self.encoding.to_game_batch(episodes.tables, episodes.rows, np.array([move])).item()
-        outcome = single.try_step(episodes.tables, episodes.book, move)
+        outcome = direct(single.try_step)(episodes.tables, episodes.book, move)
         illegal = outcome == single.REFUSED
         if illegal:
             outcome = single.try_step(episodes.tables, episodes.book, episodes.stand_in(0, action))

@@ -12,6 +12,7 @@ from spades_env.driver import Driver
 from spades_env.encodings.base import checked_indices
 from spades_env.encodings.builtin import Flat
 from spades_env.engine import waiting
+from spades_env.engine.direct import direct
 from spades_env.engine.table import TABLE, Ints, Tables, copy_tables, new_tables
 from spades_env.envs import _kernels, _stagger, _streaming
 from spades_env.envs._episodes import Episodes, Options, check_settings
@@ -26,6 +27,7 @@ _NO_ROWS = np.zeros(0, np.int64)
 _NO_TABLES = new_tables(0)
 _TABLE_BYTES = np.dtype(f"V{TABLE.itemsize}")
 _WORTH_SHARING = 32_768  # with fewer tables, checking the actions takes less time than waking a thread
+_DEALS_WORTH_SHARING = 2048
 _BLOCK = 2048  # few enough tables to stay in the cache between playing and observing
 
 
@@ -94,6 +96,7 @@ class BatchEnv:
         threads = 1 if episodes.calls_user else threads
         self._workers = Workers(threads, self.num_envs, self.num_envs if self._in_one_pass else _BLOCK)
         n = self.num_envs
+        self._shares_checks = n >= _WORTH_SHARING and not self._in_one_pass
         self._arrays: list[tuple[tuple[int, ...], np.dtype[Any]]] = [
             ((n, self.encoding.size), episodes.dtype),
             ((n, self.encoding.num_actions), np.dtype(np.int8)),
@@ -132,7 +135,10 @@ class BatchEnv:
         out = self._buffers(out)
         moves, replaced = self._accept(episodes, actions)
         self._ready = False  # stays so if an agent or a user's function raises midway
-        self._finished = self._workers.run(lambda part: self._step_part(part, moves, out))
+        if self._in_one_pass and self._workers.count > 1:
+            self._finished = self._step_together(moves, out)
+        else:
+            self._finished = self._workers.run(lambda part: self._step_part(part, moves, out))
         self._ready = True
         if replaced:
             out.illegal_action[replaced] = True
@@ -142,10 +148,13 @@ class BatchEnv:
         """(N,) legal actions at random, which depend only on the seed, the table and the calls so far."""
         episodes, actions = self._running(), np.empty(self.num_envs, np.int64)
         arguments = episodes.statuses, episodes.plans, self._draws
-        self._workers.run(lambda part: _kernels.random_actions(*arguments, episodes.rows[part], actions))
+        if self._shares_checks:
+            self._workers.run(lambda part: _kernels.random_actions(*arguments, episodes.rows[part], actions))
+        else:
+            direct(_kernels.random_actions)(*arguments, episodes.rows, actions)
         self._draws += 1
         if self.encoding.merges_runs:
-            return self.encoding.from_game_batch(episodes.tables, episodes.rows, actions).clip(0)
+            return np.maximum(self.encoding.from_game_batch(episodes.tables, episodes.rows, actions), 0)
         return actions
 
     def actions_of(self, agent: Agent, rows: ArrayLike | None = None) -> Ints:
@@ -238,13 +247,13 @@ class BatchEnv:
         )
         replaced: list[int] = []
         row = -1
-        if self.num_envs >= _WORTH_SHARING:
+        if self._shares_checks:
             faults = self._workers.run(
                 lambda part: _kernels.next_illegal(episodes.statuses, episodes.rows[part], moves[part], 0)
             )
             if max(faults) < 0:
                 return moves, replaced
-        while (row := _kernels.next_illegal(episodes.statuses, episodes.rows, moves, row + 1)) >= 0:
+        while (row := direct(_kernels.next_illegal)(episodes.statuses, episodes.rows, moves, row + 1)) >= 0:
             if episodes.statuses["outcome"][row] == _kernels.RUNNING:
                 moves = moves if replaced else moves.copy()  # it may be the caller's own array
                 moves[row] = episodes.stand_in(row, given.item(row))
@@ -255,13 +264,32 @@ class BatchEnv:
         """Step a slice of the tables. Returns copies of those whose episode ended."""
         episodes = self._episodes
         rows, moves, resting = episodes.rows[part], moves[part], _NO_ROWS
-        _kernels.clear(part.start, part.stop, *out[3:])
+        direct(_kernels.clear)(part.start, part.stop, *out[3:])
         if not self._same_step:
             running = episodes.statuses["outcome"][part] == _kernels.RUNNING
             rows, moves, resting = rows[running], moves[running], rows[~running]
-        shown = (out.seat, out.observation, out.action_mask.view(np.int8)) if self._in_one_pass else ()
-        ended = episodes.play(rows, moves, *shown)
-        if shown and not len(ended):
+        return self._go_on(part, rows, episodes.play(rows, moves, *self._shown(out)), resting, out)
+
+    def _step_together(self, moves: Ints, out: Timestep) -> list[Tables]:
+        """`_step_part` for all the tables, with the one pass shared among the threads."""
+        _kernels.clear(0, self.num_envs, *out[3:])
+        ended = self._workers.play_and_show(self._episodes, moves, *self._shown(out))
+
+        def go_on(part: slice) -> Tables:
+            own = ended[slice(*ended.searchsorted([part.start, part.stop]))]
+            return self._go_on(part, self._episodes.rows[part], own, _NO_ROWS, out)
+
+        if len(ended) >= _DEALS_WORTH_SHARING:
+            return self._workers.run(go_on)
+        return [go_on(slice(0, self.num_envs))] if len(ended) else []
+
+    def _shown(self, out: Timestep) -> tuple[NDArray[Any], ...]:
+        return (out.seat, out.observation, out.action_mask.view(np.int8)) if self._in_one_pass else ()
+
+    def _go_on(self, part: slice, rows: Ints, ended: Ints, resting: Ints, out: Timestep) -> Tables:
+        """The rest of a step, once the caller's moves at `rows` are played and some hands have `ended`."""
+        episodes, shown = self._episodes, self._shown(out) if len(ended) else ()
+        if self._in_one_pass and not len(ended):
             return _NO_TABLES
         hands_ended = self._let_agents_play(rows, ended, out.rewards)
         done, finished = _NO_ROWS, _NO_TABLES

@@ -1,0 +1,24 @@
+"""Calling a kernel without numba's check of its arguments' types, which takes a microsecond or two."""
+
+import functools
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from numba import typeof
+
+
+@functools.cache
+def direct(kernel: Any, variant: Hashable = None) -> Callable[..., Any]:
+    """The kernel, for arguments that always have the types of the first call with this `variant`.
+
+    Nothing checks that, so give it only contiguous arrays that the caller has made or checked itself.
+    """
+    entry: Any = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is None:
+            entry = kernel.compile(tuple(map(typeof, arguments)))
+        return entry(*arguments)
+
+    return call

@@ -1,0 +1,103 @@
+"""One pass over a batch, shared with threads that wait for the next in compiled code.
+
+Waking a thread and handing it the GIL takes as long as stepping a thousand tables. So a helper spins for a
+moment after each step. Work goes in chunks to whoever claims them, so a step never waits for a late helper.
+Each thread begins with the same share every time, which keeps those tables in its own cache.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spades_env.encodings.write import Bytes, Floats
+from spades_env.engine.atomic import advance, array_at, pause, read
+from spades_env.engine.jit import inner, kernel
+from spades_env.engine.table import Ints, Rulebooks, Tables
+from spades_env.envs._kernels import Statuses, play_and_show
+
+CHUNK = 256
+_PATIENCE = 20_000  # pauses: under a millisecond
+
+# A mailbox is rows of 8 numbers, a cache line's worth. The first is about the step, and each other a chunk.
+_ROW = 8
+_STEP, DISMISSALS, _TABLES, _STATUSES, _ACTIONS, _SEATS, _OBSERVATIONS, _MASKS = range(_ROW)
+_CLAIMED, _FINISHED, _ENDED = range(3)  # the last step for which it was; how many of its hands ended
+
+
+def new_mailbox(size: int) -> Ints:
+    return np.zeros(_ROW * (1 + -(-size // CHUNK)), np.int64)
+
+
+@kernel
+def take_part(
+    mailbox: Ints,
+    thread: int,
+    threads: int,
+    dismissals: int,
+    tables: Tables,
+    rules: Rulebooks,
+    statuses: Statuses,
+    starts: NDArray[Any],
+    scale: Floats,
+    rows: Ints,
+    actions: Ints,
+    ended: Ints,
+    seats: Ints,
+    observations: NDArray[Any],
+    masks: Bytes,
+) -> int:
+    """Thread 0 does `play_and_show` for all the tables. Any other helps, until it is idle or dismissed.
+
+    A helper's arrays only give their shapes: it works on those of the step at hand. They stay alive because
+    thread 0 returns only when every chunk is finished.
+    """
+    chunks, step, idle = len(mailbox) // _ROW - 1, 0, 0
+    if thread == 0:
+        mailbox[_TABLES], mailbox[_STATUSES] = tables.ctypes.data, statuses.ctypes.data
+        mailbox[_ACTIONS], mailbox[_SEATS] = actions.ctypes.data, seats.ctypes.data
+        mailbox[_OBSERVATIONS], mailbox[_MASKS] = observations.ctypes.data, masks.ctypes.data
+        advance(mailbox, _STEP, mailbox[_STEP] + 1)
+    first, last = chunks * thread // threads, chunks * (thread + 1) // threads
+    while idle < _PATIENCE and read(mailbox, DISMISSALS) == dismissals:
+        if read(mailbox, _STEP) == step:
+            idle += 1
+            pause()
+            continue
+        step, idle = read(mailbox, _STEP), 0
+        for turn in range(chunks):
+            # Its own share, and then the others' from their far ends.
+            chunk = first + turn if first + turn < last else (last - 1 - turn) % chunks
+            notes, part = _ROW * (1 + chunk), slice(CHUNK * chunk, CHUNK * (chunk + 1))
+            if read(mailbox, notes + _CLAIMED) < step and advance(mailbox, notes + _CLAIMED, step):
+                mailbox[notes + _ENDED] = play_and_show(
+                    array_at(tables, mailbox[_TABLES]),
+                    rules,
+                    array_at(statuses, mailbox[_STATUSES]),
+                    starts,
+                    scale,
+                    rows[part],
+                    array_at(actions, mailbox[_ACTIONS])[part],
+                    ended[part],
+                    array_at(seats, mailbox[_SEATS]),
+                    array_at(observations, mailbox[_OBSERVATIONS]),
+                    array_at(masks, mailbox[_MASKS]),
+                )
+                advance(mailbox, notes + _FINISHED, step)
+        if thread == 0:
+            return _collect(mailbox, step, ended)
+    return 0
+
+
+@inner
+def _collect(mailbox: Ints, step: int, ended: Ints) -> int:
+    """Wait for every chunk, and close up the rows that they listed in `ended`."""
+    found = 0
+    for chunk in range(len(mailbox) // _ROW - 1):
+        notes = _ROW * (1 + chunk)
+        while read(mailbox, notes + _FINISHED) < step:
+            pause()
+        for index in range(CHUNK * chunk, CHUNK * chunk + mailbox[notes + _ENDED]):
+            ended[found] = ended[index]
+            found += 1
+    return found
