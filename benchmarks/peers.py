@@ -1,5 +1,6 @@
 """The environments that ours are measured beside. Each function returns a `Loop`."""
 
+import itertools
 import random
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -80,6 +81,33 @@ def rlcard_bridge() -> Loop:
             state, _ = env.step(rng.choice(list(state["legal_actions"])))
             steps += 1
         return steps
+
+    return loop
+
+
+def pgx_game(env: Any, tables: int) -> Loop:
+    """Pgx's own auto-reset in a `scan`. Ours runs in this one too, from staggered tables."""
+    import jax
+    from pgx.experimental import auto_reset
+
+    def turn(state: Any, key: Any) -> tuple[Any, None]:
+        key, reset_key = jax.random.split(key)
+        actions = jax.random.categorical(key, jax.numpy.log(state.legal_action_mask))
+        after = jax.vmap(auto_reset(env.step, env.init))(state, actions, jax.random.split(reset_key, tables))
+        # Nothing reads an observation here, and without this the compiler could leave it out.
+        return jax.lax.optimization_barrier(after), None
+
+    @jax.jit
+    def play(state: Any, number: int) -> Any:
+        return jax.lax.scan(turn, state, jax.random.split(jax.random.PRNGKey(number), 16))[0]
+
+    keys, numbers = jax.random.split(jax.random.PRNGKey(0), tables), itertools.count(1)
+    state = jax.jit(jax.vmap(getattr(env, "init_staggered", env.init)))(keys)
+
+    def loop() -> int:
+        nonlocal state
+        state = jax.block_until_ready(play(state, next(numbers)))
+        return 16 * tables
 
     return loop
 

@@ -90,7 +90,7 @@ def compare(rates: dict[str, float], peer: str, aims: dict[str, str]) -> Iterato
 def batches(timer: Timer) -> Iterator[Row]:
     """BatchEnv with observations and masks"""
     peer, floats, small = "OpenSpiel, in-place observer", "float32, new arrays", "int8, caller's buffers"
-    filling, flat = "only filling those int8 bytes", as_encoding("flat")
+    relative, filling, flat = "relative, float32", "only filling those int8 bytes", as_encoding("flat")
     rates = timer.rates(
         {
             peer: peers.openspiel(observe=True),
@@ -100,13 +100,15 @@ def batches(timer: Timer) -> Iterator[Row]:
             "the same, 4,096 tables": batch_loop(4096, own_buffers=True, dtype="int8"),
             "int8, staggered": batch_loop(own_buffers=True, dtype="int8", stagger=True),
             "float32, staggered": batch_loop(stagger=True),
-            "relative, float32": batch_loop(encoding="relative"),
+            relative: batch_loop(encoding="relative"),
+            "relative, staggered": batch_loop(encoding="relative", stagger=True),
             "history, float32": batch_loop(encoding="history"),
             "one seat against heuristic": batch_loop(agents={(1, 2, 3): load("heuristic")}),
             filling: peers.filling(TABLES, flat.size + flat.num_actions),
         }
     )
-    yield from compare(rates, peer, {floats: "≥ 15×", small: "≥ 25×"})
+    yield from compare(rates, peer, {floats: "≥ 15×", small: "≥ 33×", relative: "≥ 7×"})
+    yield "relative ÷ flat", "", f"{rates[relative] / rates[floats]:.2f}×", "≥ 0.4×"
     yield "an int8 step, in fillings", "", f"{rates[filling] / rates[small]:.1f}×", ""
 
 
@@ -120,17 +122,17 @@ def playouts(timer: Timer) -> Iterator[Row]:
 
 def turns(timer: Timer) -> Iterator[Row]:
     """One table, turn by turn"""
-    peer, ours = "PettingZoo tic-tac-toe", "AEC"
+    peer, ours, hands = "PettingZoo tic-tac-toe", "AEC", "AEC, one hand an episode"
     loops = {
         peer: peers.pettingzoo_game("classic/tictactoe-v3"),
         ours: peers.aec(env()),
-        "AEC, one hand an episode": peers.aec(env(episode="hand")),
+        hands: peers.aec(env(episode="hand")),
         "PettingZoo connect four": peers.pettingzoo_game("classic/connect_four-v3"),
         "PettingZoo Texas hold’em": peers.pettingzoo_game("classic/texas_holdem-v4"),
         "OpenSpiel through Shimmy": peers.shimmy(),
         "RLCard bridge": peers.rlcard_bridge(),
     }
-    yield from compare(timer.rates(loops), peer, {ours: "≥ 10×"})
+    yield from compare(timer.rates(loops), peer, {ours: "≥ 10×", hands: "≥ 12×"})
 
 
 def sizes(timer: Timer) -> Iterator[Row]:
@@ -143,11 +145,14 @@ def sizes(timer: Timer) -> Iterator[Row]:
 
 
 def threads(timer: Timer) -> Iterator[Row]:
-    """Threads, 65,536 tables, int8 into the caller's buffers"""
-    loops = {f"threads={n}": batch_loop(65536, True, dtype="int8", threads=n) for n in (1, 2)}
-    yield from compare(
-        Timer(timer.seconds, time.perf_counter).rates(loops), "threads=1", {"threads=2": "≥ 1.7×"}
-    )
+    """Threads, int8 into the caller's buffers"""
+    for tables, stagger, aim in (8192, False, "≥ 1.4×"), (8192, True, ""), (65536, False, "≥ 1.7×"):
+        one, two = (f"{tables:,}{' staggered' * stagger} tables, threads={n}" for n in (1, 2))
+        loops = {
+            name: batch_loop(tables, True, dtype="int8", threads=n, stagger=stagger)
+            for n, name in enumerate((one, two), 1)
+        }
+        yield from compare(Timer(timer.seconds, time.perf_counter).rates(loops), one, {two: aim})
     yield "identical games", "yes" if checksum(threads=2) == checksum() else "NO", "", "yes"
 
 
@@ -160,6 +165,20 @@ def halves(timer: Timer) -> Iterator[Row]:
             "two batches": lambda: sum(pool.map(lambda loop: loop(), parts)),
         }
         yield from compare(Timer(timer.seconds, time.perf_counter).rates(loops), "one batch", {})
+
+
+def jax(timer: Timer) -> Iterator[Row]:
+    """JAX, 1,024 staggered tables with auto-reset"""
+    from jax import devices
+    from pgx import make
+
+    from spades_env.jax import Spades
+
+    peer, hands, games = "Pgx sparrow mahjong", "Spades, hands", "Spades, games"
+    envs = {peer: make("sparrow_mahjong"), hands: Spades(episode="hand"), games: Spades(episode="game")}
+    rates = timer.rates({name: peers.pgx_game(each, TABLES) for name, each in envs.items()})
+    yield from compare(rates, peer, {hands: "≥ 3×", games: "≥ 3×"})
+    yield "device", devices()[0].device_kind, "", ""
 
 
 def training(timer: Timer) -> Iterator[Row]:
@@ -208,7 +227,8 @@ def starting(timer: Timer) -> Iterator[Row]:
 
 
 SECTIONS = {
-    each.__name__: each for each in (batches, playouts, turns, sizes, threads, halves, training, starting)
+    each.__name__: each
+    for each in (batches, playouts, turns, sizes, threads, halves, jax, training, starting)
 }
 
 

@@ -1,0 +1,203 @@
+"""The rules for four seats and one deck, as pure functions of one table. `Rules` are read while tracing.
+
+Every type has 32 bits or fewer. Updates are selections over whole arrays: under `vmap` a scatter is slower.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from spades_env.deck import CARDS, HEARTS, NIL, QUEEN_OF_SPADES, RANKS, SPADES, SUITS
+from spades_env.engine.score import BIG_CONTRACT, BIG_CONTRACT_POINTS, TRICK_POINTS
+from spades_env.engine.table import BID, NO_BID, NOBODY, OVER, PLAY, SCORED
+from spades_env.rules import Rules
+
+PLAYERS = 4
+NO_CARD = -1
+SEATS, DECK, ALL_SUITS, BIDS = (np.arange(n, dtype=np.int32) for n in (PLAYERS, CARDS, SUITS, RANKS + 1))
+SUIT_OF = DECK // RANKS
+
+
+class Board(NamedTuple):
+    """One table. Fields are int32 scalars unless a shape is given."""
+
+    phase: Array
+    turn: Array
+    dealer: Array
+    broken: Array  # bool: spades may be led
+    owner: Array  # (52,) int8: the seat that each card was dealt to
+    gone: Array  # (52,) bool: played in this hand
+    trick: Array  # (seats,): each seat's card in the current trick, or NO_CARD
+    led: Array  # this and the next two hold only while the trick has a card
+    best_card: Array
+    best_seat: Array
+    bids: Array  # (seats,)
+    tricks: Array  # (seats,)
+    voids: Array  # (seats, suits) bool
+    scores: Array  # (teams,)
+    bags: Array  # (teams,)
+    hands: Array  # hands finished
+    deal_key: Array  # (2,) uint32: decides every deal of the game
+
+
+def select(flag: Array, if_true: Board, if_false: Board) -> Board:
+    return jax.tree.map(lambda one, other: jnp.where(flag, one, other), if_true, if_false)
+
+
+def new_game(rules: Rules, key: Array) -> Board:
+    """The first hand, at 0-0, with a random dealer."""
+    bits, zeros = jax.random.bits(key, (3,), jnp.uint32), jnp.zeros(rules.teams, jnp.int32)
+    return _dealt(rules, bits[:2], jnp.int32(0), jnp.int32(bits[2] % PLAYERS), zeros, zeros)
+
+
+def next_hand(rules: Rules, board: Board) -> Board:
+    return _dealt(rules, board.deal_key, board.hands, (board.dealer + 1) % PLAYERS, board.scores, board.bags)
+
+
+def _dealt(rules: Rules, deal_key: Array, hands: Array, dealer: Array, scores: Array, bags: Array) -> Board:
+    zero = jnp.int32(0)
+    return Board(
+        phase=jnp.int32(BID),
+        turn=(dealer + 1) % PLAYERS,
+        dealer=dealer,
+        broken=jnp.bool_(rules.spades_broken_by == "nothing"),
+        owner=_deal(jax.random.fold_in(jax.random.wrap_key_data(deal_key, impl="threefry2x32"), hands)),
+        gone=jnp.zeros(CARDS, bool),
+        trick=jnp.full(PLAYERS, NO_CARD, jnp.int32),
+        led=zero,
+        best_card=zero,
+        best_seat=zero,
+        bids=jnp.full(PLAYERS, NO_BID, jnp.int32),
+        tricks=jnp.zeros(PLAYERS, jnp.int32),
+        voids=jnp.zeros((PLAYERS, SUITS), bool),
+        scores=scores,
+        bags=bags,
+        hands=hands,
+        deal_key=deal_key,
+    )
+
+
+def _deal(key: Array) -> Array:
+    """Each card in turn goes to one of the places still free in the four hands.
+
+    Under `vmap` every table deals at every step, and the sort in a shuffle would take most of the time.
+    """
+
+    def give(ends: Array, bits: Array) -> tuple[Array, Array]:
+        # `ends` counts the free places up to and including each seat's.
+        place = ((bits >> 6) * ends[-1]) >> 26
+        before = place >= ends
+        return ends - ~before, before.sum(dtype=jnp.int8)
+
+    ends = jnp.uint32(RANKS * (SEATS + 1))
+    return jax.lax.scan(give, ends, jax.random.bits(key, (CARDS,), jnp.uint32))[1]
+
+
+def hand_of(board: Board, seat: Array) -> Array:
+    """(52,) bool"""
+    return (board.owner == seat) & ~board.gone
+
+
+def legal(rules: Rules, board: Board) -> Array:
+    """(66,) bool: the cards, and then the bids from nil up."""
+    hand = hand_of(board, board.turn)
+    may_lead = board.broken | (SUIT_OF != SPADES)
+    allowed = hand & jnp.where((board.trick != NO_CARD).any(), board.led == SUIT_OF, may_lead)
+    cards = jnp.where(allowed.any(), allowed, hand)
+
+    team = SEATS % rules.teams == board.turn % rules.teams
+    so_far, last_of_team = (team * board.bids.clip(0)).sum(), (team & (board.bids == NO_BID)).sum() == 1
+    low, high = last_of_team * (rules.min_team_bid - so_far), RANKS - rules.cap_team_bid * so_far
+    bids = (low <= BIDS) & (high >= BIDS)
+    return jnp.concatenate([cards & (board.phase == PLAY), bids & (board.phase == BID)])
+
+
+def move(rules: Rules, board: Board, action: Array) -> Board:
+    """Take a legal action. After the last card the phase is SCORED, and the hand is left to `settle`."""
+    return select(board.phase == BID, _bid(board, action - NIL), _play(rules, board, action))
+
+
+def _bid(board: Board, bid: Array) -> Board:
+    return board._replace(
+        bids=jnp.where(board.turn == SEATS, bid, board.bids),
+        phase=jnp.where(board.turn == board.dealer, PLAY, board.phase),
+        turn=(board.turn + 1) % PLAYERS,
+    )
+
+
+def _play(rules: Rules, board: Board, card: Array) -> Board:
+    seat, suit, leads = board.turn, card // RANKS, (board.trick == NO_CARD).all()
+    led = jnp.where(leads, suit, board.led)
+    wins = leads | jnp.where(suit == board.best_card // RANKS, card > board.best_card, suit == SPADES)
+    best_seat = jnp.where(wins, seat, board.best_seat)
+    has_only_spades = leads & ~board.broken & (suit == SPADES)
+    lacks = (suit != led) & (led == ALL_SUITS) | has_only_spades & (ALL_SUITS != SPADES)
+    if rules.spades_broken_by == "heart_or_queen":
+        breaks = (suit != led) & ((suit == HEARTS) | (card == QUEEN_OF_SPADES))
+    else:
+        breaks = suit == SPADES
+    trick = jnp.where(seat == SEATS, card, board.trick)
+    is_full = (trick != NO_CARD).all()
+    tricks = board.tricks + (is_full & (best_seat == SEATS))
+    return board._replace(
+        phase=jnp.where(tricks.sum() == RANKS, SCORED, board.phase),
+        turn=jnp.where(is_full, best_seat, (seat + 1) % PLAYERS),
+        broken=board.broken | breaks,
+        gone=board.gone | (card == DECK),
+        trick=jnp.where(is_full, NO_CARD, trick),
+        led=led,
+        best_card=jnp.where(wins, card, board.best_card),
+        best_seat=best_seat,
+        tricks=tricks,
+        voids=board.voids | (seat == SEATS)[:, None] & lacks,
+    )
+
+
+def settle(rules: Rules, board: Board) -> Board:
+    """Score a hand whose last trick is played, leaving it SCORED or the game OVER."""
+    points, overtricks = _result(rules, board)
+    bags = board.bags
+    if rules.bag_penalty:
+        penalties, bags = jnp.divmod(bags + overtricks, rules.bag_limit)
+        points -= paid_for(rules, penalties) * rules.bag_penalty
+    scores, hands = board.scores + points, board.hands + 1
+    at_an_end = scores >= rules.target
+    if rules.floor is not None:
+        at_an_end |= scores <= rules.floor
+    is_over = at_an_end.any() & (leader(scores) != NOBODY)
+    if rules.max_hands is not None:
+        is_over |= hands >= rules.max_hands
+    return board._replace(phase=jnp.where(is_over, OVER, board.phase), scores=scores, bags=bags, hands=hands)
+
+
+def _result(rules: Rules, board: Board) -> tuple[Array, Array]:
+    """(teams,) points before any bag penalty, and (teams,) overtricks."""
+    bids, tricks = (each.reshape(rules.team_size, rules.teams) for each in (board.bids, board.tricks))
+    is_nil = (bids == 0) & rules.nil
+    helps = ~is_nil | rules.failed_nil_helps_partner
+    contract, counted = bids.sum(0), (tricks * helps).sum(0)
+    value = TRICK_POINTS * contract
+    if rules.ten_for_200:
+        value = jnp.where(contract >= BIG_CONTRACT, BIG_CONTRACT_POINTS, value)
+    points = jnp.where(counted >= contract, value, -value * rules.set_penalty)
+    overtricks = (counted - contract).clip(0) + (tricks * ~helps).sum(0) * rules.failed_nil_bags
+    if rules.boston is not None:
+        took_all = tricks.sum(0) == RANKS
+        points, overtricks = jnp.where(took_all, rules.boston, points), overtricks * ~took_all
+    nils = (is_nil * jnp.where(tricks > 0, -rules.nil_points, rules.nil_points)).sum(0)
+    if rules.double_nil_bonus is not None:
+        nils = jnp.where(is_nil.all(0), rules.double_nil_bonus * (tricks == 0).all(0), nils)
+    return points + overtricks * rules.overtrick_points + nils, overtricks
+
+
+def paid_for(rules: Rules, collected: Array) -> Array:
+    """(teams,): how many of the bags or penalties that the teams collected each one pays for."""
+    return collected.sum() - collected if rules.bag_penalty_to == "opponents" else collected
+
+
+def leader(scores: Array) -> Array:
+    """The team with the highest score; NOBODY if that is tied."""
+    return jnp.where((scores == scores.max()).sum() == 1, scores.argmax(), NOBODY)

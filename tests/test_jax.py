@@ -1,0 +1,212 @@
+"""The JAX port, move for move beside the engine."""
+
+import os
+import subprocess
+import sys
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pgx
+import pytest
+from pgx.experimental import auto_reset
+from scipy import stats
+
+from spades_env import BatchEnv, Game, InputError, Rules
+from spades_env.jax import Spades, _core, state_of
+
+HOUSE = Rules(
+    target=200,
+    floor=-250,
+    nil_points=50,
+    set_penalty=False,
+    bag_limit=3,
+    boston=300,
+    bag_penalty=70,
+    bag_penalty_to="opponents",
+    spades_broken_by="heart_or_queen",
+    min_team_bid=4,
+    ten_for_200=True,
+    failed_nil_bags=False,
+    overtrick_points=-2,
+)
+SOLO = Rules(teams=4, nil=False, max_hands=3, spades_broken_by="nothing", bag_penalty_to="opponents")
+SUITS_APART = [list(range(13 * suit, 13 * suit + 13)) for suit in range(4)]
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def stacked(states):
+    return jax.tree.map(lambda *parts: np.stack(parts), *states)
+
+
+@pytest.mark.parametrize(
+    ("rules", "episode", "reward"),
+    [
+        slow("standard", "hand", None),
+        (HOUSE, "hand", None),
+        slow(HOUSE, "game", "margin"),
+        slow("standard", "game", None),
+        *(slow(rules, "hand", "win") for rules in ("casual", HOUSE, SOLO)),
+        *(slow(rules, "game", "win") for rules in (HOUSE, SOLO)),
+        slow("casual", "game", "points"),
+        slow(HOUSE, "hand", "points"),
+        slow(SOLO, "hand", "margin"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_it_plays_as_the_engine_does(rules, episode, reward):
+    size, rng, settings = 48, np.random.default_rng(0), {"reward": reward, "truncate_after": 4}
+    batch = BatchEnv(size, rules, 1, episode=episode, autoreset="next_step", **settings)
+    games = [
+        Game(
+            batch.rules,
+            row,
+            deal=SUITS_APART if row < 8 else None,  # one seat takes every trick, and leads spades unbroken
+            scores=rng.integers(-200, 200, batch.rules.teams).tolist(),
+            bags=rng.integers(3 if batch.rules.bag_penalty else 1, size=batch.rules.teams).tolist(),
+        )
+        for row in range(size)
+    ]
+    now, step = (
+        batch.reset(options={"game": games}),
+        jax.jit(jax.vmap(Spades(rules, episode, **settings).step)),
+    )
+    state, live = stacked([state_of(game, episode) for game in games]), np.ones(size, bool)
+    while live.any():
+        np.testing.assert_array_equal(np.asarray(state.observation)[live], now.observation[live])
+        np.testing.assert_array_equal(np.asarray(state.legal_action_mask)[live], now.action_mask[live])
+        np.testing.assert_array_equal(np.asarray(state.current_player)[live], now.seat[live])
+        # Mostly low bids, so that contracts are made and nils are many.
+        liking = rng.random(now.action_mask.shape) ** np.r_[np.ones(52), 1 + np.arange(14) ** 1.5]
+        actions = np.where(now.action_mask, liking, -1).argmax(1)
+        hands = np.asarray(state._board.hands)
+        now, state = batch.step(actions), jax.device_get(step(state, actions))
+        np.testing.assert_allclose(state.rewards[live], now.rewards[live], rtol=1e-6)
+        np.testing.assert_array_equal(state.terminated[live], now.terminated[live])
+        np.testing.assert_array_equal(state.truncated[live], now.truncated[live])
+        assert not state.rewards[~live].any()
+        if (ended := np.flatnonzero(live & now.terminated)).size:
+            last = batch.final_observations()[
+                np.flatnonzero((live & now.terminated)[now.terminated | now.truncated])
+            ]
+            np.testing.assert_array_equal(
+                state.observation[ended], last[range(len(ended)), state.current_player[ended]]
+            )
+        live &= ~(now.terminated | now.truncated)
+        if (live & (state._board.hands > hands)).any():
+            state = with_the_engines_deals(state, batch, live)
+
+
+def with_the_engines_deals(state, batch, live):
+    """The two deal differently. All else is left as the port has it."""
+    owner, observation, hand = (
+        state._board.owner.copy(),
+        state.observation.copy(),
+        batch.encoding.layout["hand"],
+    )
+    for row in np.flatnonzero(live):
+        assert np.bincount(owner[row]).tolist() == [13] * 4
+        theirs = jax.device_get(state_of(batch.game(row), "game"))
+        owner[row], observation[row, hand] = theirs._board.owner, theirs.observation[hand]
+    return state.replace(observation=observation, _board=state._board._replace(owner=owner))
+
+
+def test_a_state_can_be_taken_at_any_moment():
+    game, env, rng = Game(Rules(max_hands=1), seed=3), Spades(Rules(max_hands=1)), np.random.default_rng(0)
+    while not game.is_over:
+        state = state_of(game)
+        np.testing.assert_array_equal(state.observation, env.encoding.encode(game.view(game.turn)))
+        assert tuple(np.flatnonzero(state.legal_action_mask)) == game.legal_actions
+        assert "Seat 3" in state.to_svg()
+        game.step(rng.choice(game.legal_actions))
+    assert state_of(game).terminated
+
+
+@pytest.mark.slow
+def test_deals_are_uniform_and_differ_from_hand_to_hand():
+    def two_deals(key):
+        board = _core.new_game(Rules(), key)
+        return board.owner, _core.next_hand(Rules(), board._replace(hands=1)).owner, board.dealer
+
+    first, second, dealers = jax.device_get(
+        jax.jit(jax.vmap(two_deals))(jax.random.split(jax.random.key(0), 20_000))
+    )
+    held = first[..., None] == np.arange(4)
+    assert (held.sum(1) == 13).all()
+    assert stats.chisquare(held.sum(0)).pvalue.min() > 1e-4
+    assert stats.chisquare(np.bincount(dealers)).pvalue > 1e-3
+    assert (first == second).mean() == pytest.approx(1 / 4, abs=0.003)
+    assert (first[:, 1:] == first[:, :-1]).mean() == pytest.approx(12 / 51, abs=0.003)
+
+
+def test_an_illegal_action_ends_the_episode_as_in_pgx():
+    state = state_of(Game(seed=0, dealer=0))
+    after = jax.jit(jax.vmap(Spades().step, (None, 0)))(state, jnp.array([0, -1, 66, 999, 65]))
+    assert after.terminated.tolist() == [True] * 4 + [False]
+    assert after.rewards.tolist() == [[3, -1, 3, 3]] * 4 + [[0] * 4]
+    for action in 52.0, jnp.array([52, 53]):
+        with pytest.raises(InputError, match="one whole number"):
+            Spades().step(state, action)
+
+
+@pytest.mark.parametrize(
+    ("rules", "named"),
+    [
+        *(("three-player", "players=3"), ("blind-nil", "blind_nil"), ("whiz", "bidding")),
+        *(("jokers", "high_trumps"), ("tiny-pairs", "ranks"), (Rules(nil_pass=1), "nil_pass")),
+        *((Rules(first_trick="lowest_club"), "first_trick"), (Rules(boston=10_001), "limit for boston")),
+    ],
+)
+def test_other_rules_are_refused_by_name(rules, named):
+    with pytest.raises(InputError, match=named):
+        Spades(rules)
+    with pytest.raises(InputError, match=named):
+        state_of(Game(rules))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("episode", ["hand", "game"])
+def test_pgx_accepts_it(episode, monkeypatch):
+    # Its checker knows only its own games' ids, and its `act_randomly` fails on one table, with any game.
+    checker = sys.modules[pgx.api_test.__module__]
+    monkeypatch.setattr(checker, "EnvId", Literal["spades"])
+    monkeypatch.setattr(checker, "act_randomly", lambda key, mask: jax.random.categorical(key, jnp.log(mask)))
+    pgx.api_test(Spades(Rules(max_hands=2), episode), 2, use_key=False)
+
+
+def play_sharded():
+    env = Spades(episode="game", reward="margin", truncate_after=2)
+
+    @jax.jit
+    def play(keys):
+        def turn(state, number):
+            own = jax.vmap(jax.random.fold_in, (0, None))(keys, number)
+            actions = jax.vmap(jax.random.categorical)(own, jnp.log(state.legal_action_mask))
+            state = jax.vmap(auto_reset(env.step, env.init))(state, actions, own)
+            return state, (state.rewards, state.truncated)
+
+        return jax.lax.scan(turn, jax.vmap(env.init_staggered)(keys), jnp.arange(120))
+
+    keys = jax.random.split(jax.random.key(0), 64)
+    by_table = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "tables"), jax.P("tables"))
+    whole, shared = play(keys), play(jax.device_put(keys, by_table))
+    assert [shard.data.shape for shard in shared[0].observation.addressable_shards] == [(16, 573)] * 4
+    jax.tree.map(np.testing.assert_array_equal, whole, shared)
+    assert all(leaf.dtype.itemsize <= 4 for leaf in jax.tree.leaves(whole))
+    truncated = np.asarray(whole[1][1])
+    assert truncated.any(0).all()
+    assert truncated.sum(1).max() < 8  # staggered tables end apart
+
+
+@pytest.mark.slow
+def test_it_scans_alike_on_one_device_and_sharded_over_four():
+    devices = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+    subprocess.run([sys.executable, __file__], env=os.environ | devices, check=True)
+
+
+if __name__ == "__main__":
+    play_sharded()
