@@ -11,17 +11,17 @@ from torch.distributions import Categorical
 from spades_agents.function import FunctionAgent
 from spades_env import BatchEnv, credit_rewards
 
-TABLES, HORIZON, MINIBATCH, CLIP, ENTROPY = 128, 112, 512, 0.2, 0.01
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
+TABLES, HORIZON, MINIBATCH, CLIP, ENTROPY = 256, 64, 512, 0.2, 0.01
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 3_000_000
 
 torch.manual_seed(0)
-env = BatchEnv(TABLES, seed=0, episode="hand", encoding="relative", skip_forced=True)
+env = BatchEnv(TABLES, seed=0, episode="hand", encoding="relative", skip_forced=True, stagger=True)
 size, actions = env.encoding.size, env.encoding.num_actions
 # The outputs are a logit for each action, and then the value for the seat to act.
 net = nn.Sequential(
     nn.Linear(size, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, actions + 1)
 )
-optimizer = torch.optim.Adam(net.parameters(), 1e-3)
+optimizer = torch.optim.Adam(net.parameters(), fused=True)
 
 
 def judge(observation: torch.Tensor, mask: torch.Tensor) -> tuple[Categorical, torch.Tensor]:
@@ -33,7 +33,8 @@ agent = FunctionAgent(lambda seen: net(torch.from_numpy(seen))[:, :-1].detach(),
 measure("untrained", agent)
 
 now = env.reset()
-for _ in range(0, steps, TABLES * HORIZON):
+for so_far in range(0, steps, TABLES * HORIZON):
+    optimizer.param_groups[0]["lr"] = 2e-3 * (1 - so_far / steps)
     decisions, outcomes = [], []
     for _ in range(HORIZON):
         observation, mask = torch.from_numpy(now.observation), torch.from_numpy(now.action_mask)

@@ -1,67 +1,55 @@
-"""Self-play PPO in TorchRL, through its PettingZoo wrapper. Usage: python examples/torchrl_ppo.py [STEPS]"""
+"""TorchRL's PPO on the batched environment, as one team. Usage: python examples/torchrl_ppo.py [STEPS]"""
 
 import sys
 
 import torch
 from measure import measure
-from tensordict import TensorDict
 from tensordict.nn import TensorDictModule
-from torchrl.envs import PettingZooWrapper
+from torchrl.collectors import Collector
 from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
+from torchrl.objectives.value import GAE
 
-import spades_env
 from spades_agents.function import FunctionAgent
+from spades_training.torchrl_env import SpadesTorchEnv
 
-ROLLOUT, MINIBATCH, EPOCHS = 560, 140, 4  # a rollout is ten hands
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
+TABLES, ROLLOUT, MINIBATCH = 512, 8192, 512
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 4_000_000
 
 torch.manual_seed(0)
-aec = spades_env.env(episode="hand", encoding="relative")
-group = {"seats": aec.possible_agents}
-env = PettingZooWrapper(aec, use_mask=True, categorical_actions=True, group_map=group, seed=0)
+settings = {"opponents": "greedy", "partner": "self", "episode": "hand", "encoding": "relative"}
+env = SpadesTorchEnv(TABLES, seed=0, skip_forced=True, stagger=True, **settings)
 
-size = aec.encoding.size
-net = MLP(size, aec.encoding.num_actions, num_cells=[64, 64])
+layers = {"in_features": env.encoding.size, "num_cells": [64, 64], "activation_class": torch.nn.ReLU}
+net = MLP(out_features=env.encoding.num_actions, **layers)
 actor = ProbabilisticActor(
-    TensorDictModule(net, [("observation", "observation")], ["logits"]),
+    TensorDictModule(net, ["observation"], ["logits"]),
     in_keys={"logits": "logits", "mask": "action_mask"},
     distribution_class=MaskedCategorical,
     return_log_prob=True,
 )
-critic = ValueOperator(MLP(size, 1, num_cells=[64, 64]), in_keys=[("observation", "observation")])
-loss = ClipPPOLoss(actor, critic, normalize_advantage=True)
-optimizer = torch.optim.Adam(loss.parameters(), 1e-3)
-
-
-def policy(table: TensorDict) -> TensorDict:
-    actor(table["seats"])  # for all four seats; the wrapper takes the action of the one to act
-    return table
-
+critic = ValueOperator(MLP(out_features=1, **layers))
+advantages = GAE(gamma=1.0, lmbda=0.9, value_network=critic, vectorized=False, deactivate_vmap=True)
+loss = ClipPPOLoss(actor, critic, normalize_advantage=True, functional=False)
+optimizer = torch.optim.Adam(loss.parameters(), fused=True)
 
 agent = FunctionAgent(lambda seen: net(torch.from_numpy(seen)).detach(), "relative")
 measure("untrained", agent)
 
-for _ in range(0, steps, ROLLOUT):
+rounds = -(-steps // ROLLOUT)
+collector = Collector(
+    env, actor, frames_per_batch=ROLLOUT, total_frames=rounds * ROLLOUT, auto_register_policy_transforms=False
+)
+for number, rollout in enumerate(collector):
+    optimizer.param_groups[0]["lr"] = 3e-3 * (1 - number / rounds)
     with torch.no_grad():
-        rollout = env.rollout(ROLLOUT, policy, break_when_any_done=False)
-        acting = rollout["seats", "mask"]  # (T, seats)
-        decisions = critic(rollout["seats"][acting])
-
-    # TorchRL's GAE would follow the table's steps. Rewards arrive off turn, so follow each seat's own.
-    rewards, done = rollout["next", "seats", "reward"].view(ROLLOUT, 1, -1), rollout["next", "done"]
-    credit = spades_env.credit_rewards(
-        acting.int().argmax(1, keepdim=True).numpy(), rewards.numpy(), done.numpy()
-    )
-    decisions["advantage"] = torch.from_numpy(credit.advantages(decisions["state_value"].numpy()))
-    decisions["value_target"] = decisions["advantage"] + decisions["state_value"]
-    decisions = decisions[torch.from_numpy(credit.complete[:, 0])]
-
-    for _ in range(EPOCHS):
-        for rows in torch.randperm(len(decisions)).split(MINIBATCH):
-            parts = loss(decisions[rows])
-            optimizer.zero_grad()
-            (parts["loss_objective"] + parts["loss_critic"] + parts["loss_entropy"]).backward()
-            optimizer.step()
+        decisions = advantages(rollout).exclude("next").reshape(-1)
+    for rows in torch.randperm(ROLLOUT).split(MINIBATCH):
+        parts = loss(decisions[rows])
+        optimizer.zero_grad()
+        (parts["loss_objective"] + parts["loss_critic"] + parts["loss_entropy"]).backward()
+        torch.nn.utils.clip_grad_norm_(loss.parameters(), 0.5)
+        optimizer.step()
+collector.shutdown()
 
 measure("trained", agent)
