@@ -16,6 +16,7 @@ MODULES = (
         "spades_agents.exact",
         "spades_training",
     ),
+    *("spades_env.jax", "spades_agents.language", "spades_training.torchrl_env"),
 )
 
 

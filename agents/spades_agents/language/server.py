@@ -1,0 +1,106 @@
+"""The text environment behind OpenEnv's protocol. Each WebSocket connection has a table of its own."""
+
+import functools
+import socket
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+try:
+    import uvicorn
+    from openenv.core import env_server
+    from openenv.core.env_server.types import EnvironmentMetadata
+    from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+    from starlette.responses import JSONResponse
+except ModuleNotFoundError as _error:
+    _advice = 'Serving the text environment needs OpenEnv: in the project, run pip install ".[openenv]".'
+    raise ModuleNotFoundError(_advice, name=_error.name) from None
+
+from spades_agents.language._environment import TextEnv
+from spades_env.errors import InputError, whole_number
+
+__all__ = ["MAX_MESSAGE_BYTES", "SpadesAction", "SpadesObservation", "SpadesOpenEnv", "serve"]
+
+MAX_MESSAGE_BYTES = 2**20
+_MAX_SESSIONS = 4096
+
+
+class SpadesAction(env_server.Action):  # type: ignore[misc]
+    """A model's whole reply."""
+
+    reply: str
+
+
+class SpadesObservation(env_server.Observation):  # type: ignore[misc]
+    """A prompt, with the info of `TextEnv`. `done` is true for an episode that is terminated or truncated."""
+
+    prompt: str
+    seat: int
+    legal_moves: list[str]
+    move: str | None = None
+    error: str | None = None
+    rewards: dict[str, float] | None = None
+    truncated: bool = False
+
+
+class SpadesOpenEnv(env_server.Environment):  # type: ignore[misc]
+    """`TextEnv` as an OpenEnv environment, with the same settings. Its state holds no card and no seed."""
+
+    SUPPORTS_CONCURRENT_SESSIONS = True
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self._text, self._state = TextEnv(**settings), env_server.State()
+
+    def reset(
+        self, seed: int | None = None, episode_id: str | None = None, **options: Any
+    ) -> SpadesObservation:
+        """`options` are the environments' reset options: deal, dealer, scores and bags."""
+        state = env_server.State(episode_id=episode_id or str(uuid.uuid4()))
+        prompt, info = self._text.reset(seed=seed, options=options)
+        self._state = state
+        return SpadesObservation(prompt=prompt, **info)
+
+    def step(self, action: SpadesAction, timeout_s: float | None = None) -> SpadesObservation:
+        prompt, reward, terminated, truncated, info = self._text.step(action.reply)
+        self._state.step_count += 1
+        done = terminated or truncated
+        return SpadesObservation(prompt=prompt, reward=reward, done=done, truncated=truncated, **info)
+
+    @property
+    def state(self) -> Any:
+        return self._state
+
+    def get_metadata(self) -> Any:
+        return EnvironmentMetadata(name="spades", description="One seat at a table of Spades.", version="1")
+
+    def close(self) -> None:
+        self._text.close()
+
+
+def serve(
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    sessions: int = 64,
+    ready: Callable[[str], object] = print,
+    **settings: Any,
+) -> None:
+    """Serve `TextEnv(**settings)` to at most `sessions` clients at once, until interrupted.
+
+    `ready` gets the URL once clients can connect. Port 0 takes any free port.
+    """
+    address = host, whole_number("port", port, 0, 65535)
+    sessions = whole_number("sessions", sessions, 1, _MAX_SESSIONS)
+    # One move first: bad settings are refused here, and no client times out while the agents compile.
+    with closing(TextEnv(**settings)) as trial:
+        trial.step(trial.reset(seed=0)[1]["legal_moves"][0])
+    table = functools.partial(SpadesOpenEnv, **settings)
+    app = env_server.create_fastapi_app(table, SpadesAction, SpadesObservation, sessions)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
+    app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
+    config = uvicorn.Config(app, ws_max_size=MAX_MESSAGE_BYTES, log_level="warning")
+    is_v6 = ":" in host
+    with socket.create_server(address, family=socket.AF_INET6 if is_v6 else socket.AF_INET) as listener:
+        ready(f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}")
+        uvicorn.Server(config).run([listener])

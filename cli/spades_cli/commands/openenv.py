@@ -1,0 +1,56 @@
+"""`spades openenv`"""
+
+from typing import Annotated
+
+import typer
+
+from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+
+
+def command(
+    opponents: Annotated[str, typer.Option(help=AGENT_HELP)] = "heuristic",
+    partner: Annotated[str, typer.Option(help="An agent, or self to play both seats.")] = "heuristic",
+    episode: Annotated[str, typer.Option(help="hand or game.")] = "hand",
+    reward: Annotated[
+        str | None, typer.Option(help="win, margin or points. By default, win for games, margin for hands.")
+    ] = None,
+    judge: Annotated[
+        str | None, typer.Option(help="An agent whose values reward each move, such as pretrained.")
+    ] = None,
+    judge_weight: Annotated[float, typer.Option(help="The cost of 100 points below the judge's best.")] = 1.0,
+    retries: Annotated[
+        int, typer.Option(help="Further tries for a move, before a random one is played.")
+    ] = 2,
+    penalty: Annotated[float, typer.Option(help="The cost of an unclear or illegal reply.")] = 0.1,
+    skip_forced: Annotated[bool, typer.Option("--skip-forced", help="Don't ask for a forced card.")] = False,
+    host: Annotated[str, typer.Option(help="Anyone who can reach this address can play.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000,
+    sessions: Annotated[int, typer.Option(help="The most clients at once.")] = 64,
+    rules: RulesOption = "standard",
+    trust: TrustOption = False,
+) -> None:
+    """Serve the text environment for language models, through OpenEnv."""
+    from spades_env import InputError
+
+    try:
+        from spades_agents.language.server import serve
+    except ModuleNotFoundError as error:
+        raise InputError(str(error)) from None
+
+    serve(
+        host,
+        port,
+        sessions,
+        lambda url: print(f"Serving Spades at {url} until Ctrl-C.", flush=True),
+        opponents=opponents,
+        partner=partner,
+        episode=episode,
+        reward=reward,
+        judge=judge,
+        judge_weight=judge_weight,
+        retries=retries,
+        penalty=penalty,
+        skip_forced=skip_forced,
+        rules=rules,
+        trust=trust,
+    )
