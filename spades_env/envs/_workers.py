@@ -54,7 +54,7 @@ class Workers:
     def play_and_show(self, episodes: Episodes, actions: Ints, *shown: NDArray[Any]) -> Ints:
         """`Episodes.play` at every table, by all the threads."""
         pool, encoding = self._own_pool(), episodes.encoding
-        job = (
+        job: tuple[Any, ...] = (
             *(self.count, self._mailbox.item(_crew.DISMISSALS), episodes.tables, episodes.book),
             *(episodes.statuses, encoding.layout._starts, encoding.scale, episodes.rows),
             *(actions, self._ended, *shown),

@@ -82,10 +82,10 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         return super().agent_iter(max_iter)
 
     def observe(self, agent: str) -> dict[str, NDArray[Any]]:
-        episodes, encoding = self._episodes, self.encoding
-        if agent not in self._seats:
+        episodes, encoding, seats = self._episodes, self.encoding, self._seats.get(agent)
+        if seats is None:
             raise unknown("agent", agent, self.possible_agents)
-        tables, rows, seats = self._started()._tables, episodes.rows, self._seats[agent]
+        tables, rows = (episodes.game or self._started())._tables, episodes.rows
         observations = np.empty((1, encoding.size), episodes.dtype)
         masks = np.empty((1, encoding.num_actions), np.int8)
         if episodes.calls_user:
