@@ -55,7 +55,7 @@ def fields(rules: Rules, hidden: bool = False) -> list[Field]:
     ]
 
 
-_USUAL_STARTS, _USUAL_SIZE = Layout(fields(Rules()))._starts, Layout(fields(Rules())).size
+_USUAL_STARTS = Layout(fields(Rules()))._starts
 
 
 @kernel
@@ -88,12 +88,11 @@ def observe_one(
     observation: NDArray[Any],
 ) -> None:
     row = canvas(observation, spare)
+    clear(row, len(scale))  # with a constant size this is no `memset`, and far slower beyond the cache
     if rules.has_usual_shape:
-        clear(row, _USUAL_SIZE)
         # The same code, with the sizes and places as constants: that halves its instructions.
         write(row, _USUAL_STARTS[0], table, USUAL[0], rules, seat)
     else:
-        clear(row, len(scale))
         write(row, at, table, rules, rules, seat)
     emit(row, scale, observation)
 
