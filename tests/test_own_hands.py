@@ -206,4 +206,4 @@ def test_a_partners_bid_in_whiz_counts_its_spades_before_the_exchange(passed, re
 
 def test_what_is_no_deal_is_not_written_as_pbn():
     with pytest.raises(InputError, match="four equal hands"):
-        format_deal([[1, 2], [3]])
+        pbn.format_deal([[1, 2], [3]])

@@ -9,6 +9,7 @@ from spades_env.cards import CARDS, SUITS
 from spades_env.encodings._layout import Field, Layout, Starts
 from spades_env.encodings.write import (
     MAX_SIZE,
+    USUAL,
     Bytes,
     Floats,
     clear,
@@ -24,7 +25,7 @@ from spades_env.engine.bits import has
 from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import offered_card, own_cards, own_discards, passed_by
 from spades_env.engine.memory import canvas, fetch_ahead, short_loop, spread
-from spades_env.engine.table import Ints, Rulebook, Rulebooks, Table, Tables, partner_of, rulebook, seat_after
+from spades_env.engine.table import Ints, Rulebook, Rulebooks, Table, Tables, partner_of, seat_after
 from spades_env.rules import Rules
 
 
@@ -54,7 +55,6 @@ def fields(rules: Rules, hidden: bool = False) -> list[Field]:
     ]
 
 
-_USUAL = rulebook(Rules())
 _USUAL_STARTS = Layout(fields(Rules()))._starts
 
 
@@ -88,10 +88,10 @@ def observe_one(
     observation: NDArray[Any],
 ) -> None:
     row = canvas(observation, spare)
-    clear(row, len(scale))
+    clear(row, len(scale))  # with a constant size this is no `memset`, and far slower beyond the cache
     if rules.has_usual_shape:
         # The same code, with the sizes and places as constants: that halves its instructions.
-        write(row, _USUAL_STARTS[0], table, _USUAL[0], rules, seat)
+        write(row, _USUAL_STARTS[0], table, USUAL[0], rules, seat)
     else:
         write(row, at, table, rules, rules, seat)
     emit(row, scale, observation)
