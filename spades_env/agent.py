@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from types import MethodType
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -14,6 +15,7 @@ from spades_env.rules import Rules
 from spades_env.view import View
 
 _ONLY_ROW = np.zeros(1, np.int64)
+_UNGUARDED: dict[Any, Callable[..., Ints]] = {}
 _WAYS = ("act_many", "act_batch", "act")
 """The methods by which an agent can be asked. Within one class, the first wins."""
 
@@ -75,7 +77,16 @@ def _guarded(act_batch: Callable[..., Ints]) -> Callable[..., Ints]:
             )
         return act_batch(self, rules, tables, rows, *more, **options)
 
+    _UNGUARDED[checked] = act_batch
     return checked
+
+
+def unguarded_act_batch(agent: Any, rules: Rules, tables: Tables, rows: Ints) -> Any:
+    """`agent.act_batch`, without the check of arguments that are known to be sound."""
+    method = agent.act_batch
+    if type(method) is MethodType and (plain := _UNGUARDED.get(method.__func__)):
+        return plain(method.__self__, rules, tables, rows)
+    return method(rules, tables, rows)
 
 
 def deciding_table(view: View) -> Tables:

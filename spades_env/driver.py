@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from spades_env.agent import Agent
 from spades_env.engine import waiting
+from spades_env.engine.direct import direct
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.engine.waiting import ASK_ALWAYS, CALLER, FORCED
 from spades_env.player import Conduct, Player, new_games
@@ -22,6 +23,7 @@ Lock: TypeAlias = AbstractContextManager[Any]
 
 _NO_LOCK = nullcontext()
 _LAST = 1 << 40
+_gather, _play_legal = direct(waiting.gather), direct(waiting.play_legal)
 
 
 class Driver:
@@ -92,10 +94,11 @@ class Driver:
         book, size, hands_ended = self._book, len(rows), False
         work = np.empty((5, max(size, len(self.players))), np.int64)
         work[0, :size] = rows
+        assert tables.flags.c_contiguous and len(tables) == len(self._live)  # `direct` checks nothing
         _, waiting_rows, cards, ended, _ = work
         while True:
             state = self.seated, self._live, self._patience
-            size, number, found = waiting.gather(tables, book, *state, skip, size, work)
+            size, number, found = _gather(tables, book, *state, skip, size, work)
             if not found:
                 return hands_ended
             rows = waiting_rows[:found]
@@ -105,7 +108,7 @@ class Driver:
                 with lock:
                     actions = self.players[number].answer(tables, rows.copy(), self._games)
             while len(rows):
-                played, scored = waiting.play_legal(tables, book, rows, actions, ended)
+                played, scored = _play_legal(tables, book, rows, actions, ended)
                 if scored:
                     hands_ended = True
                     self.end_hands(tables, ended[:scored], settle, lock)

@@ -11,7 +11,15 @@ import numpy as np
 
 from spades_env import awaiting
 from spades_env.actions import action_number, refusal
-from spades_env.agent import Agent, first_defined, has_method, is_agent, is_async, way_to_ask
+from spades_env.agent import (
+    Agent,
+    first_defined,
+    has_method,
+    is_agent,
+    is_async,
+    unguarded_act_batch,
+    way_to_ask,
+)
 from spades_env.engine import waiting
 from spades_env.engine.jit import CompileError
 from spades_env.engine.table import MAX_SEATS, Ints, Tables, rulebook
@@ -205,7 +213,7 @@ class Player:
 
     def _by_batch(self, player: Any, tables: Tables, rows: Ints) -> Ints:
         try:
-            given = player.act_batch(self.rules, tables, rows)
+            given = unguarded_act_batch(player, self.rules, tables, rows)
             if type(given) is np.ndarray and given.dtype == np.int64 and given.shape == rows.shape:
                 return np.ascontiguousarray(given)
             answers = _one_for_each("act_batch", given, len(rows))

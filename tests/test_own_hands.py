@@ -13,7 +13,7 @@ from spades_cli.main import app
 from spades_env import Game, InputError, Rules, make_view
 from spades_env.actions import action_name
 from spades_env.cards import parse_cards
-from spades_env.pbn import Board, parse_deal, read_pbn, write_pbn
+from spades_env.pbn import Board, format_deal, parse_deal, read_pbn, write_pbn
 from spades_env.phrases import bid_name
 from spades_env.records import Record, read_records, write_records
 from spades_env.rules import PRESETS
@@ -206,4 +206,4 @@ def test_a_partners_bid_in_whiz_counts_its_spades_before_the_exchange(passed, re
 
 def test_what_is_no_deal_is_not_written_as_pbn():
     with pytest.raises(InputError, match="four equal hands"):
-        pbn.format_deal([[1, 2], [3]])
+        format_deal([[1, 2], [3]])
