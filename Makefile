@@ -9,10 +9,10 @@ demo: $(VENV)/.train  ## Train an agent with Stable-Baselines3, and see how it d
 	$(BIN)/spades eval $$run greedy && $(BIN)/spades eval $$run heuristic
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 test-slow: $(VENV)/.dev  ## Real processes, kills, full disks and clusters
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 -m slow
 
 examples: $(VENV)/.dev  ## The third-party examples, briefly
 	. $(BIN)/activate && bash scripts/run_examples.sh

@@ -21,7 +21,7 @@ SEATS, DECK, ALL_SUITS, BIDS = (np.arange(n, dtype=np.int32) for n in (PLAYERS, 
 SUIT_OF = DECK // RANKS
 
 
-class Board(NamedTuple):
+class GameArrays(NamedTuple):
     """One table. Fields are int32 scalars unless a shape is given."""
 
     phase: Array
@@ -43,23 +43,25 @@ class Board(NamedTuple):
     deal_key: Array  # (2,) uint32: decides every deal of the game
 
 
-def select(flag: Array, if_true: Board, if_false: Board) -> Board:
+def select(flag: Array, if_true: GameArrays, if_false: GameArrays) -> GameArrays:
     return jax.tree.map(lambda one, other: jnp.where(flag, one, other), if_true, if_false)
 
 
-def new_game(rules: Rules, key: Array) -> Board:
+def new_game(rules: Rules, key: Array) -> GameArrays:
     """The first hand, at 0-0, with a random dealer."""
     bits, zeros = jax.random.bits(key, (3,), jnp.uint32), jnp.zeros(rules.teams, jnp.int32)
     return _dealt(rules, bits[:2], jnp.int32(0), jnp.int32(bits[2] % PLAYERS), zeros, zeros)
 
 
-def next_hand(rules: Rules, board: Board) -> Board:
+def next_hand(rules: Rules, board: GameArrays) -> GameArrays:
     return _dealt(rules, board.deal_key, board.hands, (board.dealer + 1) % PLAYERS, board.scores, board.bags)
 
 
-def _dealt(rules: Rules, deal_key: Array, hands: Array, dealer: Array, scores: Array, bags: Array) -> Board:
+def _dealt(
+    rules: Rules, deal_key: Array, hands: Array, dealer: Array, scores: Array, bags: Array
+) -> GameArrays:
     zero = jnp.int32(0)
-    return Board(
+    return GameArrays(
         phase=jnp.int32(BID),
         turn=(dealer + 1) % PLAYERS,
         dealer=dealer,
@@ -96,12 +98,12 @@ def _deal(key: Array) -> Array:
     return jax.lax.scan(give, ends, jax.random.bits(key, (CARDS,), jnp.uint32))[1]
 
 
-def hand_of(board: Board, seat: Array) -> Array:
+def hand_of(board: GameArrays, seat: Array) -> Array:
     """(52,) bool"""
     return (board.owner == seat) & ~board.gone
 
 
-def legal(rules: Rules, board: Board) -> Array:
+def legal(rules: Rules, board: GameArrays) -> Array:
     """(66,) bool: the cards, and then the bids from nil up."""
     hand = hand_of(board, board.turn)
     may_lead = board.broken | (SUIT_OF != SPADES)
@@ -115,12 +117,12 @@ def legal(rules: Rules, board: Board) -> Array:
     return jnp.concatenate([cards & (board.phase == PLAY), bids & (board.phase == BID)])
 
 
-def move(rules: Rules, board: Board, action: Array) -> Board:
+def move(rules: Rules, board: GameArrays, action: Array) -> GameArrays:
     """Take a legal action. After the last card the phase is SCORED, and the hand is left to `settle`."""
     return select(board.phase == BID, _bid(board, action - NIL), _play(rules, board, action))
 
 
-def _bid(board: Board, bid: Array) -> Board:
+def _bid(board: GameArrays, bid: Array) -> GameArrays:
     return board._replace(
         bids=jnp.where(board.turn == SEATS, bid, board.bids),
         phase=jnp.where(board.turn == board.dealer, PLAY, board.phase),
@@ -128,7 +130,7 @@ def _bid(board: Board, bid: Array) -> Board:
     )
 
 
-def _play(rules: Rules, board: Board, card: Array) -> Board:
+def _play(rules: Rules, board: GameArrays, card: Array) -> GameArrays:
     seat, suit, leads = board.turn, card // RANKS, (board.trick == NO_CARD).all()
     led = jnp.where(leads, suit, board.led)
     wins = leads | jnp.where(suit == board.best_card // RANKS, card > board.best_card, suit == SPADES)
@@ -156,7 +158,7 @@ def _play(rules: Rules, board: Board, card: Array) -> Board:
     )
 
 
-def settle(rules: Rules, board: Board) -> Board:
+def settle(rules: Rules, board: GameArrays) -> GameArrays:
     """Score a hand whose last trick is played, leaving it SCORED or the game OVER."""
     points, overtricks = _result(rules, board)
     bags = board.bags
@@ -173,7 +175,7 @@ def settle(rules: Rules, board: Board) -> Board:
     return board._replace(phase=jnp.where(is_over, OVER, board.phase), scores=scores, bags=bags, hands=hands)
 
 
-def _result(rules: Rules, board: Board) -> tuple[Array, Array]:
+def _result(rules: Rules, board: GameArrays) -> tuple[Array, Array]:
     """(teams,) points before any bag penalty, and (teams,) overtricks."""
     bids, tricks = (each.reshape(rules.team_size, rules.teams) for each in (board.bids, board.tricks))
     is_nil = (bids == 0) & rules.nil

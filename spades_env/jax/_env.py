@@ -20,7 +20,7 @@ from spades_env.engine.table import NOBODY, OVER, SCORED
 from spades_env.errors import InputError, choose, whole_number
 from spades_env.game import Game
 from spades_env.jax import _core, _flat
-from spades_env.jax._core import NO_CARD, PLAYERS, SEATS, Board
+from spades_env.jax._core import NO_CARD, PLAYERS, SEATS, GameArrays
 from spades_env.rules import Rules, RulesLike, as_rules, changed_fields
 
 _POINTS = ("nil_points", "double_nil_bonus", "bag_penalty", "overtrick_points", "boston")
@@ -41,7 +41,7 @@ _MOST_HANDS = 2**31 - 1
 class SpadesPgxState(pgx.State):  # type: ignore[misc]
     """A `pgx.State`. `current_player` is the seat to act, and `rewards` are by seat."""
 
-    _board: Board
+    _board: GameArrays
     _first_hand: Array  # hands finished before the episode began
 
     @property
@@ -109,7 +109,7 @@ class Spades(pgx.Env):  # type: ignore[misc]
         """`init`, and then from 0 to 55 random moves, so that a batch's tables don't all end together."""
         key, length_key, moves_key = jax.random.split(key, 3)
 
-        def play(number: Array, board: Board) -> Board:
+        def play(number: Array, board: GameArrays) -> GameArrays:
             logits = jnp.where(_core.legal(self.rules, board), 0.0, -jnp.inf)
             action = jax.random.categorical(jax.random.fold_in(moves_key, number), logits)
             return _core.move(self.rules, board, jnp.int32(action))
@@ -153,7 +153,7 @@ class Spades(pgx.Env):  # type: ignore[misc]
     def _observe(self, state: SpadesPgxState, player_id: Array) -> Array:
         return _flat.observe(self.encoding, state._board, player_id)
 
-    def _rewards(self, before: Board, after: Board) -> Array:
+    def _rewards(self, before: GameArrays, after: GameArrays) -> Array:
         """(teams,), for a hand before and after it is settled."""
         rules, others = self.rules, self.rules.teams - 1
         # In parts of a point, so that each bag's share of a penalty is a whole number.
@@ -168,7 +168,7 @@ class Spades(pgx.Env):  # type: ignore[misc]
         is_decided = (winner != NOBODY) & (self._one_hand | (after.phase == OVER))
         return jnp.float32(jnp.where(winner == SEATS[: rules.teams], 1, -1 / others) * is_decided)
 
-    def _state(self, board: Board) -> SpadesPgxState:
+    def _state(self, board: GameArrays) -> SpadesPgxState:
         """An episode that begins at this board, not yet observed."""
         return SpadesPgxState(
             current_player=board.turn,
@@ -182,7 +182,7 @@ class Spades(pgx.Env):  # type: ignore[misc]
             _first_hand=board.hands,
         )
 
-    def _observed(self, board: Board) -> SpadesPgxState:
+    def _observed(self, board: GameArrays) -> SpadesPgxState:
         return self._state(board).replace(observation=_flat.observe(self.encoding, board, board.turn))
 
 
@@ -223,7 +223,7 @@ def state_of(game: Game, episode: str = "hand") -> SpadesPgxState:
         "voids": (table["voids"][:PLAYERS, None] >> np.arange(CARDS // RANKS) & 1).astype(bool),
         "deal_key": np.array([table["deal_key"]]).view(np.uint32),
     }
-    return observed(Board(**board))
+    return observed(GameArrays(**board))
 
 
 @functools.lru_cache(maxsize=64)

@@ -6,10 +6,10 @@ from jax import Array
 from spades_env.encodings import Encoding
 from spades_env.encodings.write import COUNTDOWN, MAX_BYTE
 from spades_env.engine.table import BID, PLAY
-from spades_env.jax._core import ALL_SUITS, BIDS, DECK, NO_CARD, PLAYERS, SEATS, Board, hand_of
+from spades_env.jax._core import ALL_SUITS, BIDS, DECK, NO_CARD, PLAYERS, SEATS, GameArrays, hand_of
 
 
-def observe(encoding: Encoding, board: Board, seat: Array) -> Array:
+def observe(encoding: Encoding, board: GameArrays, seat: Array) -> Array:
     """(D,) float32, with seats and teams counted clockwise from `seat`."""
     rules, seats = encoding.rules, (seat + SEATS) % PLAYERS
     teams, in_trick = seats[: rules.teams] % rules.teams, (board.trick != NO_CARD).any()

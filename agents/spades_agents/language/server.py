@@ -99,7 +99,7 @@ def serve(
     app = env_server.create_fastapi_app(table, SpadesAction, SpadesObservation, sessions)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
-    config = uvicorn.Config(app, ws_max_size=MAX_MESSAGE_BYTES, log_level="warning")
+    config = uvicorn.Config(app, ws_max_size=MAX_MESSAGE_BYTES, log_level="warning", log_config=None)
     is_v6 = ":" in host
     with socket.create_server(address, family=socket.AF_INET6 if is_v6 else socket.AF_INET) as listener:
         ready(f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}")

@@ -61,6 +61,7 @@ def serve(hosting: Hosting, folder: Path, tables: int | None, host: str, port: i
             ws_max_size=limits.MESSAGE_BYTES,
             ws_per_message_deflate=False,
             lifespan="off",
+            log_config=None,  # its own would close every log handler in the process
             log_level="error",
             access_log=False,
             timeout_graceful_shutdown=3,
