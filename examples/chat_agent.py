@@ -4,6 +4,7 @@ spades eval chat_agent:Chat,url=http://127.0.0.1:8080/v1,model=NAME greedy --epi
 """
 
 import os
+import re
 
 import openai
 
@@ -38,13 +39,18 @@ class Chat:
         chat, seed = self.client.chat.completions, view.seed % 2**31
         try:
             answer = await chat.create(messages=messages, seed=seed, **self.options)
-            return answer.choices[0].message.content or ""
         except PASSING_FAULTS as error:  # `--on-illegal` decides what follows
             raise UnclearReply(f"The endpoint gave no reply: {error}") from error
         except openai.APIError as error:  # a wrong address, key or model: every move would be random
             raise InputError(f"{self.client.base_url} can't be used: {error}") from error
-        except (AttributeError, LookupError, TypeError, ValueError):  # not a chat completion
+        if not isinstance(getattr(answer, "choices", None), list):
+            raise InputError(f"{self.client.base_url} is no chat endpoint: it answered {answer!r:.80}.")
+        if not answer.choices:
             return ""
+        text = answer.choices[0].message.content or ""
+        if answer.choices[0].finish_reason == "length":  # a number in unfinished reasoning is no bid
+            text = "".join(re.findall(r"(?im)^\W*move\W*:.*\n", text)[-1:])
+        return text
 
     async def close(self):
         await self.client.close()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from spades_env.agent import Agent
 from spades_env.engine import waiting
-from spades_env.engine.direct import direct
+from spades_env.engine.direct import OwnsArrays, direct
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.engine.waiting import ASK_ALWAYS, CALLER, FORCED
 from spades_env.player import Conduct, Player, new_games
@@ -26,7 +26,7 @@ _LAST = 1 << 40
 _gather, _play_legal = direct(waiting.gather), direct(waiting.play_legal)
 
 
-class Driver:
+class Driver(OwnsArrays):
     """The agents at N tables. Fill `seated` with numbers from `enrol`, `begin` the games, and `play`.
 
     An agent's exception passes through unchanged, and a wrong answer is an `IllegalAction`. Either way

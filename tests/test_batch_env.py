@@ -1,5 +1,6 @@
 """`BatchEnv`: the same games however they are batched, seated agents, and the caller's buffers."""
 
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -256,3 +257,14 @@ def test_threads_that_wait_in_compiled_code_play_the_same_games(stagger):
             assert all(map(np.array_equal, alone.step(actions), shared.step(actions)))
             assert np.array_equal(alone.final_observations(0), shared.final_observations(0))
     shared.close()
+
+
+@pytest.mark.parametrize("tables", [1, 3])
+def test_a_batch_unpickled_from_read_only_memory_leaves_it_alone(tables):
+    batch, lent = BatchEnv(tables, seed=0, agents={1: load("greedy")}), []
+    batch.reset()
+    content = pickle.dumps(batch, 5, buffer_callback=lambda each: lent.append(bytes(each.raw())))
+    before, again = [bytearray(each) for each in lent], pickle.loads(content, buffers=lent)
+    for _ in range(50):
+        assert same(again.step(again.random_actions()), batch.step(batch.random_actions()))
+    assert lent == before

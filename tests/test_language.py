@@ -13,6 +13,7 @@ import gymnasium
 import pytest
 
 from spades_agents.arena import AgentError, evaluate
+from spades_agents.function import FunctionAgent
 from spades_agents.language import TextEnv
 from spades_env import InputError
 from spades_env.actions import action_name
@@ -183,7 +184,9 @@ def chat(monkeypatch):
                 if answer == "late":
                     return time.sleep(0.6)
                 message = {"content": f"Move: {move}" if answer == 200 else answer}
-                body = json.dumps({"choices": [{"message": message}] if answer != "empty" else []}).encode()
+                choice = {"message": message, "finish_reason": "length" if answer == "I count 1" else "stop"}
+                body = json.dumps({"choices": [choice] if answer != "empty" else []}).encode()
+                body = b"{}" if answer == "no chat" else body
                 self.send_response(answer if isinstance(answer, int) else 200)
                 self.send_header("Content-Type", "application/json")
                 self.send_header("Retry-After-Ms", "1")
@@ -208,7 +211,7 @@ def chat(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fault", [429, 500, "late", "Hmm.", None, "empty"])
+@pytest.mark.parametrize("fault", [429, 500, "late", "Hmm.", None, "empty", "I count 1"])
 def test_the_chat_agent_tries_again_and_then_follows_the_rule_for_illegal_moves(chat, fault):
     sound, tries = chat(lambda _: 200), 2
     assert chat(lambda number: fault if number == 1 else 200).margin_per_hand == sound.margin_per_hand
@@ -223,3 +226,25 @@ def test_the_chat_agent_tries_again_and_then_follows_the_rule_for_illegal_moves(
 def test_a_refused_key_stops_even_a_forgiving_run(chat):
     with pytest.raises(AgentError, match="401"):
         chat(lambda _: 401, on_illegal="random")
+
+
+@pytest.mark.slow
+def test_so_does_an_address_that_is_no_chat_endpoint(chat):
+    with pytest.raises(AgentError, match="no chat endpoint"):
+        chat(lambda _: "no chat", on_illegal="random")
+
+
+def test_a_judge_must_give_points():
+    with pytest.raises(InputError, match="not in points"):
+        TextEnv(judge=FunctionAgent(lambda seen: seen[:, :66]))
+
+    class Lost:
+        def act(self, view):
+            return view.legal_actions[0]
+
+        def values(self, view):
+            return dict.fromkeys(view.legal_actions, float("nan"))
+
+    text = TextEnv(judge=Lost())
+    with pytest.raises(InputError, match="no finite number"):
+        text.step(text.reset(seed=0)[1]["legal_moves"][0])

@@ -155,7 +155,10 @@ def seen_by(record, seat):
         ('preset = "jokers"', "3"),
     ],
 )
-def test_no_seat_is_sent_a_card_that_it_has_not_seen_nor_the_seed_nor_anothers_link(host, rules, people):
+def test_no_seat_is_sent_a_card_that_it_has_not_seen_nor_the_seed_nor_anothers_link(
+    host, rules, people, monkeypatch
+):
+    monkeypatch.setattr(limits, "MESSAGES", (10_000, 20))  # these guests play faster than any person
     Path("house.toml").write_text(rules)
     bots = [] if "= 2" in rules else BOTS[:2] + PARTNER * (people != "0,2")
     links = host.start(

@@ -56,6 +56,7 @@ def array_at(_: Any, like: Any, address: Any) -> Any:
     def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         array = context.make_array(like)(context, builder, args[0])
         array.data = builder.inttoptr(args[1], array.data.type)
+        array.meminfo = array.meminfo.type(None)  # it owns nothing, so nothing is released with it
         return array._getvalue()
 
     return like(like, types.int64), build

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Hashable
 from typing import Any
 
+import numpy as np
 from numba import typeof
 
 
@@ -22,3 +23,12 @@ def direct(kernel: Any, variant: Hashable = None) -> Callable[..., Any]:
         return entry(*arguments)
 
     return call
+
+
+class OwnsArrays:
+    """A base for what `direct` kernels write into. It copies any read-only memory that unpickling lends it."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            is_lent = isinstance(value, np.ndarray) and not value.flags.writeable and value.flags.c_contiguous
+            setattr(self, name, value.copy() if is_lent else value)

@@ -14,7 +14,7 @@ from spades_env.encodings import as_encoding
 from spades_env.encodings.base import as_dtype
 from spades_env.encodings.builtin import State
 from spades_env.encodings.custom import Custom, as_numbers
-from spades_env.engine.direct import direct
+from spades_env.engine.direct import OwnsArrays, direct
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import NEVER, Ints, Tables, copy_tables, new_tables, rulebook
 from spades_env.engine.waiting import stand_in
@@ -49,7 +49,7 @@ def check_settings(given: Mapping[str, Any], *takers: type, but: Sequence[str] =
         raise unknown("environment setting", name, known)
 
 
-class Episodes:
+class Episodes(OwnsArrays):
     """N tables, and the settings that all environments share. See docs/environments.md for those."""
 
     def __init__(
@@ -106,6 +106,11 @@ class Episodes:
             elif standing is not None:
                 given: dict[str, Any] = {name: standing}
                 plan[name][: self.rules.teams] = getattr(Game(self.rules, 0, **given), name)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.game is not None:
+            self.game._tables = self.tables
 
     def renewed(self, seed: int | None, options: Options) -> Self:
         """A copy in which every table has begun its next episode, so that a bad reset changes nothing."""

@@ -13,6 +13,7 @@ from spades_env.actions import action_name
 from spades_env.agent import has_values
 from spades_env.errors import WRONG_ANSWERS, InputError, whole_number
 from spades_env.game import Game
+from spades_env.render.opinion import unit_of
 from spades_env.text import parse_reply, prompt
 from spades_env.view import View
 
@@ -50,6 +51,10 @@ class TextEnv:
             if judge is not None and not has_values(self._judge):
                 raise InputError(
                     f"The judge {judge!r:.80} has no values(view). pretrained, search and expert have."
+                )
+            if self._judge is not None and unit_of(self._judge) != "points":
+                raise InputError(
+                    f"The judge {judge!r:.80} values moves in {unit_of(self._judge)}, not in points."
                 )
             self._made = made.pop_all()
         self._view: View | None = None  # None unless a reply is awaited
@@ -93,6 +98,10 @@ class TextEnv:
         if self._judge is not None and len(view.legal_actions) > 1:
             values = self._judge.values(view)
             shortfall = values[action] - max(values.values())
+            if not np.isfinite(shortfall):
+                raise InputError(
+                    f"The judge gave {action_name(self.rules, action)} a value that is no finite number."
+                )
             rewards["judge"] = float(self._judge_weight * shortfall / _POINTS_PER_REWARD)
         _, rewards["result"], terminated, truncated, seen = self._table.step(action)
         text, info = self._show(seen["seat"], terminated or truncated)

@@ -58,6 +58,10 @@ class SpadesOpenEnv(env_server.Environment):  # type: ignore[misc]
     ) -> SpadesObservation:
         """`options` are the environments' reset options: deal, dealer, scores and bags."""
         state = env_server.State(episode_id=episode_id or str(uuid.uuid4()))
+        nested = options.pop("options", None)  # as `TextEnv` takes them
+        if not isinstance(nested, dict | None):
+            raise InputError(f"options must be a dict, not {nested!r:.80}.")
+        options |= nested or {}
         prompt, info = self._text.reset(seed=seed, options=options)
         self._state = state
         return SpadesObservation(prompt=prompt, **info)
