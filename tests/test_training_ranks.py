@@ -60,7 +60,7 @@ def test_two_ranks_continue_a_lone_run_on_their_own_deals_and_one_continues_thei
     assert longer.steps == 12288 and longer.checksum != together["0"]
 
 
-DRIFTS = """
+DRIFTS = r"""
 import torch
 from spades_env import InputError
 from spades_training.ranks import joined
@@ -82,7 +82,7 @@ def test_every_rank_notices_a_drift(tmp_path):
     assert output.count("[1.0, 1.0, 1.0] The weights of rank 1 have drifted") == 2
 
 
-APART = """
+APART = r"""
 import os, sys, torch
 from spades_training import Recipe, train
 

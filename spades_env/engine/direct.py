@@ -26,7 +26,7 @@ def direct(kernel: Any, variant: Hashable = None) -> Callable[..., Any]:
 
 
 class OwnsArrays:
-    """A base for what `direct` kernels write into. It copies any read-only memory that unpickling lends it."""
+    """A base for what `direct` kernels write into. It copies read-only memory that unpickling lends it."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
