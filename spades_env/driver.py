@@ -74,11 +74,8 @@ class Driver(OwnsArrays):
         """A copy with the same agents, whose games share nothing with this one's."""
         fresh = copy.copy(self)
         fresh.drawn = self.drawn.copy() if self.players else self.drawn
-        fresh.seated, fresh._live, fresh._games = (
-            self.seated.copy(),
-            self._live.copy(),
-            new_games(len(self._live)),
-        )
+        fresh.seated, fresh._live = self.seated.copy(), self._live.copy()
+        fresh._games = new_games(len(self._live))
         fresh.players, fresh._advisers = [player.without_memory() for player in self.players], []
         return fresh
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.engine.bits import count, has, lowest
+from spades_env.engine.bits import count, lowest
 from spades_env.engine.jit import kernel
 from spades_env.engine.knowledge import agent_bits, lowest_of_runs, redact, run_breakers
-from spades_env.engine.legal import legal, random_action
+from spades_env.engine.legal import is_legal, legal, random_action
 from spades_env.engine.rng import derive, pick
 from spades_env.engine.step import step
 from spades_env.engine.table import PLAY, Ints, Rulebooks, Tables
@@ -81,9 +81,7 @@ def play_legal(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints, ende
     found = 0
     for index in range(len(rows)):
         table = tables[rows[index]]
-        first, choices = legal(table, rules[0])
-        choice = actions[index] - first
-        if not (0 <= choice < 63 and has(choices, choice)):
+        if not is_legal(table, rules[0], actions[index]):
             return index, found
         if step(table, rules[0], actions[index]):
             ended[found] = rows[index]
@@ -95,9 +93,7 @@ def play_legal(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints, ende
 def first_illegal(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints) -> int:
     """Its index, or -1."""
     for index in range(len(rows)):
-        first, choices = legal(tables[rows[index]], rules[0])
-        choice = actions[index] - first
-        if not (0 <= choice < 63 and has(choices, choice)):
+        if not is_legal(tables[rows[index]], rules[0], actions[index]):
             return index
     return -1
 

@@ -137,13 +137,12 @@ class _Batch:
     def finished_parts(self) -> Iterator["_Batch"]:
         """A batch for each run of deals whose games have all ended."""
         teams = self.rules.teams
-        ended = self.ended.reshape(-1, teams).all(axis=1)
-        edges = np.flatnonzero(np.diff(ended, prepend=False, append=False)).tolist()
-        for start, stop in zip(edges[::2], edges[1::2], strict=True):
-            part, rows = copy.copy(self), slice(start * teams, stop * teams)
+        for deals in self.match.stretches(self.ended.reshape(-1, teams).all(axis=1)):
+            start = deals.start - self.match.deals.start
+            part, rows = copy.copy(self), slice(start * teams, (start + len(deals)) * teams)
             for name in ("tables", "team", "is_b", "places", "names", "substituted"):
                 setattr(part, name, getattr(self, name)[rows])
-            part.match, part.rows = self.match.part(self.match.deals[start:stop]), np.arange(len(part.tables))
+            part.match, part.rows = self.match.part(deals), np.arange(len(part.tables))
             yield part
 
     def _settle(self, rows: Ints) -> NDArray[np.bool_]:

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from spades_agents.arena._entrants import Entrant, Side
 from spades_agents.deals import GivenDeal, digest_of, read_deals
 from spades_env.engine.rng import as_seed
@@ -101,6 +104,11 @@ class Match:
     @property
     def entrants(self) -> tuple[Entrant, ...]:
         return *self.a.entrants, *self.b.entrants
+
+    def stretches(self, chosen: ArrayLike) -> list[range]:
+        """The unbroken runs of its deals that (deals,) `chosen` marks."""
+        edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
+        return [self.deals[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
     def part(self, deals: range) -> Self:
         start = deals.start - self.deals.start

@@ -124,7 +124,7 @@ def run(
         to_play, to_add = itertools.tee(
             (batch, match, whole)
             for match, whole in zip(matches, totals, strict=True)
-            for gap in _gaps(match, whole)
+            for gap in match.stretches(whole.places == UNPLAYED)
             for batch in match.batches(gap, conditions, conduct.concurrency)
         )
         answers = play(each[0] for each in to_play)
@@ -157,12 +157,6 @@ def _conduct(concurrency: int, seconds: float | None, on_illegal: str) -> Conduc
         )
     forgives = choose("on_illegal", on_illegal, ("raise", "random")) == "random"
     return Conduct(whole_number("concurrency", concurrency, 1, MAX_CONCURRENCY), seconds, forgives)
-
-
-def _gaps(match: Match, totals: Totals) -> list[range]:
-    """The runs of a match's deals that are yet to be played."""
-    edges = np.flatnonzero(np.diff(totals.places == UNPLAYED, prepend=False, append=False)).tolist()
-    return [match.deals[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def _warn_of_waiting_alone(matches: Sequence[Match]) -> None:
