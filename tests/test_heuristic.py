@@ -1,5 +1,7 @@
 """Named positions for what players complain of in Spades bots. Seats 0 and 2 are partners."""
 
+import random
+
 import pytest
 
 import spades_agents
@@ -99,9 +101,42 @@ def test_bidding_last_it_bids_what_wins_the_game():
 
 
 @pytest.mark.parametrize(("scores", "choice"), [((0, 120), "look"), ((100, 460), "blind nil")])
-def test_goes_blind_only_when_the_game_is_slipping_away(scores, choice):
-    game = opening("blind-nil", scores=scores)
+def test_with_no_cards_to_pass_it_goes_blind_only_when_the_game_is_slipping_away(scores, choice):
+    game = opening(Rules.preset("blind-nil", blind_nil_pass=0), scores=scores)
     assert action_name(game.rules, HEURISTIC.act(game.view(0))).startswith(choice)
+
+
+@pytest.mark.parametrize(
+    ("changes", "earlier", "choice"),
+    [
+        ({"blind_nil_pass": 4}, "", "blind nil"),
+        ({"blind_nil_pass": 2}, "", "blind nil"),
+        ({"blind_nil_pass": 1}, "", "look"),
+        ({"blind_nil_pass": 0}, "", "look"),
+        ({"blind_nil_pass": 1}, "look 6 look 2", "blind nil"),
+        ({"blind_nil_pass": 1}, "look 2 look 2", "look"),
+        ({"blind_nil_pass": 4}, "look nil look 2", "look"),
+        ({"blind_nil_pass": 4, "nil_points": 20}, "", "look"),
+        ({"blind_nil_pass": 2, "nil_pass": 4}, "", "look"),
+    ],
+)
+def test_at_level_scores_it_weighs_the_cards_passed_its_partners_bid_and_the_stake(changes, earlier, choice):
+    game = act(opening(Rules(blind_nil=True, blind_nil_behind=0, **changes)), earlier)
+    assert action_name(game.rules, HEURISTIC.act(game.view(game.turn))).startswith(choice)
+
+
+def test_bids_nil_with_high_spades_only_if_it_can_pass_them():
+    hand = "AS KS 7H 4H 3H 2H 6D 3D 2D 8C 5C 4C 2C"
+    assert bid_with(hand, "3 3") > 0
+    assert bid_with(hand, "3 3", rules=Rules(nil_pass=1)) > 0
+    assert bid_with(hand, "3 3", rules=Rules(nil_pass=2)) == 0
+
+
+def test_first_to_bid_under_suicide_it_takes_the_nil_when_it_has_no_spades():
+    rng = random.Random(0)
+    hands = [" ".join(map(card_name, rng.sample(range(39), 13))) for _ in range(123)]
+    assert [hand for hand in hands if bid_with(hand, "", rules="suicide")] == []
+    assert bid_with(STRONG, "", rules="suicide") >= 4
 
 
 def test_after_a_blind_nil_it_passes_its_worst_cards_and_gets_harmless_ones():

@@ -17,11 +17,13 @@ class Random(MixedAgent):
     """Takes any legal action, uniformly."""
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        """An action for the seat to act at each of `tables[rows]`."""
         actions = np.empty(len(rows), np.int64)
         kernels.act_randomly(tables, rulebook(rules), rows, actions)
         return actions
 
     def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.float64]:
+        """(N, A): the chance of each action at each of `tables[rows]`."""
         masks = legal_masks(rules, tables, rows)
         return masks / masks.sum(axis=1, keepdims=True)
 
@@ -30,6 +32,7 @@ class Greedy(BatchedAgent):
     """Bids its high cards and long spades, and takes every trick it can."""
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        """An action for the seat to act at each of `tables[rows]`."""
         actions = np.empty(len(rows), np.int64)
         kernels.act_greedily(tables, rulebook(rules), rows, actions)
         return actions
@@ -39,6 +42,7 @@ class Heuristic(BatchedAgent):
     """Counts cards; bids, plays, covers and attacks nil; manages bags; goes for sets; knows the score."""
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        """An action for the seat to act at each of `tables[rows]`."""
         actions = np.empty(len(rows), np.int64)
         kernels.act_by_heuristic(tables, rulebook(rules), tuning_for(rules), rows, actions)
         return actions

@@ -1,4 +1,4 @@
-"""Card sense: what the seat to act can work out from its own cards and the play so far."""
+"""Counting cards: what the seat to act can work out from its own cards and the play so far."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,27 +18,29 @@ ACES_AND_KINGS = sum((1 << ACE | 1 << KING) << RANKS * suit for suit in range(SU
 Tuning: TypeAlias = Any
 """One record of the heuristic's constants: see `tuning.py`."""
 Tunings: TypeAlias = NDArray[Any]
+"""(1,) such records, as Python passes them to kernels."""
 
 
-class Sense(NamedTuple):
+class Situation(NamedTuple):
     """Sets of cards, sets of seats and counts, for one decision in the play."""
 
     hand: int
-    legal: int
+    legal: int  # the cards of the hand that may be played
     winners: int  # legal cards that would take the trick as it stands
     out: int  # cards that others may hold
-    partners: int
-    opponents: int
+    partners: int  # seats
+    opponents: int  # seats
     behind: int  # seats yet to play to this trick
     nils: int  # seats with a nil that hasn't failed
-    left: int  # tricks
+    left: int  # tricks not yet won
     need: int  # tricks that the team still needs; 0 if its contract is made or lost
     spare: int  # tricks that no contract needs
     may_set: bool  # some other team's contract is still open
 
 
 @inner
-def size_up(table: Table, rules: Rulebook) -> Sense:
+def assess(table: Table, rules: Rulebook) -> Situation:
+    """The situation of the seat that has a card to play."""
     me, left = table.turn, tricks_left(table, rules)
     partners = opponents = behind = nils = 0
     for steps in range(rules.players):
@@ -57,7 +59,7 @@ def size_up(table: Table, rules: Rulebook) -> Sense:
     winners = legal & beaters(rules, table.led, table.best_card) if table.trick_size else legal
     out = outstanding(table, rules, me)[0]
     spare = left - need - others_need
-    return Sense(
+    return Situation(
         table.hand[me],
         legal,
         winners,
@@ -75,11 +77,13 @@ def size_up(table: Table, rules: Rulebook) -> Sense:
 
 @inner
 def bags_are_harmless(rules: Rulebook) -> bool:
+    """Whether overtricks cost the team that takes them nothing."""
     return (not rules.bag_penalty or rules.opponents_pay_bags != 0) and rules.overtrick_points >= 0
 
 
 @inner
 def void_seats(table: Table, rules: Rulebook, suit: int) -> int:
+    """The set of seats that have shown they lack a suit."""
     seats = 0
     for seat in range(rules.players):
         seats |= has(table.voids[seat], suit) << seat
@@ -103,14 +107,14 @@ def masters(rules: Rulebook, cards: int, out: int, suit: int) -> int:
 
 
 @inner
-def holds(table: Table, rules: Rulebook, sense: Sense, card: int) -> bool:
+def holds(table: Table, rules: Rulebook, situation: Situation, card: int) -> bool:
     """Whether `card`, once it tops the trick, seems safe from the opponents still to play."""
-    threats = sense.behind & sense.opponents
-    ruffing = threats & ruffers(table, rules, sense.out, table.led)
+    threats = situation.behind & situation.opponents
+    ruffing = threats & ruffers(table, rules, situation.out, table.led)
     if suit_of(rules, card) == table.led:
         following = threats & ~void_seats(table, rules, table.led)
-        return not ruffing and not (following and sense.out & above(rules, card))
-    return not (ruffing and sense.out & above(rules, card))
+        return not ruffing and not (following and situation.out & above(rules, card))
+    return not (ruffing and situation.out & above(rules, card))
 
 
 @inner

@@ -14,17 +14,14 @@ _USUAL_SPADES = 3
 
 @inner
 def greedy_action(table: Table, rules: Rulebook) -> int:
+    """The action of `greedy` for the seat to act, in any phase."""
     hand = table.hand[table.turn]
     if table.phase == DRAW:
         return keep_action(rules) + 1 - has(ACES_AND_KINGS | rules.trumps, table.deck[2 * table.draws])
     if table.phase == BLIND:
         return blind_action(rules) + 1
     if table.phase == BID:
-        tricks = count(hand & ACES_AND_KINGS & ~rules.trumps)
-        for place in range(min(_HIGH_TRUMPS, rules.trump_count)):
-            tricks += has(hand, rules.trump_order[place])
-        tricks += max(0, count(hand & rules.trumps) - max(_USUAL_SPADES, round(rules.trump_count / 4)))
-        return NIL + nearest_bid(rules, legal_bids(table, rules), tricks // rules.decks)
+        return NIL + nearest_bid(rules, legal_bids(table, rules), high_card_tricks(table, rules))
     if table.phase == PASS:
         return by_rank(rules, hand, table.bids[table.turn] == 0)
     legal = legal_cards(table, rules)
@@ -32,6 +29,17 @@ def greedy_action(table: Table, rules: Rulebook) -> int:
         return by_rank(rules, legal, True)
     winners = legal & beaters(rules, table.led, table.best_card)
     return by_rank(rules, winners if winners else legal, False)
+
+
+@inner
+def high_card_tricks(table: Table, rules: Rulebook) -> int:
+    """A trick for each side ace and king, each of the top three trumps, and each spade beyond the usual."""
+    hand = table.hand[table.turn]
+    tricks = count(hand & ACES_AND_KINGS & ~rules.trumps)
+    for place in range(min(_HIGH_TRUMPS, rules.trump_count)):
+        tricks += has(hand, rules.trump_order[place])
+    tricks += max(0, count(hand & rules.trumps) - max(_USUAL_SPADES, round(rules.trump_count / 4)))
+    return tricks // rules.decks
 
 
 @inner

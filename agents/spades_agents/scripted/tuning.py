@@ -18,7 +18,7 @@ CONSTANTS = {
     "long_spade": 0.65,
     "first_ruff": 0.45,
     "later_ruff": 0.4,
-    # Bids.
+    # Changes to a bid, in tricks.
     "heed_partner": 0.2,
     "heed_opponents": 0.11,
     "opposite_nil": 0.4,
@@ -27,7 +27,7 @@ CONSTANTS = {
     "without_bags": -0.2,
     "stretch_to_win": 1.04,
     "stretch_to_survive": 2.35,
-    # The risk to a nil from the lowest, second and later cards of a suit.
+    # Nil: the risks from a suit's lowest, second and later cards, and the chance that it needs.
     "risk_first": 1.0,
     "risk_second": 1.45,
     "risk_later": 0.1,
@@ -40,7 +40,7 @@ CONSTANTS = {
     "nil_per_partner_trick": 0.02,
     "nil_when_desperate": 0.16,
     "blind_deficit": 2.0,
-    # When to play for tricks.
+    # When to play for tricks, by the spare tricks that no contract needs.
     "set_spare": 2.52,
     "set_spare_per_trick": 0.04,
     "set_spare_per_bag": 0.02,
@@ -57,14 +57,15 @@ CONSTANTS = {
     "lead_spade": -0.55,
     "lead_spade_length": 0.93,
     "lead_master_spade": 2.85,
-    # Discards.
+    # The value of keeping a card, when discarding.
     "keep_guard": 6.14,
     "keep_length": 0.94,
 }
 
 _BY_TABLE = ("bid_scale", "bid_shift", "nil_threshold")
 TABLES = {
-    # (players, alone): estimated tricks become a bid by a scale and a shift; nil needs this chance.
+    # By (players, whether each plays alone): estimated tricks become a bid by a scale and a shift,
+    # and nil needs a chance above the threshold.
     (2, True): (0.87, 0.07, 0.62),
     (3, True): (1.08, 0.44, 0.74),
     (4, True): (1.02, 0.25, 0.84),
