@@ -3,6 +3,7 @@
 from spades_agents.network.forward import Packed, network_action
 from spades_agents.scripted.counting import Tuning
 from spades_agents.scripted.greedy import greedy_action
+from spades_agents.scripted.habits import apply_habits
 from spades_agents.scripted.kernels import heuristic_action
 from spades_env.engine.jit import inner
 from spades_env.engine.knowledge import agent_bits
@@ -11,18 +12,23 @@ from spades_env.engine.step import step
 from spades_env.engine.table import Ints, Rulebook, Table
 
 HEURISTIC, GREEDY, RANDOM = -1, -2, -3
-"""The scripted players. Any other player is the index of a packed network."""
+"""The scripted players. Below them, `RANDOM - habits` is `heuristic` with a set of habits.
+
+A player from 0 up is the index of a packed network.
+"""
 
 
 @inner
 def action_of(player: int, table: Table, rules: Rulebook, tuning: Tuning, nets: Packed) -> int:
+    """The action that a compiled `player` takes for the seat to act."""
     if player >= 0:
         return network_action(table, rules, nets, player)
-    if player == HEURISTIC:
-        return heuristic_action(table, rules, tuning)
     if player == GREEDY:
         return greedy_action(table, rules)
-    return random_action(table, rules, agent_bits(table))
+    if player == RANDOM:
+        return random_action(table, rules, agent_bits(table))
+    usual = heuristic_action(table, rules, tuning)
+    return usual if player == HEURISTIC else apply_habits(RANDOM - player, table, rules, tuning, usual)
 
 
 @inner
