@@ -1,22 +1,55 @@
-"""What a playout's end is taken to be worth."""
+"""The return of a playout: the value of its ending, smoothed, and any shaped reward."""
+
+from typing import NamedTuple
 
 from spades_agents.compiled.odds import worth
 from spades_env.engine.jit import inner, stack
 from spades_env.engine.knowledge import tricks_left
-from spades_env.engine.score import settle
-from spades_env.engine.table import NOBODY, PLAY, TABLE, Rulebook, Table, seat_after
+from spades_env.engine.score import settle, team_progress, team_result
+from spades_env.engine.table import NOBODY, PLAY, TABLE, Rulebook, Table, is_nil, seat_after
 
 _SETTLED_TRICKS = 3
 """With this few tricks left, endings are taken exactly."""
+
+
+class Shaping(NamedTuple):
+    """Extra rewards to the seat that is learning, in points. They give a network a style of its own."""
+
+    bid: float = 0.0
+    """For each trick that the seat bids."""
+    nil: float = 0.0
+    """For bidding nil, whether or not it is made."""
+    trick: float = 0.0
+    """For each trick that the seat takes."""
+    bag: float = 0.0
+    """For each of its team's overtricks."""
+    set: float = 0.0
+    """When its team is set."""
+
+
+@inner
+def shaped_reward(end: Table, rules: Rulebook, seat: int, shaping: Shaping) -> float:
+    """The extra reward that a seat gets for the hand just scored at `end`."""
+    team = rules.team[seat]
+    contract, counted, _ = team_progress(end, rules, team)
+    return (
+        shaping.bid * end.bids[seat]
+        + shaping.nil * is_nil(end, rules, seat)
+        + shaping.trick * end.tricks[seat]
+        + shaping.bag * team_result(end, rules, team)[1]
+        + shaping.set * (counted < contract)
+    )
 
 
 @inner
 def result_of(
     now: Table, end: Table, rules: Rulebook, rate: float, winning: float, smoothing: float
 ) -> float:
-    """The worth of `end` to the seat to act `now`, mixed with the endings that are one trick away.
+    """The value in points of the scored hand `end` to the seat to act `now`.
 
-    Whether a playout lands just on a contract or just under it is mostly luck, and most of the noise.
+    It is blended with the endings that have one trick more and one fewer, since whether a playout lands just
+    on a contract or just under it is mostly luck, and most of the noise. `smoothing` is the weight of each
+    at the first trick. `rate` and `winning` are as in `odds.worth`.
     """
     team = rules.team[now.turn]
     exact = worth(end, rules, team, rate, winning)
@@ -40,6 +73,7 @@ def result_of(
 
 @inner
 def _first_with_a_contract(table: Table, rules: Rulebook, is_ours: bool) -> int:
+    """The next seat, of our team or else of another, that bid tricks; NOBODY if there is none."""
     for steps in range(rules.players):
         seat = seat_after(rules, table.turn, steps)
         if table.bids[seat] > 0 and (rules.team[seat] == rules.team[table.turn]) == is_ours:
