@@ -3,11 +3,12 @@
 import tempfile
 from pathlib import Path
 
+from spades_agents.compiled.players import scripted_player
 from spades_agents.loading import AgentLike, Loader, load
 from spades_agents.network import ValueNetwork
 from spades_agents.weights import save_weights
 from spades_env import Agent, InputError, Rules
-from spades_training.playout.targets import SCRIPTED
+from spades_env.agent import describe_agent
 from spades_training.ranks import Ranks
 
 _NAME, _WEIGHTS, _ERROR = b"n", b"w", b"e"
@@ -37,8 +38,8 @@ class SharedLoader(Loader):
             agent = super().load(spec, rules)
         except InputError as error:
             return _ERROR + str(error).encode(errors="replace")
-        if type(agent) in SCRIPTED:
-            return _NAME + type(agent).__name__.encode()
+        if scripted_player(agent) is not None:
+            return _NAME + describe_agent(agent).encode()
         if type(agent) is not ValueNetwork:
             return _ERROR + f"{spec} is neither scripted nor a network of the playout learner.".encode()
         save_weights(file, agent.tensors, agent.header)

@@ -2,13 +2,15 @@
 
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from spades_env.errors import InputError
+from spades_env.errors import InputError, choose
 from spades_env.settings import Settings
 
 _Width = Annotated[int, Field(ge=64, le=1024, multiple_of=64)]
 _Share = Annotated[float, Field(ge=0, le=1)]
+_Points = Annotated[float, Field(ge=-1000, le=1000, strict=True)]
+_SHAPED = ("bid", "nil", "trick", "bag", "set")
 
 
 class PlayoutConfig(Settings):
@@ -36,6 +38,8 @@ class PlayoutConfig(Settings):
     """At the first trick, the weight in a result of the endings with one trick more, and with one fewer."""
     winning: _Share = 0.75
     """How far results are measured in chances to win the game, rather than in points."""
+    shaping: dict[str, _Points] = Field(default_factory=dict)
+    """Extra points for a seat's `bid` (a trick), `nil` and each `trick`, and its team's `bag` and `set`."""
     candidates: int = Field(default=4, ge=2, le=8)
     """Actions played out at a decision: the network's best, and others drawn by their values."""
     temperature: float = Field(default=8.0, gt=0)
@@ -66,6 +70,11 @@ class PlayoutConfig(Settings):
     """Errors are divided by the predicted spread of the results, to this power."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """For the gradient steps. `auto` is bfloat16 where the processor has it natively."""
+
+    @field_validator("shaping")
+    @classmethod
+    def _check_shaping(cls, shaping: dict[str, float]) -> dict[str, float]:
+        return {choose("shaped reward", name, _SHAPED): points for name, points in shaping.items()}
 
     @model_validator(mode="after")
     def _check_buffer(self) -> Self:

@@ -17,7 +17,7 @@ from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.rng import Stream, derive, draw, uniform
 from spades_env.engine.step import step
 from spades_env.engine.table import MAX_SEATS, OVER, TABLE, Ints, Rulebook, Rulebooks, Table
-from spades_training.playout.results import result_of
+from spades_training.playout.results import Shaping, result_of, shaped_reward
 
 LEARNER = 0
 """The player whose decisions are measured: the first packed network."""
@@ -35,6 +35,7 @@ class GatherSettings(NamedTuple):
     smoothing: float
     temperature: float
     explore: float
+    shaping: Shaping = Shaping()
 
 
 class Decisions(NamedTuple):
@@ -113,6 +114,7 @@ def _play_hand(
                 results[place] = result_of(
                     table, ends[trial], rules, rates[seat], settings.winning, settings.smoothing
                 )
+                results[place] += shaped_reward(ends[trial], rules, seat, settings.shaping)
                 if place == taken:
                     ends[foreseen] = ends[trial]
             results[0] += settings.guidance

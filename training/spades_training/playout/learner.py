@@ -17,6 +17,7 @@ from spades_training.playout.lineups import check_pool, draw_lineups
 from spades_training.playout.model import ValueModel, playout_loss
 from spades_training.playout.optimizer import Optimizer
 from spades_training.playout.replay import Replay, empty_decisions
+from spades_training.playout.results import Shaping
 from spades_training.pool import Pool
 from spades_training.precision import autocast, compute_dtype
 from spades_training.ranks import Ranks
@@ -83,7 +84,7 @@ class PlayoutLearner:
 
     def _settings(self, progress: float) -> GatherSettings:
         config = self._config
-        shared = config.smoothing, config.temperature, config.explore
+        shared = config.smoothing, config.temperature, config.explore, Shaping(**config.shaping)
         if config.target == "imitation":
             return GatherSettings(True, True, _IMITATION_POINTS, 0.0, *shared)
         if self._recipe.init is not None or progress >= config.scripted:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spades_agents.compiled.players import scripted_player
 from spades_agents.network import ValueNetwork
 from spades_agents.network.forward import Packed, pack
 from spades_env.agent import Agent
@@ -9,7 +10,6 @@ from spades_env.engine.table import Ints
 from spades_env.errors import InputError
 from spades_env.rules import Rules
 from spades_training.playout.gather import LEARNER
-from spades_training.playout.targets import SCRIPTED
 from spades_training.pool import Pool
 from spades_training.recipe import PAST, SELF
 
@@ -18,10 +18,11 @@ _LINEUPS = 256
 
 def check_pool(pool: Pool) -> None:
     for name, agent in pool.agents.items():
-        if type(agent) not in (*SCRIPTED, ValueNetwork):
+        if type(agent) is not ValueNetwork and scripted_player(agent) is None:
             raise InputError(
                 f"pool: {name} can't sit in compiled playouts. The playout learner takes {SELF}, {PAST}, "
-                "random, greedy, heuristic, pretrained and its own runs; the ppo learner takes any agent."
+                "random, greedy, heuristic, pretrained, the synthetic partners and its own runs; "
+                "the ppo learner takes any agent."
             )
 
 
@@ -36,7 +37,7 @@ def draw_lineups(
     networks = list(dict.fromkeys([current, *(a for a in members.values() if isinstance(a, ValueNetwork))]))
     packed, indices = pack([network._layers for network in networks])
     players = {
-        name: indices[networks.index(agent)] if isinstance(agent, ValueNetwork) else SCRIPTED[type(agent)]
+        name: indices[networks.index(agent)] if isinstance(agent, ValueNetwork) else scripted_player(agent)
         for name, agent in members.items()
     }
 

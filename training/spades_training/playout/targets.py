@@ -4,19 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.compiled.odds import points_for_a_win
-from spades_agents.compiled.rollouts import GREEDY, HEURISTIC, RANDOM, play_out
+from spades_agents.compiled.players import scripted_player
+from spades_agents.compiled.rollouts import play_out
 from spades_agents.loading import AgentLike, load
 from spades_agents.network import ValueNetwork
 from spades_agents.network.forward import Packed, pack
-from spades_agents.scripted import Greedy, Heuristic, Random
 from spades_agents.scripted.counting import Tunings
 from spades_agents.scripted.tuning import tuning_for
 from spades_env import BatchEnv, InputError
+from spades_env.agent import check_agent
 from spades_env.engine.jit import kernel, stack
 from spades_env.engine.table import MAX_SEATS, TABLE, Ints, Rulebooks, Tables, rulebook
 from spades_training.playout.results import result_of
-
-SCRIPTED: dict[type, int] = {Heuristic: HEURISTIC, Greedy: GREEDY, Random: RANDOM}
 
 
 def rollout_values(
@@ -25,8 +24,9 @@ def rollout_values(
     """(N, A): each legal action's value at every table, in the encoding's numbering, and NaN for the rest.
 
     The action is taken on the true deal, and `policy` then plays the hand out from every seat. The value is
-    the acting team's margin in points, with bags charged. `policy` is `heuristic`, `greedy`, `random` or a
-    network of the playout learner. `winning` and `smoothing` are as in that learner's recipe.
+    the acting team's margin in points, with bags charged. `policy` is `heuristic`, `greedy`, `random`, a
+    synthetic partner or a network of the playout learner. `winning` and `smoothing` are as
+    in that learner's recipe.
     """
     if not isinstance(batch, BatchEnv):
         raise InputError(f"rollout_values takes a BatchEnv, not {batch!r:.80}.")
@@ -35,15 +35,15 @@ def rollout_values(
             f"winning is from 0 to 1 and smoothing from 0 to 1/3, not {winning} and {smoothing}."
         )
     agent, rules, episodes = load(policy), batch.rules, batch._running()
+    check_agent(agent, rules)
     if type(agent) is ValueNetwork:
-        agent.check_rules(rules)
         nets, player = agent._packed, 0
-    elif type(agent) in SCRIPTED:
-        nets, player = pack([])[0], SCRIPTED[type(agent)]
+    elif (scripted := scripted_player(agent)) is not None:
+        nets, player = pack([])[0], scripted
     else:
         raise InputError(
-            f"{policy!r:.80} can't play compiled rollouts. Use heuristic, greedy, random, pretrained "
-            "or a run of the playout learner."
+            f"{policy!r:.80} can't play compiled rollouts. Use heuristic, greedy, random, pretrained, "
+            "a synthetic partner or a run of the playout learner."
         )
     masks = batch.encoding.encode_batch(episodes.tables, episodes.rows, dtype=episodes.dtype)[1]
     masks[episodes.statuses["outcome"] != 0] = 0  # tables that wait for their next episode
