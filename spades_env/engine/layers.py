@@ -19,6 +19,7 @@ GROUP = 64
 """Widths are multiples of this."""
 _LANES = GROUP // 2
 _FLOATS = ir.VectorType(ir.FloatType(), _LANES)
+_GROUP_OF_FLOATS = ir.VectorType(ir.FloatType(), GROUP)
 _WORDS = ir.VectorType(ir.IntType(32), _LANES)
 
 
@@ -28,11 +29,11 @@ def pack_weights(weights: NDArray[Any]) -> NDArray[np.uint32]:
     Word `j` of a row has its column `j` in the low half. Read whole, it is the nearest that it can be to
     column `j + 32`, which saves masking.
     """
-    bits = np.ascontiguousarray(weights, np.float32).view(np.uint32).astype(np.int64)
+    bits = np.ascontiguousarray(weights, np.float32).view(np.uint32)
     low, high = bits.reshape(len(bits), weights.shape[1] // GROUP, 2, _LANES).transpose(2, 1, 0, 3)
     low = low + 0x8000 >> 16
-    size = np.maximum((high & 0x7FFFFFFF) - low + 0x8000, 0) & ~0xFFFF
-    return (high & 0x80000000 | size | low).astype(np.uint32).ravel()
+    size = np.maximum((high & 0x7FFFFFFF) + 0x8000, low) - low & 0xFFFF0000
+    return (high & 0x80000000 | size | low).ravel()
 
 
 def _vector_at(builder: Any, data: Any, index: Any, kind: Any) -> Any:
@@ -44,10 +45,7 @@ def add_rows(_: Any, sums: Any, start: Any, words: Any, rows: Any, scales: Any, 
     """For one group of columns, `sums = start + sum(scales[k] * weights[rows[k]] for k in range(n))`."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums, start, words, rows, scales, n = (
-            context.make_array(kind)(context, builder, arg).data if isinstance(kind, types.Array) else arg
-            for kind, arg in zip(signature.args, args, strict=True)
-        )
+        sums, start, words, rows, scales, n = _arrays_as_pointers(context, builder, signature, args)
         offsets = n.type(0), n.type(_LANES)
         totals = [
             cgutils.alloca_once_value(builder, builder.load(_vector_at(builder, start, at, _FLOATS), align=4))
@@ -94,3 +92,47 @@ def shifted(_: Any, array: Any, by: Any) -> Any:
         return moved._getvalue()
 
     return array(array, types.int64), build
+
+
+def _arrays_as_pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    return [
+        context.make_array(kind)(context, builder, arg).data if isinstance(kind, types.Array) else arg
+        for kind, arg in zip(signature.args, args, strict=True)
+    ]
+
+
+def _chosen_row(builder: Any, matrix: Any, width: Any, rows: Any, index: Any) -> Any:
+    row = builder.zext(builder.load(builder.gep(rows, [index])), width.type)
+    return _vector_at(builder, matrix, builder.mul(row, width), _GROUP_OF_FLOATS)
+
+
+@intrinsic
+def gather_rows(_: Any, sums: Any, start: Any, matrix: Any, width: Any, rows: Any, n: Any) -> Any:
+    """For one group of columns of a flat float32 matrix, `sums = start + sum(matrix[rows[:n]])`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, start, matrix, width, rows, n = _arrays_as_pointers(context, builder, signature, args)
+        first = builder.load(_vector_at(builder, start, n.type(0), _GROUP_OF_FLOATS), align=4)
+        total = cgutils.alloca_once_value(builder, first)
+        with cgutils.for_range(builder, n) as loop:
+            row = builder.load(_chosen_row(builder, matrix, width, rows, loop.index), align=4)
+            builder.store(builder.fadd(builder.load(total), row), total)
+        builder.store(builder.load(total), _vector_at(builder, sums, n.type(0), _GROUP_OF_FLOATS), align=4)
+        return context.get_dummy_value()
+
+    return types.void(sums, start, matrix, types.int64, rows, types.int64), build
+
+
+@intrinsic
+def scatter_rows(_: Any, values: Any, matrix: Any, width: Any, rows: Any, n: Any) -> Any:
+    """For one group of columns of a flat float32 matrix, `matrix[rows[:n]] += values`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values, matrix, width, rows, n = _arrays_as_pointers(context, builder, signature, args)
+        added = builder.load(_vector_at(builder, values, n.type(0), _GROUP_OF_FLOATS), align=4)
+        with cgutils.for_range(builder, n) as loop:
+            row = _chosen_row(builder, matrix, width, rows, loop.index)
+            builder.store(builder.fadd(builder.load(row, align=4), added), row, align=4)
+        return context.get_dummy_value()
+
+    return types.void(values, matrix, types.int64, rows, types.int64), build

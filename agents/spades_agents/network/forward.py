@@ -1,78 +1,32 @@
 """Running a value network inside kernels.
 
 A trunk reads the position. A head, shared by all actions, reads the trunk's result beside one action's
-description, and gives that action's value in points.
+description, and gives that action's value in points. In version 2 the trunk first reads each suit apart,
+with the same weights for the three side suits, and it scales the action's description as well as adding to it.
 """
-
-from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.compiled.choices import MAX_CHOICES, distinct_choices
-from spades_agents.network.features import NOTES, describe_action, describe_position
-from spades_agents.network.fields import MOST_POSITION_MARKS
+from spades_agents.network.features import describe_action, describe_position
+from spades_agents.network.fields import MOST_POSITION_MARKS, PART, Marks, find_parts
+from spades_agents.network.notes import NOTES
+from spades_agents.network.packing import MAX_JOINED
+from spades_agents.network.packing import Floats as Floats
+from spades_agents.network.packing import Packed as Packed
+from spades_agents.network.packing import pack as pack
+from spades_env.cards import SPADES, SUITS
 from spades_env.engine.bits import lowest, without_lowest
 from spades_env.engine.jit import inline, inner, kernel, stack
-from spades_env.engine.layers import GROUP, add_rows, pack_weights, positives, shifted
+from spades_env.engine.layers import GROUP, add_rows, positives, shifted
 from spades_env.engine.table import Ints, Rulebook, Rulebooks, Table, Tables
 
-MAX_WIDTH = 1024
 POINTS = 50.0
 """The points in one unit of a network's output."""
-_CACHE_LINE = 64
+_PARTS = SUITS + 1
 
-Floats = NDArray[np.float32]
 Rows = NDArray[np.int16]
-
-_LAYER = np.dtype([(name, "i8") for name in ("words", "bias", "inputs", "width", "to_join", "to_output")])
-
-
-class Packed(NamedTuple):
-    """Networks as kernels read them. A network goes by the index of its first layer."""
-
-    layers: NDArray[Any]
-    words: NDArray[np.uint32]
-    floats: Floats
-
-
-class Layers(NamedTuple):
-    """One network as (inputs, width) weights with their biases, in the order that they run."""
-
-    trunk: list[tuple[Floats, Floats]]
-    """The last of these joins the head, so it has no activation of its own."""
-    head: list[tuple[Floats, Floats]]
-    """The first of these reads an action, and adds it to the trunk's result."""
-    output: Floats
-
-
-def pack(networks: Sequence[Layers]) -> tuple[Packed, list[int]]:
-    """The networks in one place, and the index by which each goes."""
-    layers: list[tuple[int, ...]] = []
-    words: list[NDArray[np.uint32]] = []
-    floats: list[Floats] = []
-    indices = []
-    for network in networks:
-        indices.append(len(layers))
-        chain = [*network.trunk, *network.head]
-        # The output layer is one column, and stays float32, where a bias would be.
-        for weights, bias in [*chain, (np.zeros((0, GROUP), np.float32), network.output)]:
-            starts = sum(map(len, words)), sum(map(len, floats))
-            layers.append((*starts, len(weights), len(bias), len(network.trunk), len(chain)))
-            words.append(pack_weights(weights))
-            floats.append(bias)
-    all_words = _aligned(np.concatenate([np.zeros(0, np.uint32), *words]))
-    return Packed(
-        np.array(layers, _LAYER), all_words, np.concatenate([np.zeros(0, np.float32), *floats])
-    ), indices
-
-
-def _aligned(words: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    room = np.empty(len(words) + _CACHE_LINE, np.uint32)
-    start = -room.ctypes.data % _CACHE_LINE // room.itemsize
-    room[start : start + len(words)] = words
-    return room[start : start + len(words)]
 
 
 @inline
@@ -97,6 +51,54 @@ def _activate(sums: Floats, width: int, rows: Rows, scales: Floats) -> int:
     return np.int64(n)  # type: ignore[return-value]
 
 
+@inline
+def _fill(values: Floats, n: int, value: float) -> None:
+    for place in range(n):
+        values[place] = value
+
+
+@inner
+def run_trunk(nets: Packed, net: int, marks: Marks, result: Floats) -> None:
+    """Run the trunk on a position's `marks`. The `result` needs room for MAX_JOINED numbers."""
+    ones, ends = stack(MOST_POSITION_MARKS, np.float32), stack(_PARTS, np.int64)
+    rows, scales = stack(MAX_JOINED, np.int16), stack(MAX_JOINED, np.float32)
+    _fill(ones, marks[0], 1)
+    find_parts(marks, ends)
+    _apply(
+        nets, net, result, shifted(nets.floats, nets.layers[net].bias), shifted(marks, 1), ones, ends[0] - 1
+    )
+    width, first = nets.layers[net].width, net + 1
+    if nets.layers[net].version > 1:
+        _read_suits(nets, first, marks, ends, ones, shifted(result, width - nets.layers[first].width))
+        width, first = width + nets.layers[first].width, first + 1
+    for layer in range(first, net + nets.layers[net].to_head):
+        on = _activate(result, width, rows, scales)
+        _apply(nets, layer, result, shifted(nets.floats, nets.layers[layer].bias), rows, scales, on)
+        width = nets.layers[layer].width
+
+
+@inline
+def _read_suits(nets: Packed, index: int, marks: Marks, ends: Ints, ones: Floats, units: Floats) -> None:
+    """The `units` start as what every suit is told of the table. They end as the side suits', then spades'."""
+    layer, sums, sides = nets.layers[index], stack(GROUP, np.float32), stack(GROUP, np.float32)
+    for column in range(0, layer.width, GROUP):
+        told = shifted(units, column)
+        _fill(sides, GROUP, 0)
+        for suit in range(SUITS):
+            words = shifted(
+                nets.words, layer.words + (column * layer.inputs - PART * (suit + 1) * GROUP) // 2
+            )
+            add_rows(sums, told, words, shifted(marks, ends[suit]), ones, ends[suit + 1] - ends[suit])
+            if suit != SPADES:
+                for lane in range(GROUP):
+                    sides[lane] += max(sums[lane], np.float32(0))
+        spades = shifted(told, layer.width)
+        for lane in range(GROUP):
+            told[lane] = sides[lane]
+        for lane in range(GROUP):
+            spades[lane] = sums[lane]
+
+
 @inner
 def value_choices(
     table: Table, rules: Rulebook, nets: Packed, net: int, actions: Ints, values: Floats
@@ -106,33 +108,36 @@ def value_choices(
     if not without_lowest(choices):
         actions[0], values[0] = first + lowest(choices), 0
         return 1
-    notes = stack(1, NOTES)[0]
-    marks, ones = stack(MOST_POSITION_MARKS, np.int16), stack(MOST_POSITION_MARKS, np.float32)
-    rows, scales = stack(MAX_WIDTH, np.int16), stack(MAX_WIDTH, np.float32)
-    joined, sums = stack(MAX_WIDTH, np.float32), stack(MAX_WIDTH, np.float32)
-    for place in range(MOST_POSITION_MARKS):
-        ones[place] = 1
-    join, output = net + nets.layers[net].to_join, net + nets.layers[net].to_output
-
-    describe_position(table, rules, notes, marks)
-    _apply(nets, net, joined, shifted(nets.floats, nets.layers[net].bias), shifted(marks, 1), ones, marks[0])
-    for layer in range(net + 1, join):
-        on = _activate(joined, nets.layers[layer - 1].width, rows, scales)
-        _apply(nets, layer, joined, shifted(nets.floats, nets.layers[layer].bias), rows, scales, on)
-
+    notes, marks = stack(1, NOTES)[0], stack(MOST_POSITION_MARKS, np.int16)
+    joined, version = stack(MAX_JOINED, np.float32), nets.layers[net].version
+    describe_position(table, rules, version, notes, marks)
+    run_trunk(nets, net, marks, joined)
     n, waiting = 0, choices
     while waiting:
         actions[n] = first + lowest(waiting)
-        describe_action(table, rules, notes, choices, actions[n], marks)
-        _apply(nets, join, sums, joined, shifted(marks, 1), ones, marks[0])
-        for layer in range(join + 1, output):
-            on = _activate(sums, nets.layers[layer - 1].width, rows, scales)
-            _apply(nets, layer, sums, shifted(nets.floats, nets.layers[layer].bias), rows, scales, on)
-        values[n] = POINTS * _output(
-            sums, shifted(nets.floats, nets.layers[output].bias), nets.layers[output].width
-        )
+        describe_action(table, rules, version, notes, choices, actions[n], marks)
+        values[n] = POINTS * _run_head(nets, net, marks, joined)
         n, waiting = n + 1, without_lowest(waiting)
     return n
+
+
+@inline
+def _run_head(nets: Packed, net: int, marks: Marks, joined: Floats) -> float:
+    rows, scales = stack(MAX_JOINED, np.int16), stack(MAX_JOINED, np.float32)
+    sums = stack(MAX_JOINED, np.float32)
+    head, output = net + nets.layers[net].to_head, net + nets.layers[net].to_output
+    _fill(scales, marks[0], 1)
+    is_gated, width = nets.layers[net].version > 1, nets.layers[head].width
+    start = shifted(nets.floats, nets.layers[head].bias) if is_gated else joined
+    _apply(nets, head, sums, start, shifted(marks, 1), scales, marks[0])
+    for column in range(0, width if is_gated else 0, GROUP):
+        some, added, gates = shifted(sums, column), shifted(joined, column), shifted(joined, width + column)
+        for lane in range(GROUP):
+            some[lane] = added[lane] + some[lane] * (np.float32(1) + gates[lane])
+    for layer in range(head + 1, output):
+        on = _activate(sums, nets.layers[layer - 1].width, rows, scales)
+        _apply(nets, layer, sums, shifted(nets.floats, nets.layers[layer].bias), rows, scales, on)
+    return _output(sums, shifted(nets.floats, nets.layers[output].bias), nets.layers[output].width)
 
 
 @inline

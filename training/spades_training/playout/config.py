@@ -28,6 +28,20 @@ class PlayoutConfig(Settings):
     """Widths of the layers that read the position, in multiples of 64. With `init`, its own are used."""
     head: tuple[_Width, ...] = Field(default=(64, 64), min_length=1, max_length=8)
     """Widths of the layers that value each action, which all actions share."""
+    suit: int = Field(default=64, ge=0, le=1024, multiple_of=64)
+    """Width of the layer that reads each suit. 0 gives a network like `pretrained-v1`, which has none."""
+    horizon: int = Field(default=0, ge=0, le=32)
+    """Tricks that a playout finishes before the critic judges it. With 0 there is no critic."""
+    ending: int = Field(default=3, ge=1, le=32)
+    """With this few tricks left, a playout goes on to the end of the hand."""
+    trace: _Share = 0.7
+    """The λ of the critic's TD(λ) targets: 1 is the hand's result, and 0 its own view one trick later."""
+    critic: tuple[_Width, ...] = Field(default=(64, 128), min_length=1, max_length=8)
+    """Widths of the critic's layers. With `init`, its own critic is used, or none if it has none."""
+    critic_suit: _Width = 64
+    """Width of the critic's layer that reads each suit."""
+    auxiliary: float = Field(default=0.1, ge=0, le=100)
+    """The weight of a second loss, on how each action changes every seat's tricks."""
     scripted: _Share = 0.6
     """The share of the run in which `heuristic` plays out every seat. It is skipped with `init`."""
     target: Literal["playouts", "imitation"] = "playouts"
@@ -42,6 +56,8 @@ class PlayoutConfig(Settings):
     """Extra points for a seat's `bid` (a trick), `nil` and each `trick`, and its team's `bag` and `set`."""
     candidates: int = Field(default=4, ge=2, le=8)
     """Actions played out at a decision: the network's best, and others drawn by their values."""
+    measured: float = Field(default=1.0, ge=0.01, le=1)
+    """The chance that a decision at the first trick is learned from. It rises to 1 by the hand's end."""
     temperature: float = Field(default=8.0, gt=0)
     """In points: how far below the best an action can be and still be a likely candidate."""
     explore: _Share = 0.04
@@ -66,7 +82,7 @@ class PlayoutConfig(Settings):
     """Decoupled, as in AdamW."""
     averaging: _Share = 0.1
     """The weights that play are an average over about this share of the run so far."""
-    noise_weighting: _Share = 0.5
+    noise_weighting: float = Field(default=1.0, ge=0, le=2)
     """Errors are divided by the predicted spread of the results, to this power."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """For the gradient steps. `auto` is bfloat16 where the processor has it natively."""

@@ -1,23 +1,29 @@
 """The playout learner's rounds: gather decisions with the averaged network while the live one learns."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
-from spades_agents.compiled.rollouts import HEURISTIC
 from spades_agents.network import ValueNetwork, fields
+from spades_agents.network.packing import pack, pack_trunk
 from spades_agents.scripted.tuning import tuning_for
-from spades_agents.weights import Header
+from spades_agents.weights import Header, Tensors
+from spades_env.engine.layers import GROUP
 from spades_env.engine.table import rulebook
 from spades_env.errors import InputError
 from spades_training.learner import State
-from spades_training.playout.gather import Decisions, GatherSettings, gather
-from spades_training.playout.lineups import check_pool, draw_lineups
-from spades_training.playout.model import ValueModel, playout_loss
-from spades_training.playout.optimizer import Optimizer
-from spades_training.playout.replay import Replay, empty_decisions
+from spades_training.playout import open_hands
+from spades_training.playout.critic import PREFIX
+from spades_training.playout.gather import Decisions, GatherSettings, Tricks, gather
+from spades_training.playout.lineups import check_pool, draw_players, scripted_players
+from spades_training.playout.model import Trunk, ValueModel, critic_loss, playout_loss, widths_of
+from spades_training.playout.replay import Replay, empty_decisions, empty_tricks
 from spades_training.playout.results import Shaping
+from spades_training.playout.trainee import Trainee
 from spades_training.pool import Pool
 from spades_training.precision import autocast, compute_dtype
 from spades_training.ranks import Ranks
@@ -25,24 +31,28 @@ from spades_training.recipe import Recipe
 
 _CHUNK = 1024
 """Decisions in one thread's task. Fixed, so that the result doesn't depend on the number of threads."""
+_TRICKS_A_DECISION = 2
+"""Room for the critic's examples. There are fewer, unless `measured` is very low."""
 _SNAPSHOTS_A_RUN = 25
-_WARM_UP_STEPS = 50
 _IMITATION_POINTS = 25.0
 
 
 class PlayoutLearner:
     def __init__(self, recipe: Recipe, pool: Pool, ranks: Ranks) -> None:
         check_pool(pool)
-        self._recipe, self._config, self._pool, self._ranks = recipe, recipe.playout, pool, ranks
-        self.round_size = self._config.round_size
-        native = compute_dtype(self._config.precision, recipe.device) == torch.bfloat16
+        config, rules = recipe.playout, recipe.rules
+        self._recipe, self._config, self._pool, self._ranks = recipe, config, pool, ranks
+        self.round_size = config.round_size
+        native = compute_dtype(config.precision, recipe.device) == torch.bfloat16
         self._dtype = torch.bfloat16 if ranks.share(bytes([native]))[0] else torch.float32
-        self._model = _first_model(recipe, pool).to(recipe.device)
-        muon = self._config.optimizer == "muon"
-        self._optimizer = Optimizer(self._model, muon, self._config.weight_decay, self._dtype)
-        ranks.adopt(self._optimizer.weights)
-        self._average = self._optimizer.weights.clone()
-        self._replay = Replay(recipe.rules, self._config)
+        model, critic = _first_models(recipe, pool)
+        self._version = 2 if model.suit else 1
+        replay = Replay(empty_decisions(rules, self._version, config.buffer, config.candidates))
+        self._player = Trainee(model.to(recipe.device), replay, config, self._dtype, ranks)
+        self._critic = None
+        if critic:
+            replay = Replay(empty_tricks(rules, _TRICKS_A_DECISION * config.round_size + config.buffer // 2))
+            self._critic = Trainee(critic.to(recipe.device), replay, config, self._dtype, ranks)
         self._rounds, self._snapshots = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
         # Freeing one large block makes glibc keep freed memory, rather than fault it in again at each step.
         np.empty(30 << 20, np.uint8)
@@ -54,37 +64,49 @@ class PlayoutLearner:
         rng = np.random.default_rng([self._recipe.seed, self._ranks.rank, int(self._rounds)])
         self._rounds += 1
         self._pool.move_on(progress)
-        current = self.agent()
-        settings = self._settings(progress)
+        current, settings = self.agent(), self._settings(progress)
+        critic = pack([])[0]
+        if self._critic:
+            critic = pack_trunk(_critic_in(current.tensors), open_hands.input_sizes(rules))
         if settings.scripted:
-            nets, lineups = current._packed, np.full((1, rules.players), HEURISTIC)
+            players = scripted_players(current, critic, rules)
         else:
             if progress * _SNAPSHOTS_A_RUN >= self._snapshots:
                 self._snapshots.fill_(int(progress * _SNAPSHOTS_A_RUN) + 1)
                 self._pool.remember(current)
-            nets, lineups = draw_lineups(self._pool, current, rules, rng)
-        new = empty_decisions(rules, config.round_size, config.candidates)
+            players = draw_players(self._pool, current, critic, rules, rng)
+        new = empty_decisions(rules, self._version, config.round_size, config.candidates)
+        tricks = empty_tricks(rules, _TRICKS_A_DECISION * config.round_size if self._critic else 0)
         parts = [slice(start, start + _CHUNK) for start in range(0, config.round_size, _CHUNK)]
-        chunks = [Decisions(new.positions[part], new.actions[part], new.results[part]) for part in parts]
-        seeds = rng.integers(2**63, size=len(chunks)).tolist()
-        rate = self._learning_rate(progress)
+        seeds = rng.integers(2**63, size=len(parts)).tolist()
+        rate, shared = self._learning_rate(progress), (rulebook(rules), tuning_for(rules), players, settings)
+
+        def gather_part(seed: int, part: slice) -> None:
+            room = slice(_TRICKS_A_DECISION * part.start, _TRICKS_A_DECISION * part.stop)
+            gather(*shared, seed, Decisions(*(a[part] for a in new)), Tricks(*(a[room] for a in tricks)))
+
         with ThreadPoolExecutor(self._recipe.threads) as threads:
             learning = threads.submit(self._learn, rate, 1 if settings.scripted else config.reuse, rng)
-            tasks = [
-                threads.submit(
-                    gather, rulebook(rules), tuning_for(rules), nets, lineups, settings, seed, chunk
-                )
-                for seed, chunk in zip(seeds, chunks, strict=True)
-            ]
-        for task in tasks:
-            task.result()
-        self._replay.add(new)
-        self._ranks.check_agreed(self._optimizer.weights)
-        return config.round_size, {"loss": learning.result(), "learning_rate": rate}
+            list(threads.map(gather_part, seeds, parts))
+        self._player.replay.add(new)
+        if self._critic:
+            found = np.flatnonzero(tricks.positions[:, 0])
+            # Every rank must take as many gradient steps.
+            rows = np.resize(found, int(self._ranks.share(b"%d" % len(found))))
+            self._critic.replay.add([array[rows] for array in tricks])
+        self._ranks.check_agreed(self._player.optimizer.weights)
+        return config.round_size, learning.result() | {"learning_rate": rate}
 
     def _settings(self, progress: float) -> GatherSettings:
         config = self._config
         shared = config.smoothing, config.temperature, config.explore, Shaping(**config.shaping)
+        is_scripted = self._recipe.init is None and progress < config.scripted
+        shared += (
+            config.horizon if self._critic and not is_scripted else 0,
+            config.ending,
+            config.trace,
+            config.measured,
+        )
         if config.target == "imitation":
             return GatherSettings(True, True, _IMITATION_POINTS, 0.0, *shared)
         if self._recipe.init is not None or progress >= config.scripted:
@@ -101,52 +123,78 @@ class PlayoutLearner:
         corners = np.array(sorted(shares.items()))
         return config.learning_rate * float(np.interp(progress, corners[:, 0], corners[:, 1]))
 
-    def _learn(self, rate: float, reuse: int, rng: np.random.Generator) -> float:
-        config, optimizer, device = self._config, self._optimizer, self._recipe.device
-        losses = []
-        for batch in self._replay.batches(config.batch_size, reuse, rng):
-            positions, actions, results = (tensor.to(device) for tensor in batch)
-            with autocast(self._dtype, device):
-                predicted = self._model(positions, actions)
-            loss = playout_loss(predicted, results, actions[..., 0] > 0, config.noise_weighting)
-            gradient = optimizer.gradient(loss)
-            self._ranks.average(gradient)
-            optimizer.step(gradient, rate * min(1, (int(optimizer.steps) + 1) / _WARM_UP_STEPS))
-            self._average.lerp_(optimizer.weights, 1 / (1 + config.averaging * int(optimizer.steps)))
-            losses.append(loss.item())
-        return sum(losses) / max(len(losses), 1)
+    def _learn(self, rate: float, reuse: int, rng: np.random.Generator) -> dict[str, float]:
+        losses = {"loss": self._player.learn(self._player_loss, rate, reuse, rng)}
+        if self._critic:
+            losses["critic_loss"] = self._critic.learn(self._critic_loss, rate, reuse, rng)
+        return losses
+
+    def _player_loss(self, positions: NDArray[Any], actions: NDArray[Any], results: NDArray[Any]) -> Tensor:
+        config, present = self._config, np.flatnonzero(actions[..., 0])
+        candidates, targets = (
+            array.reshape(-1, array.shape[2]).take(present, 0) for array in (actions, results)
+        )
+        owners = self._on_device(present // actions.shape[1])
+        with autocast(self._dtype, self._recipe.device):
+            predicted = self._player.model(self._on_device(positions), self._on_device(candidates), owners)
+        return playout_loss(
+            predicted, self._on_device(targets), owners, config.noise_weighting, config.auxiliary
+        )
+
+    def _critic_loss(self, positions: NDArray[Any], targets: NDArray[Any]) -> Tensor:
+        assert self._critic
+        with autocast(self._dtype, self._recipe.device):
+            predicted = self._critic.model.read(self._on_device(positions))
+        return critic_loss(predicted, self._on_device(targets), self._recipe.rules.teams)
+
+    def _on_device(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self._recipe.device)
 
     def agent(self) -> ValueNetwork:
-        parts = self._optimizer.by_parameter(self._average.to("cpu", copy=True))
-        tensors = {name: part.numpy() for name, part in zip(self._model.state_dict(), parts, strict=True)}
-        return ValueNetwork(tensors, Header("values", self._recipe.rules, fields.NAME, fields.VERSION))
+        """The network that plays. It carries the critic's weights along, for a later run to start from."""
+        tensors = self._player.tensors() | _prefixed(self._critic.tensors() if self._critic else {})
+        return ValueNetwork(tensors, Header("values", self._recipe.rules, fields.NAME, self._version))
 
     def state(self) -> State:
-        """The replay buffer is left out: it is large, and refills in a few minutes."""
-        optimizer = self._optimizer
-        return {
-            "weights": optimizer.weights,
-            "average": self._average,
-            "mean": optimizer.mean,
-            "squares": optimizer.squares,
-            "steps": optimizer.steps,
-            "rounds": self._rounds,
-            "snapshots": self._snapshots,
-        }
+        counters = {"rounds": self._rounds, "snapshots": self._snapshots}
+        return self._player.state() | counters | _prefixed(self._critic.state() if self._critic else {})
 
     def restore(self, state: State) -> None:
         for name, tensor in self.state().items():
             tensor.copy_(state[name])
 
 
-def _first_model(recipe: Recipe, pool: Pool) -> ValueModel:
+def _prefixed(critic: dict[str, Any]) -> dict[str, Any]:
+    return {PREFIX + name: tensor for name, tensor in critic.items()}
+
+
+def _critic_in(tensors: Tensors) -> Tensors:
+    return {name.removeprefix(PREFIX): tensor for name, tensor in tensors.items() if name.startswith(PREFIX)}
+
+
+def _first_models(recipe: Recipe, pool: Pool) -> tuple[ValueModel, Trunk | None]:
+    """The network that plays and the critic, new or from `init`. A critic can't start later than its player."""
+    config, rules = recipe.playout, recipe.rules
+    open_sizes = open_hands.input_sizes(rules)
+    has_critic = config.horizon > 0 and config.target == "playouts" and not config.shaping
     if recipe.init is None:
-        return ValueModel(recipe.rules, recipe.playout.trunk, recipe.playout.head)
+        sizes, outputs = (
+            fields.input_sizes(rules, 2 if config.suit else 1),
+            2 + rules.players * bool(config.auxiliary),
+        )
+        model = ValueModel(sizes, config.suit, config.trunk, config.head, outputs)
+        return model, Trunk(open_sizes, config.critic_suit, (*config.critic, GROUP)) if has_critic else None
     start = pool.loader.load(recipe.init)
     if not isinstance(start, ValueNetwork):
         raise InputError(f"init: {recipe.init} is not a network of the playout learner, such as pretrained.")
-    start.check_rules(recipe.rules)
-    trunk, head = ([len(bias) for _, bias in part] for part in (start._layers.trunk, start._layers.head))
-    model = ValueModel(recipe.rules, trunk[:-1], head)
-    model.load_state_dict({name: torch.tensor(start.tensors[name]) for name in model.state_dict()})
-    return model
+    start.check_rules(rules)
+    suit, trunk, head = widths_of(start.tensors)
+    sizes, outputs = (
+        fields.input_sizes(rules, start.header.encoding_version),
+        len(start.tensors["output.weight"]),
+    )
+    model, critic = (
+        ValueModel(sizes, suit, trunk[:-1], head, outputs).holding(start.tensors),
+        _critic_in(start.tensors),
+    )
+    return model, Trunk(open_sizes, *widths_of(critic)[:2]).holding(critic) if has_critic and critic else None
