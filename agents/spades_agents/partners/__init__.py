@@ -1,10 +1,18 @@
 """Synthetic partners: frozen, compiled players with habits of their own, for ad hoc teamwork.
 
-They are programs, and not models of people. Train beside `TRAINING`, and keep `HELD_OUT` for testing.
-Results name them, so none may ever change a move under the standard rules: add a new name instead.
+They are programs, and not models of people. Some are `heuristic` with a few habits. The others are small
+networks, which learned from shaped rewards by the recipes in configs/partners.
+
+Train beside `TRAINING`, and keep `HELD_OUT` for testing. Results name the partners, so none may ever
+change a move under the standard rules: add a new name instead.
 """
 
-from spades_agents.partners._scripted import ScriptedPartner
+import functools
+from pathlib import Path
+
+from spades_agents.network import ValueNetwork
+from spades_agents.partners._scripted import HABITS, ScriptedPartner
+from spades_agents.weights import read_weights
 from spades_env.agent import Agent
 from spades_env.errors import choose
 
@@ -15,6 +23,8 @@ TRAINING = (
     "partner-nil-seeker",
     "partner-bag-dodger",
     "partner-signaller",
+    "partner-ambitious",
+    "partner-trick-hog",
 )
 """The names of the partners to train beside."""
 HELD_OUT = (
@@ -22,6 +32,8 @@ HELD_OUT = (
     "partner-sandbagger",
     "partner-spade-counter",
     "partner-novice",
+    "partner-cautious",
+    "partner-gambler",
 )
 """The names of the partners to test beside, and never to train with."""
 
@@ -32,8 +44,16 @@ def partner(name: str) -> Agent:
     Args:
         name: One of `TRAINING` or `HELD_OUT`, such as `"partner-overbidder"`.
 
+    Returns:
+        An agent that can also sit in compiled playouts. Its `check_rules` refuses rules that it can't play.
+
     Raises:
         InputError: If there is no such partner.
     """
     name = choose("partner", name, (*TRAINING, *HELD_OUT))
-    return ScriptedPartner(name)
+    return ScriptedPartner(name) if name in HABITS else _learned(name)
+
+
+@functools.cache
+def _learned(name: str) -> ValueNetwork:
+    return ValueNetwork(*read_weights(Path(__file__).with_name(f"{name}.safetensors")))
