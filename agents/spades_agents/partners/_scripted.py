@@ -18,12 +18,12 @@ from spades_env.rules import Rules
 HABITS = {
     "partner-underbidder": h.UNDERBIDS,
     "partner-overbidder": h.OVERBIDS,
-    "partner-nil-seeker": h.EAGER_NIL,
-    "partner-bag-dodger": h.STOPS_AT_OWN_BID,
+    "partner-nil-seeker": h.EAGER_NIL | h.UNDERBIDS,
+    "partner-bag-dodger": h.STOPS_AT_OWN_BID | h.OVERBIDS,
     "partner-sandbagger": h.UNDERBIDS | h.NEVER_NIL | h.IGNORES_BAGS,
-    "partner-signaller": h.ECHOES | h.NEVER_NIL,
+    "partner-signaller": h.ECHOES | h.NEVER_NIL | h.NEVER_COVERS,
     "partner-spade-counter": h.BIDS_SPADE_LENGTH,
-    "partner-novice": h.COUNTS_HIGH_CARDS | h.NEVER_NIL | h.CARELESS,
+    "partner-novice": h.COUNTS_HIGH_CARDS | h.NEVER_NIL | h.NEVER_COVERS | h.CARELESS,
 }
 
 _CONVENTIONS = h.BIDS_SPADE_LENGTH | h.ECHOES
@@ -32,13 +32,8 @@ _NEEDS: list[tuple[int, str, Callable[[Rules], bool]]] = [
     (_CONVENTIONS, "teams of two, for its convention", lambda rules: rules.team_size == 2),
     (_CONVENTIONS, "one deck, for its convention", lambda rules: rules.decks == 1),
     (_BIDDING, "bidding='free', for its way of bidding", lambda rules: rules.bidding == "free"),
-    (h.EAGER_NIL, "a nil to choose", lambda rules: rules.nil and rules.bidding != "mirrors"),
+    (h.EAGER_NIL, "nil=True, for its way of bidding", lambda rules: rules.nil),
     (h.ECHOES, "hands without a forced nil, for its convention", lambda rules: rules.bidding != "suicide"),
-    (
-        h.STOPS_AT_OWN_BID,
-        "hands without a forced nil, for its habit",
-        lambda rules: rules.bidding != "suicide",
-    ),
 ]
 """Habits, and what they need of the rules. Without it a partner would not be what its name says."""
 

@@ -24,7 +24,7 @@ from spades_env.engine.suits import above, beaters, rank_of, suit_cards, suit_of
 from spades_env.engine.table import BID, BLIND, NO_BID, NOBODY, PLAY, Rulebook, Table, is_nil, partner_of
 
 UNDERBIDS = 1 << 0
-"""Bids one trick fewer than it counts."""
+"""Bids only its surest tricks: two fewer than it counts."""
 OVERBIDS = 1 << 1
 """Bids one trick more than it counts."""
 COUNTS_HIGH_CARDS = 1 << 2
@@ -43,6 +43,8 @@ IGNORES_BAGS = 1 << 8
 """Plays for every trick, even when the contract is made."""
 CARELESS = 1 << 9
 """Plays one card in five at random."""
+NEVER_COVERS = 1 << 10
+"""Plays for its own contract when its partner is on nil."""
 
 _SLIM_CHANCE = 0.04
 _MOST_TRICKS_FOR_NIL = 3.0
@@ -79,7 +81,7 @@ def _bid(habits: int, table: Table, rules: Rulebook, tuning: Tuning, usual: int)
         elif shown > 0:
             partner_tricks = fair_share(rules) + _TRICKS_PER_SPADE * (shown - usual_spades(rules))
             bid = int(tricks + partner_tricks - shown)
-    return nearest_bid(rules, bids, bid + (habits & OVERBIDS != 0) - (habits & UNDERBIDS != 0))
+    return nearest_bid(rules, bids, bid + (habits & OVERBIDS != 0) - 2 * (habits & UNDERBIDS != 0))
 
 
 @inner
@@ -88,20 +90,28 @@ def _card(habits: int, table: Table, rules: Rulebook, tuning: Tuning, usual: int
         bits = agent_bits(table)
         if pick(derive(bits, 0), _CARELESS_ONE_IN) == 0:
             return random_action(table, rules, bits)
+    situation, leading = assess(table, rules), table.trick_size == 0
+    if habits & NEVER_COVERS and situation.nils & situation.partners and not has(situation.nils, table.turn):
+        return _win_or_lose(table, rules, situation, tuning, situation.need > 0)
     for seat in range(rules.players):
         if is_nil(table, rules, seat):
-            return usual  # a nil on the table comes before any habit
-    situation, leading = assess(table, rules), table.trick_size == 0
+            return usual  # a nil on the table comes before the other habits
     if habits & STOPS_AT_OWN_BID and table.tricks[table.turn] >= table.bids[table.turn]:
-        return lead_low(table, rules, situation, 0) if leading else duck(table, rules, situation)
+        return _win_or_lose(table, rules, situation, tuning, False)
     if habits & IGNORES_BAGS:
-        if leading:
-            return lead_to_win(table, rules, situation, tuning)
-        return try_to_win(table, rules, situation, tuning)
+        return _win_or_lose(table, rules, situation, tuning, True)
     if habits & ECHOES:
         card = _answer_echo(table, rules, situation) if leading else _signal(table, rules, situation, usual)
         return usual if card == NOBODY else card
     return usual
+
+
+@inner
+def _win_or_lose(table: Table, rules: Rulebook, situation: Situation, tuning: Tuning, wins: bool) -> int:
+    """The card with which `heuristic` would try to win this trick, or to lose it."""
+    if table.trick_size:
+        return try_to_win(table, rules, situation, tuning) if wins else duck(table, rules, situation)
+    return lead_to_win(table, rules, situation, tuning) if wins else lead_low(table, rules, situation, 0)
 
 
 @inner
