@@ -30,6 +30,7 @@ _BUILT_IN = {
     "heuristic": "spades_agents.scripted:Heuristic",
     "search": "spades_agents.search:Search",
     "pretrained": "spades_agents.network:pretrained",
+    "pretrained-v1": "spades_agents.network:pretrained",
     "expert": "spades_agents.search:Expert",
 }
 _NETWORKS = {
