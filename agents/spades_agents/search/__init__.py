@@ -15,7 +15,7 @@ from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import Rules
 
-__all__ = ["Expert", "Search"]
+__all__ = ["Expert", "ExpertV1", "Search"]
 
 MAX_SAMPLES = 100_000
 
@@ -43,10 +43,10 @@ class Search(_Searcher):
         super().__init__(pack([])[0], SearchSettings(HEURISTIC, samples, 2.0, np.inf))
 
 
-class Expert(_Searcher):
-    """Plays a network's better actions out with that network, in deals that explain the bids and plays."""
+class ExpertV1(_Searcher):
+    """`expert-v1`, whose moves never change: it plays a network's better actions out with that network."""
 
-    def __init__(self, samples: int = 200, network: AgentLike = "pretrained") -> None:
+    def __init__(self, samples: int = 200, network: AgentLike = "pretrained-v1") -> None:
         samples = whole_number("samples", samples, 1, MAX_SAMPLES)
         guide = load(str(network) if isinstance(network, int) else network)
         if not isinstance(guide, ValueNetwork):
@@ -55,7 +55,7 @@ class Expert(_Searcher):
         super().__init__(guide._packed, SearchSettings(0, samples, 150.0, 3.0))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Expert, (self._settings.samples, self._network)
+        return type(self), (self._settings.samples, self._network)
 
     def check_rules(self, rules: Rules) -> None:
         self._network.check_rules(rules)
@@ -63,3 +63,10 @@ class Expert(_Searcher):
     def _value(self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: Floats) -> None:
         self.check_rules(rules)
         super()._value(rules, tables, rows, actions, values)
+
+
+class Expert(ExpertV1):
+    """The newest expert."""
+
+    def __init__(self, samples: int = 200, network: AgentLike = "pretrained") -> None:
+        super().__init__(samples, network)
