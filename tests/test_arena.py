@@ -166,7 +166,7 @@ def test_a_team_is_recorded_under_its_members_names(tmp_path):
 
 
 def test_the_benchmark_is_pinned():
-    assert _contests.LADDER == {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained": 2000}
+    assert _contests.LADDER == {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained-v1": 2000}
     deals = [Game(seed=_contests.BENCHMARK_SEED, table=table).hands for table in range(0, 2700, 100)]
     digest = hashlib.sha256(repr(deals).encode()).hexdigest()[:12]
     assert (_contests.BENCHMARK_VERSION, digest) == (1, "1f521a3fbac1")

@@ -249,3 +249,8 @@ def test_a_dataset_without_an_environment_can_be_given_one_and_combined(home):
     assert old.env_spec is None
     old.storage.update_metadata({"env_spec": new.env_spec.to_json()})
     assert len(minari.combine_datasets([minari.load_dataset("spades/old-v0"), new], "spades/both-v0")) == 8
+
+
+def test_a_dataset_names_its_agents_versions():
+    metadata = write_dataset("named-v0", ["pretrained", "greedy"], 1, seed=1, episode="hand").storage.metadata
+    assert metadata["spades"]["agents"] == ["pretrained-v2", "greedy"]

@@ -16,7 +16,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from spades_agents._experience import SeatEpisode, seat_episodes
 from spades_agents.faults import blaming_seated
-from spades_agents.loading import AgentLike, Loader
+from spades_agents.loading import AgentLike, Loader, spec_of
 from spades_env import Agent, BatchEnv, InputError
 from spades_env.encodings.base import as_dtype
 from spades_env.engine.rng import as_seed
@@ -81,7 +81,7 @@ def write_dataset(
     episode = episode.strip().lower()
     reward = reward or ("win" if episode == "game" else "margin")
     repeats = rules.teams // len(specs)
-    names = [_name(spec) for spec in specs] * repeats
+    names = [spec_of(spec) or type(spec).__name__ for spec in specs] * repeats
     report = progress or (lambda done, total: None)
 
     def buffers(teams: list[Agent]) -> Iterator[EpisodeBuffer]:
@@ -166,10 +166,6 @@ def _check_room(size: int) -> None:
             f"The disk that holds {home} is almost full, so no dataset was saved. "
             "Free some space, play fewer episodes, or choose the dtype int8."
         )
-
-
-def _name(spec: object) -> str:
-    return str(spec) if isinstance(spec, str | os.PathLike) else type(spec).__name__
 
 
 def _as_buffer(lived: SeatEpisode) -> EpisodeBuffer:

@@ -13,8 +13,10 @@ from spades_env.view import View
 
 
 class MixedAgent(BatchedAgent):
+    """Subclasses define `act_batch` and `probabilities_batch`, and get `act` and `probabilities`."""
+
     def probabilities(self, view: View) -> dict[int, float]:
-        """For each legal action, its chance."""
+        """The probability of each legal action, by action."""
         row = self.probabilities_batch(view.rules, deciding_table(view), np.zeros(1, np.int64))[0]
         return {action: float(row[action]) for action in view.legal_actions}
 
@@ -24,7 +26,7 @@ class MixedAgent(BatchedAgent):
 
 
 def legal_masks(rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.bool_]:
-    """(n, actions)"""
+    """(n, actions): whether each action is legal at each of `tables[rows]`."""
     masks = np.zeros((len(rows), rules.num_actions), bool)
     _mark_legal(tables, rulebook(rules), rows, masks)
     return masks

@@ -1,7 +1,14 @@
-"""The grammar of an agent's name: `+` joins partners, and `,` adds options, except within a path."""
+"""The grammar of a spec, the text that names an agent.
+
+`+` joins partners, and `,` adds options, except within a path.
+"""
 
 import os
 import re
+
+from spades_env.errors import InputError
+
+MAX_SPEC_LENGTH = 4096
 
 _REFERENCE = re.compile(r"(?!\d)\w+(\.\w+)*:(?!\d)\w+(\.\w+)*")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
@@ -15,6 +22,7 @@ def is_reference(text: str) -> bool:
 
 
 def is_path(text: str) -> bool:
+    """Whether a file or folder of this name exists."""
     text = text.strip()
     return os.path.exists(text if "\0" in text else os.path.expanduser(text))
 
@@ -29,6 +37,21 @@ def split_options(text: str) -> list[str]:
     return _split(text, ",")
 
 
+def option_texts(name: str, options: list[str]) -> dict[str, str]:
+    """The values of the agent `name`'s `key=value` options, by key and still as text.
+
+    Raises:
+        InputError: If a key has no value, or is given twice.
+    """
+    texts: dict[str, str] = {}
+    for option in options:
+        key, equals, text = (part.strip() for part in option.partition("="))
+        if not equals or key in texts:
+            raise InputError(f"Give {key} once, with a value, as in {name},{key}=VALUE.")
+        texts[key] = text
+    return texts
+
+
 def as_value(text: str) -> object:
     """An option's value: a number, `true`, `false` or `none`, or else text. Quotes keep it text."""
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
@@ -39,7 +62,7 @@ def as_value(text: str) -> object:
 
 
 def _split(text: str, mark: str) -> list[str]:
-    """At each `mark` that is not inside an existing path, a number or a quoted value."""
+    """Split at each `mark` that is not inside an existing path, a number or a quoted value."""
     pieces, parts = text.split(mark), []
     while pieces:
         runs = range(min(len(pieces), _MAX_PIECES), 1, -1)

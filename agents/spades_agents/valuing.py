@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.compiled.choices import MAX_CHOICES
+from spades_agents.mixed import legal_masks
 from spades_env.agent import BatchedAgent, deciding_table
 from spades_env.cards import NIL
 from spades_env.engine.table import Ints, Tables
@@ -14,7 +15,10 @@ from spades_env.view import View
 
 
 class ValuingAgent(BatchedAgent):
+    """Subclasses define `_value`, and get `act`, `act_batch`, `values` and `scores_batch` from it."""
+
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        """(n,): the best action at each of `tables[rows]`."""
         actions, values = self._valued(rules, tables, rows)
         return actions[np.arange(len(rows)), values.argmax(axis=1)]
 
@@ -28,6 +32,15 @@ class ValuingAgent(BatchedAgent):
             found.setdefault(card, found[lower])
         return {action: found[action] for action in view.legal_actions}
 
+    def scores_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.float64]:
+        """(n, actions): `values` at each of `tables[rows]`, with minus infinity for illegal actions."""
+        actions, values = self._valued(rules, tables, rows)
+        scores = np.full((len(rows), rules.num_actions + 1), np.nan)  # the last column takes unused choices
+        np.put_along_axis(scores, actions, values - values.max(axis=1, keepdims=True), axis=1)
+        for lower, card in itertools.pairwise(reversed(rules.pack.high_to_low(rules.pack.cards))):
+            np.copyto(scores[:, card], scores[:, lower], where=np.isnan(scores[:, card]))
+        return np.where(legal_masks(rules, tables, rows), scores[:, :-1], -np.inf)
+
     def _valued(self, rules: Rules, tables: Tables, rows: Ints) -> tuple[Ints, NDArray[np.float32]]:
         actions = np.full((len(rows), MAX_CHOICES), rules.num_actions, np.int64)
         values = np.full((len(rows), MAX_CHOICES), -np.inf, np.float32)
@@ -37,5 +50,5 @@ class ValuingAgent(BatchedAgent):
     def _value(
         self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: NDArray[np.float32]
     ) -> None:
-        """For each row, list the `distinct_choices` in order, with their values."""
+        """Fill (n, MAX_CHOICES) `actions` with each row's `distinct_choices`, and `values` to match."""
         raise NotImplementedError

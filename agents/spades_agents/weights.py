@@ -38,6 +38,7 @@ class Header:
 
 
 def save_weights(path: str | os.PathLike[str], tensors: Tensors, header: Header) -> None:
+    """Write a weights file, which replaces any at `path` only once it is whole."""
     fields = vars(header) | {"format": FORMAT, "rules": header.rules.model_dump()}
     if header.network is None:
         del fields["network"]
@@ -48,7 +49,11 @@ def save_weights(path: str | os.PathLike[str], tensors: Tensors, header: Header)
 
 
 def read_weights(path: str | os.PathLike[str]) -> tuple[dict[str, NDArray[Any]], Header]:
-    """The tensors and header of a weights file. Reading one never runs code."""
+    """The tensors and header of a weights file. Reading one never runs code.
+
+    Raises:
+        InputError: If the file is too large, damaged, of a newer format, or not Spades weights.
+    """
     if Path(path).stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a weights file.")
     try:
@@ -80,7 +85,11 @@ def _header(path: str | os.PathLike[str], text: str | None) -> Header:
 
 
 def check_fit(trained: Rules, asked: Rules) -> None:
-    """Refuse a table whose shapes differ from those a network was built for; warn of other differences."""
+    """Check that a network `trained` under some rules can play by those `asked`. Warn if they differ.
+
+    Raises:
+        InputError: If its inputs or actions would have other shapes.
+    """
     if trained == asked:
         return
     for field in ("players", "teams", "blind_nil", "has_draw", "hand_size"):
@@ -93,12 +102,12 @@ def check_fit(trained: Rules, asked: Rules) -> None:
     differing = {name: value for name, value in trained if value != getattr(asked, name)}
     if not asked.cap_team_bid:  # it only adds bids that no trained network would make
         differing.pop("cap_team_bid", None)
-    idle = {
+    irrelevant = {
         **dict.fromkeys(("blind_nil_behind", "blind_nil_pass"), not asked.blind_nil),
         **dict.fromkeys(("bag_limit", "bag_penalty_to"), not (asked.bag_penalty or trained.bag_penalty)),
         "identical_card_wins": asked.decks == 1,
     }
-    if changes := [f"{name}={value}" for name, value in differing.items() if not idle.get(name)]:
+    if changes := [f"{name}={value}" for name, value in differing.items() if not irrelevant.get(name)]:
         warnings.warn(
             f"This network was trained with {', '.join(changes)}; it may play worse here.", stacklevel=2
         )

@@ -39,11 +39,13 @@ def train_seeds(
     started = folder.runs_in(out) if out.is_dir() else []
     if resume and not started:
         raise InputError(f"There are no seeds to resume in {out}. Give their folder with --out.")
+    if started:  # later seeds must meet the same agents as the first
+        named = folder.with_versions_of(started[0], named)
     if resume:
-        named = folder.continued(
-            started[0], named.model_copy(update={"seed": Recipe.load(started[0] / folder.RECIPE).seed}), trust
-        )
+        seed = folder.saved_recipe(started[0]).seed
+        named = folder.continued(started[0], named.model_copy(update={"seed": seed}), trust)
         objects = (parts.unpack(started[0]) if trust else {}) | objects
+    if started:
         recipe = named.model_copy(update={"ppo": named.ppo.model_copy(update=objects)})
     for run in started:
         folder.check_same_setting(run, named)

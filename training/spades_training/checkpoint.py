@@ -8,6 +8,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from spades_agents.versions import as_stored
 from spades_env.errors import InputError
 from spades_training.learner import Learner, State
 from spades_training.metrics import Row
@@ -74,7 +75,7 @@ def unpack(content: bytes, learner: Learner, pool: Pool) -> Tally:
         run["seconds"],
         curve,
         list(map(tuple, run.get("exploitability", ()))),
-        run.get("rows", []),
+        [row | {"opponent": as_stored(row["opponent"])} for row in run.get("rows", [])],
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from spades_agents.arena import evaluate
 from spades_agents.loading import runs_code
+from spades_agents.versions import as_stored
 from spades_env.errors import InputError
 from spades_env.phrases import inert_cell
 from spades_training import folder
@@ -120,7 +121,7 @@ def _runs(path: Path) -> dict[Path, Recipe]:
     runs = [path] if (path / folder.RECIPE).is_file() else folder.runs_in(path) if path.is_dir() else []
     if not runs:
         raise InputError(f"{path} is neither a run folder nor a folder of them, as --seeds makes.")
-    recipes = {run: Recipe.load(run / folder.RECIPE) for run in runs}
+    recipes = {run: folder.saved_recipe(run) for run in runs}
     if len({recipe.seed for recipe in recipes.values()}) < len(runs):
         raise InputError(f"Two runs in {path} have the same seed. Name each setting's own folder.")
     for run, recipe in recipes.items():
@@ -159,7 +160,7 @@ def _curves(run: Path, opponents: Sequence[str]) -> dict[str, Curve]:
         with file.open(encoding="utf-8-sig", newline="") as lines:
             for row in csv.DictReader(lines, skipinitialspace=True):
                 if row["win_rate"]:
-                    curve = by_cell[row["opponent"]]
+                    curve = by_cell[as_stored(row["opponent"])]
                     curve.steps.append(int(row["steps"]))
                     curve.win_rate.append(float(row["win_rate"]))
                     curve.margin_per_hand.append(float(row["margin_per_hand"]))

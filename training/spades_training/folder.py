@@ -13,16 +13,17 @@ import tomlkit
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
+from spades_agents import versions
 from spades_agents.loading import runs_code
 from spades_env.errors import InputError
 from spades_env.files import replacing
 from spades_env.settings import Settings
 from spades_training import parts
-from spades_training.recipe import Recipe
+from spades_training.recipe import RECIPE_FILE, VERSIONS_FILE, Recipe
 
-RECIPE = "recipe.toml"
+RECIPE = RECIPE_FILE
 RULES = "rules.toml"
-VERSIONS = "versions.json"
+VERSIONS = VERSIONS_FILE
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
 WARM_START = "warm_start.safetensors"
@@ -67,6 +68,21 @@ def runs_in(folder: Path) -> list[Path]:
     return sorted(each for each in folder.iterdir() if (each / RECIPE).is_file())
 
 
+def saved_recipe(folder: Path) -> Recipe:
+    """The recipe of the run in a folder. Bare names in it are from before there were versions."""
+    return Recipe.load(folder / RECIPE).with_versions(versions.FIRST)
+
+
+def with_versions_of(folder: Path, asked: Recipe) -> Recipe:
+    """`asked`, with its bare names as the version that the folder's run uses.
+
+    The command that began a run therefore continues it, whatever is the newest version by then.
+    """
+    saved = saved_recipe(folder)
+    readings = map(asked.with_versions, reversed(versions.VERSIONS))
+    return min(readings, key=lambda reading: len(list(_differences(saved, reading))))
+
+
 def _spent(folder: Path) -> tuple[float, float] | None:
     """The steps and seconds in the run's checkpoint, if it has one."""
     try:
@@ -85,14 +101,14 @@ def is_finished(folder: Path, recipe: Recipe) -> bool:
 
 def has_overspent(folder: Path, recipe: Recipe) -> bool:
     """Whether this recipe's budget is another than the run's own, and one that the run is already past."""
-    saved = Recipe.load(folder / RECIPE)
+    saved = saved_recipe(folder)
     changed = (saved.steps, saved.minutes) != (recipe.steps, recipe.minutes)
     return changed and _spent(folder) is not None and is_finished(folder, recipe)
 
 
 def continued(folder: Path, asked: Recipe, trust: bool) -> Recipe:
     """The folder's recipe, with the budget and hardware that `asked` sets. Any other change is refused."""
-    saved = Recipe.load(folder / RECIPE)
+    saved, asked = saved_recipe(folder), with_versions_of(folder, asked)
     for name, old, new in _differences(saved, asked):
         if name not in _MAY_CHANGE:
             raise InputError(
@@ -119,7 +135,7 @@ def continued(folder: Path, asked: Recipe, trust: bool) -> Recipe:
 
 def check_same_setting(folder: Path, recipe: Recipe) -> None:
     """Refuse a folder whose run differs from `recipe` in more than its seed, budget and hardware."""
-    saved = Recipe.load(folder / RECIPE)
+    saved = saved_recipe(folder)
     whole = Recipe(**recipe.resolved().model_dump())
     for name, old, new in _differences(saved, whole):
         if name not in ("seed", *_MAY_CHANGE):
@@ -142,8 +158,8 @@ def describe(folder: Path, recipe: Recipe, objects: dict[str, Any], resumed: boo
     unused = "playout" if recipe.learner == "ppo" else "ppo"
     write(folder / RECIPE, tomlkit.dumps(recipe.model_dump(exclude_none=True, exclude={unused})).encode())
     write(folder / RULES, tomlkit.dumps(recipe.rules.model_dump(exclude_none=True)).encode())
-    versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-    write(folder / VERSIONS, f"{json.dumps(versions, indent=2)}\n".encode())
+    packages = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    write(folder / VERSIONS, f"{json.dumps(packages, indent=2)}\n".encode())
 
 
 def write(path: Path, content: bytes) -> None:

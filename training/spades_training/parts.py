@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from spades_agents.faults import blaming
-from spades_agents.loading import call_with_options
+from spades_agents.importing import imported_with_options
 from spades_env.errors import InputError
 from spades_env.player import culprit_of
 from spades_training.ppo.config import CODE_PARTS, is_label
@@ -87,7 +87,7 @@ def find(kind: str, name: str, objects: Mapping[str, Any]) -> Any:
             )
         return objects[kind]
     with blaming(f"While it was being loaded, the {kind} {name!r}"):
-        found = call_with_options(name)
+        found = imported_with_options(name)
         made = found.func if isinstance(found, functools.partial) else found
         return found() if kind != "network" and isinstance(made, type) else found
 

@@ -6,10 +6,11 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
+from spades_agents.versions import FIRST, NEWEST, versioned
 from spades_env.errors import InputError, unknown, whole_number
 from spades_env.rules import Rules, as_rules
 from spades_env.settings import Settings, read_toml
@@ -22,7 +23,10 @@ _DEFAULT_MINUTES = {"ppo": 3.0, "playout": 10.0}
 # Torch's threads wait for each other at every product, so one busy core slows two-thread PPO severalfold.
 _DEFAULT_THREADS = {"ppo": 1, "playout": 2}
 SELF, PAST = "self", "past"
+RECIPE_FILE, VERSIONS_FILE = "recipe.toml", "versions.json"
+"""In a run folder."""
 
+Section = TypeVar("Section", bound=Settings)
 Mix = dict[str, Annotated[float, Field(ge=0, le=1e9)]]
 """Agent specs and their weights."""
 
@@ -165,7 +169,16 @@ class Recipe(Settings):
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | None = None, changes: Iterable[str] = ()) -> Self:
-        """The recipe for `ppo`, `playout` or a TOML path, after `changes` such as `"ppo.envs=256"`."""
+        """Read a recipe.
+
+        Args:
+            source: `ppo`, `playout` or the path of a TOML file. By default, `ppo`. In the `recipe.toml` of a
+                run folder, a bare `pretrained` or `expert` is version 1, since later runs name the version.
+            changes: Settings to override, each as `"ppo.envs=256"`.
+
+        Raises:
+            InputError: If the file can't be read, or a setting is unknown or out of range.
+        """
         name = None if source is None else os.fspath(source)
         fields: dict[str, Any] = {}
         if name is not None and name.lower() in _DEFAULT_MINUTES:
@@ -185,15 +198,17 @@ class Recipe(Settings):
                 fields[rules] = str(path.parent / fields[rules])
             try:
                 # Checked before the changes too, so that the file is blamed only for its own mistakes.
-                cls(**fields)
+                recipe = cls(**fields)
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
+            if path.name == RECIPE_FILE and path.with_name(VERSIONS_FILE).is_file():
+                fields = recipe.with_versions(FIRST).model_dump(exclude_unset=True)
         for change in changes:
             _apply(change, fields)
         return cls(**fields)
 
     def resolved(self) -> Self:
-        """The same run with the learner's own defaults, for the budget, threads and pool, written out."""
+        """The same run with nothing left implicit: the budget, threads, pool and agents' versions."""
         learner = self.ppo if self.learner == "ppo" else self.playout
         pool = PoolConfig(
             opponents=self.pool.opponents or learner.DEFAULT_OPPONENTS,
@@ -203,7 +218,34 @@ class Recipe(Settings):
         )
         minutes = self.minutes or (None if self.steps else _DEFAULT_MINUTES[self.learner])
         threads = self.threads or _DEFAULT_THREADS[self.learner]
-        return self.model_copy(update={"pool": pool, "minutes": minutes, "threads": threads})
+        return self.model_copy(update={"pool": pool, "minutes": minutes, "threads": threads}).with_versions()
+
+    def with_versions(self, version: int = NEWEST) -> Self:
+        """The same recipe with `version` added to every bare `pretrained` and `expert` that it names."""
+
+        def mix(weights: Mix | None) -> Mix | None:
+            merged: Mix = {}
+            for spec, weight in (weights or {}).items():
+                name = versioned(spec, version)
+                merged[name] = merged.get(name, 0) + weight
+            return merged or None
+
+        stages = tuple(_changed(stage, opponents=mix(stage.opponents)) for stage in self.pool.stages)
+        opponents, partners = mix(self.pool.opponents), mix(self.pool.partners)
+        return _changed(
+            self,
+            init=self.init and versioned(self.init, version),
+            eval_against=tuple(dict.fromkeys(versioned(spec, version) for spec in self.eval_against)),
+            pool=_changed(self.pool, opponents=opponents, partners=partners, stages=stages),
+            ppo=_changed(self.ppo, teacher=versioned(self.ppo.teacher, version)),
+        )
+
+
+def _changed(section: Section, **fields: Any) -> Section:
+    """A copy with these values. One that stays the same is not marked as set, which resuming goes by."""
+    return section.model_copy(
+        update={name: new for name, new in fields.items() if new != getattr(section, name)}
+    )
 
 
 def _key_like(name: str, table: Mapping[str, Any]) -> str:

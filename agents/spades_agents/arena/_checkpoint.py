@@ -6,17 +6,19 @@ Both files only grow. A batch's games go to the record first, and count once its
 import itertools
 import json
 import os
+import re
 import time
 import zlib
 from collections import deque
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Container, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from spades_agents.arena._locks import try_lock
 from spades_agents.arena._matches import Match
 from spades_agents.arena._totals import Totals
+from spades_agents.versions import as_stored
 from spades_env import InputError, Rules
 from spades_env.files import replacing
 from spades_env.records.file import is_gzip, packed
@@ -24,6 +26,7 @@ from spades_env.records.file import is_gzip, packed
 FORMAT = "spades-checkpoint"
 VERSION = 2
 _VERSION_1_SETTINGS = {"episode": "game", "deals": None}
+_VERSION_1_AGENTS = "agents' code or weights"
 _OPENING_OF_VERSION_1 = b'{"format": "spades-checkpoint", "version": 1,'
 _RECORD_OPENING = b'{"format": "spades-record"'
 _MAX_LINE_BYTES = 16_000_000
@@ -45,6 +48,19 @@ class KeptBatch(NamedTuple):
     totals: Totals
     version: int
     unchecked: int = 0
+
+    def with_versions(self, labels: Container[str]) -> "KeptBatch":
+        """The batch with bare names as version 1. Names among `labels` are the user's own, and stay."""
+        specs = {spec: as_stored(spec) for spec, *_ in self.agents if spec}
+        if all(old == new for old, new in specs.items()):
+            return self
+        # A side's name is made of its specs, as in `pretrained (2)+greedy`.
+        pattern = re.compile("|".join(map(re.escape, sorted(specs, key=len, reverse=True))))
+        a, b = (
+            name if name in labels else pattern.sub(lambda found: specs[found[0]], name)
+            for name in self.names
+        )
+        return self._replace(names=(a, b), agents=[[specs.get(spec), *rest] for spec, *rest in self.agents])
 
 
 class Checkpoint:
@@ -110,7 +126,7 @@ class Checkpoint:
                 if first == stop:
                     names, (first, stop) = next(listed)
                 deals = range(first, first := first + len(totals.deals))
-                yield KeptBatch(tuple(names), deals, settings["agents' code or weights"], [[], []], totals, 1)
+                yield KeptBatch(tuple(names), deals, settings[_VERSION_1_AGENTS], [[], []], totals, 1)
 
     def add(self, match: Match, totals: Totals, games: bytes, unchecked: int) -> None:
         if self._record and is_gzip(self._record.name):
@@ -190,6 +206,26 @@ class Checkpoint:
         self._file, self._ends = self.path.open("r+b"), {}
 
 
+def has_bare_names(path: Path | None, record: Path | None) -> bool:
+    """Whether the checkpoint that a run would continue names `pretrained` or `expert` without a version."""
+    if path is None and not (record and record.is_file() and record.stat().st_size):
+        return False
+    # A file that is missing, or is no checkpoint, is for `open_checkpoint` to deal with.
+    with (
+        suppress(OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError),
+        (path or _beside(record)).open("rb") as file,
+    ):
+        lines = iter(lambda: file.readline(_MAX_LINE_BYTES), b"")
+        header = json.loads(next(lines, b""))["settings"]
+        batches = (json.loads(line.partition(b" ")[2]) for line in lines)
+        for agents in itertools.chain(
+            [header.get(_VERSION_1_AGENTS)], (each.get("agents") for each in batches)
+        ):
+            if any(spec and as_stored(spec) != spec for spec, *_ in agents or ()):
+                return True
+    return False
+
+
 @contextmanager
 def open_checkpoint(
     path: Path | None, record: Path | None, settings: dict[str, Any], command: object, fresh: bool
@@ -201,7 +237,7 @@ def open_checkpoint(
     settings = settings | {"recording": record is not None}
     header = json.dumps({"format": FORMAT, "version": VERSION, "settings": settings}).encode() + b"\n"
     beside_record, temporary = path is None, path is not None and path.is_dir()
-    path = path or Path(f"{record}.checkpoint")
+    path = path or _beside(record)
     if record and (record.is_dir() or not record.parent.is_dir() or record.resolve() == path.resolve()):
         raise InputError(f"Can't record to {record}: it must be a file of its own, in a folder that exists.")
     with ExitStack() as stack:
@@ -247,6 +283,10 @@ def _check_settings(found: dict[str, Any], wanted: dict[str, Any], culprit: Path
             f"{culprit} holds a run with other settings ({', '.join(changed)}), and games can't be mixed. "
             "Repeat that run's settings, choose another name, or start again with --fresh."
         )
+
+
+def _beside(record: Path | None) -> Path:
+    return Path(f"{record}.checkpoint")
 
 
 def _changed(record: BinaryIO) -> InputError:

@@ -6,23 +6,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Unpack
 
-from spades_agents.arena._entrants import Entrant, Side
+from spades_agents.arena._entrants import Side
 from spades_agents.arena._matches import Conditions, Match
 from spades_agents.arena._results import Results
 from spades_agents.arena._run import RunOptions, run
+from spades_agents.arena._sides import MAX_AGENTS, EntrantLoader, with_distinct_names
 from spades_agents.arena._summary import summarise
-from spades_agents.loading import AgentLike, Loader
+from spades_agents.loading import AgentLike
 from spades_env import InputError, Rules
-from spades_env.agent import is_agent
 from spades_env.rules import RulesLike
-from spades_env.seating import Mix, weighted
-
-MAX_AGENTS = 64
+from spades_env.seating import Mix
 
 # Changing anything here, or how a rung plays, makes a new version.
 BENCHMARK_VERSION = 1
 BENCHMARK_SEED = 5_200_001
-LADDER = {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained": 2000}
+LADDER = {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained-v1": 2000}
 """Games against each rung. None searches: 200 games of `search` would cost many times all of these."""
 
 
@@ -47,8 +45,8 @@ def evaluate(
     """
     conditions, tables, given = Conditions.of(rules, seed, truncate_after, episode).dealing(games, deals)
     _keep_apart(deals, options)
-    with Loader(trust) as loader:
-        first, second = _distinct(_side(agent, conditions.rules, loader) for agent in (a, b))
+    with EntrantLoader(conditions.rules, trust, options) as loader:
+        first, second = with_distinct_names(map(loader.side, (a, b)))
         return _play([Match(first, second, tables, given)], conditions, options)
 
 
@@ -75,8 +73,8 @@ def tournament(
     named = list(listed.items()) if isinstance(listed, Mapping) else [(None, agent) for agent in listed]
     if not 2 <= len(named) <= MAX_AGENTS:
         raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(named)}.")
-    with Loader(trust) as loader:
-        field = _distinct(Side((Entrant.of(agent, conditions.rules, loader, name),)) for name, agent in named)
+    with EntrantLoader(conditions.rules, trust, options) as loader:
+        field = with_distinct_names(Side((loader.entrant(agent, name),)) for name, agent in named)
         # With more than two teams, one A among Bs and one B among As are different matches.
         pairings = itertools.combinations if conditions.rules.teams == 2 else itertools.permutations
         matches = [Match(a, b, tables, given) for a, b in pairings(field, 2)]
@@ -88,14 +86,14 @@ def tournament(
 def benchmark(agent: AgentLike, *, trust: bool = False, **options: Unpack[RunOptions]) -> Results:
     """Play a fixed set of standard deals against each built-in agent of the ladder."""
     conditions = Conditions.of("standard", BENCHMARK_SEED, 100)
-    with Loader(trust) as loader:
-        candidate = _side(agent, conditions.rules, loader)
+    with EntrantLoader(conditions.rules, trust, options) as loader:
+        candidate = loader.side(agent)
         if candidate.name in LADDER:
             candidate = candidate.renamed(f"{candidate.name} (tested)")
         matches, first = [], 0
         for rung, games in LADDER.items():
             deals = range(first, first := first + conditions.deals_for(games))
-            matches.append(Match(candidate, _side(rung, conditions.rules, loader), deals))
+            matches.append(Match(candidate, loader.side(rung), deals))
         return _play(matches, conditions, options, BENCHMARK_VERSION)
 
 
@@ -110,26 +108,6 @@ def _keep_apart(deals: str | os.PathLike[str] | None, options: RunOptions) -> No
     record = options.get("record")
     if deals and record and os.path.exists(record) and os.path.samefile(deals, record):
         raise InputError(f"{deals} can't both give the deals and take the record. Choose another name.")
-
-
-def _side(given: AgentLike | Mix, rules: Rules, loader: Loader) -> Side:
-    mix = [(given, 1.0)] if is_agent(given) else weighted(given)
-    if len(mix) > MAX_AGENTS:
-        raise InputError(f"A mix takes up to {MAX_AGENTS} agents, not {len(mix)}.")
-    sides = _distinct(Side((Entrant.of(agent, rules, loader),)) for agent, _ in mix)
-    if len(sides) == 1:
-        return sides[0]
-    return Side(tuple(side.entrants[0] for side in sides), tuple(weight for _, weight in mix))
-
-
-def _distinct(sides: Iterable[Side]) -> list[Side]:
-    """The sides, with repeated names numbered."""
-    found: dict[str, Side] = {}
-    for side in sides:
-        names = itertools.chain([side.name], (f"{side.name} ({n})" for n in itertools.count(2)))
-        name = next(name for name in names if name not in found)
-        found[name] = side.renamed(name)
-    return list(found.values())
 
 
 def _partnerships(field: list[Side], whole: Match, rules: Rules) -> list[Match]:

@@ -6,18 +6,18 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from importlib.metadata import version
+from importlib import metadata
 from typing import Any, NamedTuple, Self
 
 from spades_agents.arena._fingerprints import fingerprint, parts
 from spades_agents.faults import blaming
-from spades_agents.loading import AgentLike, Loader, name_of
+from spades_agents.loading import AgentLike, Loader, spec_of
 from spades_env import Agent, InputError, Rules
 from spades_env.agent import describe_agent, has_method, is_async, way_to_ask
 from spades_env.awaiting import resolved
 from spades_env.team import Team, close_agents, members_of
 
-_RELEASE = version("spades-env")
+_RELEASE = metadata.version("spades-env")
 _RUNS_KEPT = 2
 _loaders: dict[int, dict[str, Loader]] = {}
 """In a worker, by thread and then by run."""
@@ -77,10 +77,15 @@ class Entrant:
     """Two entrants of one spec are two agents, in a worker as here."""
 
     @classmethod
-    def of(cls, given: AgentLike, rules: Rules, loader: Loader, name: str | None = None) -> Self:
-        spec = os.fspath(given) if isinstance(given, str | os.PathLike) else None
-        agent = loader.load(given, rules)
-        name, members = name or name_of(given, agent), agent.names if isinstance(agent, Team) else ()
+    def of(
+        cls, given: AgentLike, rules: Rules, loader: Loader, version: int, name: str | None = None
+    ) -> Self:
+        """Load an agent for a run. `name` labels it, and `version` is what bare names in its spec mean."""
+        spec = spec_of(given, version)
+        agent = loader.load(spec if isinstance(given, str) and spec else given, rules)
+        if not name or name == given:
+            name = spec or describe_agent(agent)
+        members = agent.names if isinstance(agent, Team) else ()
         if members and len(name.split("+")) == len(members):
             members = tuple(name.split("+"))
         return cls(name, agent, spec, loader.trust, fingerprint(agent, spec), Pace.of(agent), members)

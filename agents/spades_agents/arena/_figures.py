@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -10,9 +10,30 @@ from spades_agents.arena import _kernels
 from spades_agents.arena._matches import Conditions
 from spades_agents.arena._statistics import Floats, Interval, margin_interval, win_rate_interval
 from spades_agents.arena._totals import DRAWS, HANDS, MARGIN, TRUNCATED, WHOLE_WIN, WINS, RawSwing
+from spades_agents.versions import without_versions
 from spades_env.engine.table import Ints
 from spades_env.records import Record
 from spades_env.records.line import decode
+
+Value = TypeVar("Value")
+
+
+class ByAgent(dict[str, Value]):
+    """A dict by agent name, in which a bare `pretrained` also finds the latest version that played."""
+
+    def __missing__(self, name: str) -> Value:
+        if not (found := self._versions_of(name)):
+            raise KeyError(name)
+        return self[max(found)]
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or bool(self._versions_of(name))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def _versions_of(self, name: object) -> list[str]:
+        return [key for key in self if isinstance(key, str) and without_versions(key) == name]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from spades_agents.arena._sources import is_ours, source_digests
+from spades_agents.loading import load
 from spades_agents.specs import split_options, split_team
+from spades_agents.versions import VERSIONS
 from spades_env import Agent
 from spades_env.agent import is_agent
 from spades_env.team import Team
@@ -51,9 +53,17 @@ def matches_version_1(agent: Agent, spec: str | None, kept: str) -> bool:
     are left to the replay of a sample.
     """
     if any(is_ours(type(part).__module__) for part in parts(agent)):
-        return all(is_ours(type(part).__module__) for part in parts(agent))
+        return all(is_ours(type(part).__module__) and not _is_newer(part) for part in parts(agent))
     content = (_class_digest(type(part)) + _contents(part, spec) for part in parts(agent))
     return hashlib.sha256(_named_files(spec) + b"".join(content)).hexdigest()[:_LENGTH] == kept
+
+
+def _is_newer(part: Agent) -> bool:
+    """Whether it is a version of `pretrained` or `expert` that came after checkpoints of version 1."""
+    if type(part).__name__ == "Expert":
+        return True
+    weights = _contents(part, "")
+    return bool(weights) and any(weights == _contents(load(f"pretrained-v{n}"), "") for n in VERSIONS[1:])
 
 
 def _attributes(agent: object) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from spades_agents.arena._checkpoint import Checkpoint, KeptBatch, Stale
 from spades_agents.arena._fingerprints import matches_version_1
 from spades_agents.arena._matches import Conditions, Match
 from spades_agents.arena._totals import SAMPLE_DEALS, UNPLAYED, Totals
+from spades_agents.versions import without_versions
 
 _SAMPLE_SHARE = 1 / 8
 _SLOW_SAMPLE_DEALS = 2
@@ -57,7 +58,9 @@ def _checked(
     numbers = {match.names: number for number, match in enumerate(matches)}
     changed_agent = {}  # by match and what is kept of its agents
     samples: dict[int, list[KeptBatch]] = {}
-    for batch in kept.finished():
+    labels = {name for match in matches for name in match.names}
+    for stored in kept.finished():
+        batch = stored.with_versions(labels)
         place, held = held, held + len(batch.deals)
         if batch.names not in numbers:
             raise _other(kept, "agents", "it has games of {!r} against {!r}".format(*batch.names))
@@ -70,6 +73,8 @@ def _checked(
             raise _other(kept, "games", "it has more than are asked for now")
         if batch.weights != [list(match.a.weights), list(match.b.weights)]:
             raise _other(kept, "agents", "a mix had other weights")
+        if renewed := _other_version(batch, match):
+            raise _other(kept, "agents", f"its games were not played by this version of {renewed!r}")
         if batch.totals.substituted.any() and not forgives:
             raise _other(kept, "on_illegal", "illegal actions were replaced in its games")
         if replay and (key := (number, repr(batch.agents))) not in changed_agent:
@@ -93,6 +98,16 @@ def _other(kept: Checkpoint, setting: str, reason: str) -> Stale:
         f"{kept.path} holds a run with other settings ({setting}): {reason}. A run can grow by more games or "
         "more agents, in the same order. Choose another name, or start again with --fresh."
     )
+
+
+def _other_version(batch: KeptBatch, match: Match) -> str | None:
+    """An entrant whose label hides a change of version. Not even `resume` allows that."""
+    kept = [spec for spec, *_ in batch.agents if spec]
+    for entrant in match.entrants:
+        spec = entrant.spec
+        if spec and spec not in kept and without_versions(spec) in map(without_versions, kept):
+            return entrant.name
+    return None
 
 
 def _changed_agent(batch: KeptBatch, match: Match) -> str | None:

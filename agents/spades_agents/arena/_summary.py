@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spades_agents.arena._figures import MatchResult, Rating, Score, Style, Swing
+from spades_agents.arena._figures import ByAgent, MatchResult, Rating, Score, Style, Swing
 from spades_agents.arena._matches import Conditions, Match
 from spades_agents.arena._results import Results
 from spades_agents.arena._statistics import Floats, bradley_terry, rating_interval, settled
@@ -53,13 +53,17 @@ def summarise(
         **vars(score),
         equal_win_rate=1 / teams,
         conditions=conditions,
-        fingerprints={each.name: each.fingerprint for side in entrants.values() for each in side.entrants},
+        fingerprints=ByAgent(
+            (each.name, each.fingerprint) for side in entrants.values() for each in side.entrants
+        ),
         matches=tuple(_match_result(each, teams) for each in played),
         styles=tuple(_style(name, played) for name in entrants),
         ratings=ratings,
         partners=_partners(everything[len(played) :], teams),
         swings=_swings(played, teams),
-        cross_table={a: {b: Score._of(deals, teams) for b, deals in row.items()} for a, row in faced.items()},
+        cross_table=ByAgent(
+            (a, ByAgent((b, Score._of(deals, teams)) for b, deals in row.items())) for a, row in faced.items()
+        ),
         benchmark=benchmark,
         illegal_actions=sum(int(each.substituted.sum()) for each in totals),
         resumed_unchecked=unchecked,
@@ -99,7 +103,7 @@ def _ratings(
         }
         lead = None if below is None else leads[names[below]]
         score = _against_all(faced[name], teams)
-        ratings.append(Rating(name, settled(points[agent]), interval, lead, leads, score))
+        ratings.append(Rating(name, settled(points[agent]), interval, lead, ByAgent(leads), score))
     return tuple(ratings)
 
 
@@ -141,7 +145,7 @@ def _partners(played: Sequence[_Played], teams: int) -> dict[str, dict[str, Scor
     for (a, b), parts in deals.items():
         table[a][b] = Score._of(np.concatenate(parts), teams)
         table[b].setdefault(a, table[a][b])
-    return dict(table)
+    return ByAgent((name, ByAgent(row)) for name, row in table.items())
 
 
 def _swings(played: Sequence[_Played], teams: int) -> tuple[Swing, ...]:

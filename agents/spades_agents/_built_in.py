@@ -1,0 +1,38 @@
+"""The built-in agents, by name."""
+
+import functools
+from collections.abc import Callable
+
+from spades_agents.importing import own_function
+from spades_agents.versions import BARE_NAMES, NEWEST
+from spades_env.agent import Agent
+
+# By reference, so that naming one agent doesn't import, or compile, the others.
+_MAKERS = {
+    "random": "spades_agents.scripted:Random",
+    "greedy": "spades_agents.scripted:Greedy",
+    "heuristic": "spades_agents.scripted:Heuristic",
+    "search": "spades_agents.search:Search",
+    "pretrained-v1": "spades_agents.network:pretrained",
+    "expert-v1": "spades_agents.search:ExpertV1",
+    "pretrained-v2": "spades_agents.network:pretrained",
+    "expert-v2": "spades_agents.search:Expert",
+}
+NAMES = tuple(dict.fromkeys(("random", "greedy", "heuristic", "search", *BARE_NAMES, *_MAKERS)))
+
+
+def is_built_in(name: str) -> bool:
+    """Whether this is a built-in agent's name, in any letter case."""
+    return name.lower() in NAMES
+
+
+def maker_of(name: str) -> Callable[..., Agent]:
+    """The class or function that makes a built-in agent. Its parameters are the agent's options."""
+    name = name.lower()
+    name = f"{name}-v{NEWEST}" if name in BARE_NAMES else name
+    make, (family, _, version) = own_function(_MAKERS[name]), name.partition("-v")
+    if family == "pretrained":
+        return functools.partial(make, int(version))
+    if family == "expert":
+        return functools.partial(make, network=f"pretrained-v{version}")
+    return make
