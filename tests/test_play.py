@@ -254,7 +254,7 @@ def test_the_sample_saved_game_resumes(play):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("rules", "agent"), [("standard", "pretrained"), ("three-player", "search")])
+@pytest.mark.parametrize(("rules", "agent"), [("standard", "pretrained-v2"), ("three-player", "search")])
 def test_the_default_agent_fits_the_rules(play, rules, agent):
     assert f"{agent} would choose" in play(["--rules", rules, *SEED, "--save", "game.jsonl"], "hint")
     assert set(saved().agents) == {"you", agent}

@@ -15,6 +15,7 @@ from spades_agents.faults import blaming, fault
 from spades_agents.loading import Loader, runs_code
 from spades_agents.sharing import SharedAgents
 from spades_agents.specs import split_team
+from spades_agents.versions import as_stored, versioned
 from spades_env.agent import Agent
 from spades_env.driver import Driver
 from spades_env.errors import InputError, whole_number
@@ -56,7 +57,8 @@ class Session:
         minutes: float | None = None,
         deals: Sequence[Deal] = (),
     ) -> None:
-        self.game, self.people, self.names = game, tuple(people), list(names)
+        self.game, self.people = game, tuple(people)
+        self.names = [name if seat in people else versioned(name) for seat, name in enumerate(names)]
         self.seat = self.people[0]
         """The first person's, who in the terminal is the only one."""
         self.path: Path | None = None
@@ -70,7 +72,7 @@ class Session:
                 if seat not in self.people:
                     self._driver.seated[0, seat] = self._driver.enrol(self.agent(name))[seat]
             if adviser:
-                self.agent(adviser)
+                self.agent(versioned(adviser))
             for hand in game.history:
                 self._show_agents(hand)
             unless_seated.pop_all()
@@ -115,7 +117,7 @@ class Session:
 
     def hint(self, view: View) -> tuple[str, Opinion]:
         """The adviser's name, and what it makes of a person's view."""
-        self._adviser = self._adviser or default_agent(self.game.rules)
+        self._adviser = versioned(self._adviser or default_agent(self.game.rules))
         with blaming(f"The adviser, {self._adviser!r},"), no_warning_of_hand_limits():
             adviser = self.agent(self._adviser)
             with self.agents.holding(self._adviser):
@@ -180,6 +182,12 @@ def people_in(record: Record) -> list[int]:
     return [seat for seat in range(record.rules.players) if isinstance(seats, list) and seat in seats]
 
 
+def agents_in(record: Record) -> tuple[str, ...]:
+    """A record's names by seat, with a bare `pretrained` or `expert` as version 1. People keep theirs."""
+    people = people_in(record)
+    return tuple(name if seat in people else as_stored(name) for seat, name in enumerate(record.agents))
+
+
 def line_up(
     rules: Rules,
     people: Sequence[int],
@@ -217,7 +225,7 @@ def line_up(
             raise InputError(
                 f"The saved game seats {name!r:.80}, which runs code. If you trust it, add --trust."
             )
-        names.setdefault(other, name)
+        names.setdefault(other, as_stored(name))
     default = default_agent(rules) if len(names) < rules.players else ""
     return [names.get(other, default) for other in range(rules.players)]
 

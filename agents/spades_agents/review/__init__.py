@@ -1,5 +1,6 @@
 """Reviews of recorded games: an agent's opinion of each decision, and people measured against a reference."""
 
+import dataclasses
 import itertools
 import os
 import warnings
@@ -10,7 +11,8 @@ from spades_agents.loading import AgentLike, Loader, name_of
 from spades_agents.review._comparing import Comparer
 from spades_agents.review._figures import Counterfactual, Decision, Grade, Review
 from spades_agents.review._grading import Grader
-from spades_agents.session import default_agent, no_warning_of_hand_limits, people_in
+from spades_agents.session import agents_in, default_agent, no_warning_of_hand_limits, people_in
+from spades_agents.versions import as_stored
 from spades_env.agent import check_agent
 from spades_env.errors import InputError, whole_number
 from spades_env.records import Record, read_records
@@ -45,7 +47,7 @@ def review(
         name, reference_name = name_of(agent, judge), name_of(reference or agent, stand_in)
         agents = {name: judge, reference_name: stand_in}
         if isinstance(seated, Mapping):
-            agents |= {label: loader.load(each) for label, each in seated.items()}
+            agents |= {as_stored(label): loader.load(each) for label, each in seated.items()}
         else:
             for each in [seated] if isinstance(seated, str) else seated:
                 loaded = loader.load(each)
@@ -58,7 +60,7 @@ def review(
                     "them. Review games of different rules apart.",
                     stacklevel=2,
                 )
-            people = people_in(record)
+            people, record = people_in(record), dataclasses.replace(record, agents=agents_in(record))
             with blaming(f"The agent {name!r}"):
                 check_agent(judge, record.rules)
                 grader.add(judge, record, number, people)

@@ -43,6 +43,7 @@ def command(
     from spades_agents.faults import blaming
     from spades_agents.loading import Loader
     from spades_agents.session import default_agent
+    from spades_agents.versions import versioned
     from spades_env import InputError, make_view
     from spades_env.actions import action_name
     from spades_env.phrases import listed, printable
@@ -63,7 +64,7 @@ def command(
     )
     if view.turn != view.seat:
         raise InputError(f"After these bids and plays it is seat {view.turn}'s turn, not seat {view.seat}'s.")
-    agent = agent or default_agent(view.rules)
+    agent = versioned(agent or default_agent(view.rules))
     with Loader(trust) as loader, blaming(f"The agent {agent!r}"), redirect_stdout(sys.stderr):
         adviser = loader.load(agent, view.rules)
         best, values = opinion(adviser, view)

@@ -33,6 +33,7 @@ def command(
 
     from spades_agents.faults import blaming
     from spades_agents.loading import Loader
+    from spades_agents.versions import versioned
     from spades_cli.pages import check_page, write_page
     from spades_env.errors import whole_number
     from spades_env.records.file import pick_record
@@ -47,7 +48,7 @@ def command(
             record,
             None if agent is None else loader.load(agent),
             title=f"{file.name}, game {game}",
-            agent_name=agent or "",
+            agent_name=versioned(agent or ""),
             hand=whole_number("hand", hand, 1, len(record.hands)) - 1,
             step=step,
             seat=seat,

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spades_agents.session import people_in
+from spades_agents.versions import could_mean
 from spades_cli.web import limits
 from spades_cli.web.hosting import Hosting, Terms
 from spades_cli.web.live import LiveTable
@@ -92,7 +93,7 @@ class Lobby:
                 if (
                     _TOKEN.fullmatch(self.token(path.stem, 0))
                     and (record.rules, people_in(record)) == (hosting.rules, sorted(hosting.people))
-                    and all(record.agents[seat] == hosting.names[seat] for seat in bots)
+                    and all(could_mean(hosting.names[seat], record.agents[seat]) for seat in bots)
                     and Terms(**record.notes.get("serve", {})).model_dump_json()
                     == hosting.terms.model_dump_json()
                     and (hosting.seed is None or record._keys == new_record(hosting)._keys)

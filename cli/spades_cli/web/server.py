@@ -14,6 +14,7 @@ import websockets  # noqa: F401  (uvicorn would miss it only at the first connec
 
 from spades_agents.faults import blaming
 from spades_agents.session import Session, no_warning_of_hand_limits
+from spades_agents.versions import versioned
 from spades_cli.web import limits
 from spades_cli.web.hosting import Hosting
 from spades_cli.web.lobby import Lobby
@@ -94,7 +95,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def _try_agents(session: Session, hosting: Hosting) -> None:
     """Compiling is done before anyone waits for it."""
     for name in hosting.agents:
-        if isinstance(agent := session.agent(name), BatchedAgent):
+        if isinstance(agent := session.agent(versioned(name)), BatchedAgent):
             with blaming(f"The agent {name!r}"), no_warning_of_hand_limits():
                 Driver(hosting.rules, 1).ask(agent, session.game._tables, np.zeros(1, np.int64))
     warnings.filterwarnings("ignore", "This network was trained with")  # said once, and not for each table

@@ -14,7 +14,8 @@ from pydantic import Field
 
 from spades_agents.faults import blaming
 from spades_agents.review import review
-from spades_agents.session import Session, state_of_play
+from spades_agents.session import Session, agents_in, state_of_play
+from spades_agents.versions import could_mean, versioned
 from spades_cli.review_display import review_page
 from spades_cli.web.hosting import Hosting, Terms
 from spades_env import Game, InputError, View
@@ -60,14 +61,14 @@ class Moment(NamedTuple):
 def new_record(hosting: Hosting) -> Record:
     """A table at which nothing has been played."""
     notes = _Notes(people=list(hosting.people), seconds=[[]], hints=[], serve=hosting.terms)
-    return Record.of(hosting.new_game(), hosting.names, notes.model_dump())
+    return Record.of(hosting.new_game(), list(map(versioned, hosting.names)), notes.model_dump())
 
 
 class HostedTable:
     def __init__(self, path: Path, hosting: Hosting, game: Game, names: list[str], notes: _Notes) -> None:
         self.path, self.terms, self.people = path, notes.serve, notes.people
         self.is_saved = True
-        self._notes, self._adviser = notes, hosting.adviser
+        self._notes, self._adviser = notes, versioned(hosting.adviser)
         self._session = Session(
             game, self.people, names, hosting.adviser, hosting.trust, deals=self.terms.deals
         )
@@ -84,9 +85,9 @@ class HostedTable:
         if list(map(len, notes.seconds)) != [len(hand.actions) for hand in record.hands]:
             raise InputError("Its notes don't have one time for each action.")
         for seat, name in enumerate(record.agents):
-            if seat not in notes.people and name not in hosting.agents:
+            if seat not in notes.people and not any(could_mean(spec, name) for spec in hosting.agents):
                 raise InputError(f"It seats {name!r:.80}, which this command line doesn't name.")
-        return cls(path, hosting, record.game(), list(record.agents), notes)
+        return cls(path, hosting, record.game(), list(agents_in(record)), notes)
 
     def greeting(self, seat: int) -> dict[str, Any]:
         """All that a page needs, to start from now."""
