@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-import importlib.resources
 import io
 import json
 import math
@@ -166,10 +165,12 @@ def test_a_team_is_recorded_under_its_members_names(tmp_path):
 
 
 def test_the_benchmark_is_pinned():
-    assert _contests.LADDER == {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained-v1": 2000}
+    first = [("random", 200), ("greedy", 800), ("heuristic", 2000), ("pretrained-v1", 2000)]
+    ladders = {version: list(ladder.items()) for version, ladder in _contests.LADDERS.items()}
+    assert ladders == {1: first, 2: [*first, ("pretrained-v2", 2000)]}
     deals = [Game(seed=_contests.BENCHMARK_SEED, table=table).hands for table in range(0, 2700, 100)]
     digest = hashlib.sha256(repr(deals).encode()).hexdigest()[:12]
-    assert (_contests.BENCHMARK_VERSION, digest) == (1, "1f521a3fbac1")
+    assert digest == "1f521a3fbac1"
 
 
 @pytest.mark.parametrize(
@@ -183,12 +184,23 @@ def test_the_benchmarks_rungs_play_as_in_version_1(rung, digest):
 
 
 def test_the_benchmarks_network_is_that_of_version_1():
-    weights = importlib.resources.files("spades_agents.network") / "pretrained.safetensors"
-    assert hashlib.sha256(weights.read_bytes()).hexdigest()[:12] == "4089fff49832"
+    tensors = load("pretrained-v1").tensors
+    weights = b"".join(tensors[name].tobytes() for name in sorted(tensors))
+    assert hashlib.sha256(weights).hexdigest()[:12] == "4e4de213a993"
+
+
+@pytest.mark.slow
+def test_the_benchmark_gives_the_figures_of_the_release_and_version_2_adds_a_rung():
+    first, second = benchmark("heuristic"), benchmark("heuristic", version=2)
+    released = [(1.0, 2024), (0.98375, 6719), (0.5, 16370), (0.1575, 16731)]
+    assert [(match.win_rate, match.hands) for match in first.matches] == released
+    assert first.matches[3].margin_per_hand == -22.786862709939633
+    assert (first.benchmark, second.benchmark, second.matches[:4]) == (1, 2, first.matches)
+    assert (second.matches[4].b, second.matches[4].games) == ("pretrained-v2", 2000)
 
 
 def test_the_benchmark_gives_each_rung_its_own_deals(tmp_path, monkeypatch):
-    monkeypatch.setattr(_contests, "LADDER", {"greedy": 4, "heuristic": 6})
+    monkeypatch.setitem(_contests.LADDERS, 1, {"greedy": 4, "heuristic": 6})
     result = benchmark("heuristic", record=tmp_path / "games")
     assert [(match.b, match.games) for match in result.matches] == [("greedy", 4), ("heuristic", 6)]
     assert (result.games, result.benchmark, result.matches[1].win_rate) == (10, 1, 0.5)

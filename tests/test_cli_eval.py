@@ -53,8 +53,11 @@ def test_a_tournament_with_everything(spades, tmp_path):
 
 
 def test_the_benchmark(spades, monkeypatch):
-    monkeypatch.setattr(_contests, "LADDER", {"random": 2, "greedy": 4})
+    monkeypatch.setattr(_contests, "LADDERS", {1: {"random": 2}, 2: {"greedy": 4}})
     assert "Benchmark version 1" in spades("eval --benchmark heuristic")
+    for flags in ("--benchmark --benchmark-version 2", "--benchmark-version 2"):
+        result = json.loads(spades(f"eval {flags} heuristic --json"))
+        assert (result["benchmark"], result["games"]) == (2, 4)
 
 
 def test_names_stay_text_in_the_terminal(capsys):
@@ -70,6 +73,7 @@ def test_names_stay_text_in_the_terminal(capsys):
         ("eval greedy", "Name an opponent"),
         ("eval greedy random --benchmark", "Leave out agent B"),
         ("eval greedy --benchmark --seed 0", "Leave out --seed"),
+        ("eval greedy --benchmark-version 3", "version must be a whole number from 1 to 2"),
         ("eval greedy random --json --csv", "one of --json and --csv"),
         ("eval greedy random --report missing/page.html", "folder that exists"),
         ("eval greedy random --record missing/games.jsonl", "folder that exists"),

@@ -14,14 +14,16 @@ from spades_agents.arena._sides import MAX_AGENTS, EntrantLoader, with_distinct_
 from spades_agents.arena._summary import summarise
 from spades_agents.loading import AgentLike
 from spades_env import InputError, Rules
+from spades_env.errors import whole_number
 from spades_env.rules import RulesLike
 from spades_env.seating import Mix
 
-# Changing anything here, or how a rung plays, makes a new version.
-BENCHMARK_VERSION = 1
+# Changing anything here, or how a rung plays, makes a new version. Rungs take the seed's deals in order, so
+# those that two versions share have the same deals in both.
 BENCHMARK_SEED = 5_200_001
-LADDER = {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained-v1": 2000}
-"""Games against each rung. None searches: 200 games of `search` would cost many times all of these."""
+_FIRST_LADDER = {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained-v1": 2000}
+LADDERS = {1: _FIRST_LADDER, 2: _FIRST_LADDER | {"pretrained-v2": 2000}}
+"""By version: the games against each rung. None searches, which would cost many times all of these."""
 
 
 def evaluate(
@@ -83,18 +85,31 @@ def tournament(
         return _play(matches, conditions, options)
 
 
-def benchmark(agent: AgentLike, *, trust: bool = False, **options: Unpack[RunOptions]) -> Results:
-    """Play a fixed set of standard deals against each built-in agent of the ladder."""
-    conditions = Conditions.of("standard", BENCHMARK_SEED, 100)
+def benchmark(
+    agent: AgentLike, *, version: int = 1, trust: bool = False, **options: Unpack[RunOptions]
+) -> Results:
+    """Play a fixed set of standard deals against each built-in agent of a ladder.
+
+    Args:
+        agent: An agent, or a spec as `spades_agents.load` takes it.
+        version: Of the benchmark. Version 1 ends at `pretrained-v1`, and version 2 adds `pretrained-v2`.
+        trust: As for `spades_agents.load`.
+        options: How the games are run and kept: see `RunOptions`.
+
+    Returns:
+        Results with one of `matches` for each rung.
+    """
+    version = whole_number("The benchmark's version", version, 1, len(LADDERS))
+    conditions, ladder = Conditions.of("standard", BENCHMARK_SEED, 100), LADDERS[version]
     with EntrantLoader(conditions.rules, trust, options) as loader:
         candidate = loader.side(agent)
-        if candidate.name in LADDER:
+        if candidate.name in ladder:
             candidate = candidate.renamed(f"{candidate.name} (tested)")
         matches, first = [], 0
-        for rung, games in LADDER.items():
+        for rung, games in ladder.items():
             deals = range(first, first := first + conditions.deals_for(games))
             matches.append(Match(candidate, loader.side(rung), deals))
-        return _play(matches, conditions, options, BENCHMARK_VERSION)
+        return _play(matches, conditions, options, version)
 
 
 def _play(

@@ -23,6 +23,9 @@ def command(
     benchmark: Annotated[
         bool, typer.Option("--benchmark", help="In place of B: fixed deals against the built-in ladder.")
     ] = False,
+    benchmark_version: Annotated[
+        int | None, typer.Option(metavar="N", help="Play this version of the benchmark. [default: 1]")
+    ] = None,
     episode: shared.Episode = "game",
     deals: shared.Deals = None,
     concurrency: shared.Concurrency = 256,
@@ -44,12 +47,14 @@ def command(
     from spades_cli.arena_run import run_and_show
     from spades_env import InputError
 
-    if benchmark:
+    if benchmark or benchmark_version is not None:
         for name in ("b", "games", "seed", "rules", "truncate_after", "episode", "deals"):
             if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
                 given = "agent B" if name == "b" else f"--{name.replace('_', '-')}"
                 raise InputError(f"--benchmark fixes the opponents, deals and rules. Leave out {given}.")
-        contest = functools.partial(arena.benchmark, a)
+        contest = functools.partial(
+            arena.benchmark, a, version=1 if benchmark_version is None else benchmark_version
+        )
     elif b is None:
         raise InputError("Name an opponent, as in `spades eval heuristic greedy`, or add --benchmark.")
     else:
