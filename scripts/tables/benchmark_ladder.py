@@ -1,8 +1,10 @@
 """The opponents of `spades eval --benchmark`."""
 
-from spades_agents.arena._contests import BENCHMARK_VERSION, LADDER
+from spades_agents.arena._contests import LADDERS
 
 
 def table() -> str:
-    rows = [f"| `{rung}` | {games:,} |" for rung, games in LADDER.items()]
-    return "\n".join([f"| rung, in version {BENCHMARK_VERSION} | games |", "|---|--:|", *rows])
+    rungs = LADDERS[max(LADDERS)]
+    since = {rung: min(version for version in LADDERS if rung in LADDERS[version]) for rung in rungs}
+    rows = [f"| `{rung}` | {games:,} | {since[rung]} |" for rung, games in rungs.items()]
+    return "\n".join(["| rung | games | from version |", "|---|--:|--:|", *rows])
