@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spades_agents.policy import PolicyAgent
-from spades_env.encodings import Encoding, as_encoding
+from spades_env.encodings import as_encoding
 from spades_env.errors import InputError
-from spades_env.rules import Rules, RulesLike
+from spades_env.rules import RulesLike
 
 __all__ = ["FunctionAgent"]
 
@@ -19,11 +19,16 @@ _PADDED_SIZES = (1, 16, 64)  # and then the powers of two
 class FunctionAgent(PolicyAgent):
     """Plays the legal action that `function` scores highest, at many tables in one call.
 
-    `function` takes (n, D) float32 observations and gives (n, A) logits or values, in the numbering of
-    `encoding`. It needn't mask them. `rules` are those that it was trained on. With `pad`, n is one of
-    a few sizes, filled up with repeated rows, since a jitted function compiles anew for each.
+    Args:
+        function: From (n, D) float32 observations to (n, A) logits or values, in the numbering of
+            `encoding`. It needn't mask illegal actions.
+        encoding: A name, or any encoding that `as_encoding` takes.
+        rules: Those that it was trained on.
+        pad: Fill each batch up with repeated rows to one of a few sizes, since a jitted function compiles
+            anew for each size.
     """
 
+    _how_to_fit = "Give FunctionAgent the policy's rules."
     probabilities = None  # type: ignore[assignment]  # its scores needn't be logits
 
     def __init__(
@@ -36,18 +41,6 @@ class FunctionAgent(PolicyAgent):
         if not callable(function):
             raise InputError(f"FunctionAgent takes a function of observations, not {function!r:.80}.")
         self._function, self._encoding, self._pads = function, as_encoding(encoding, rules), pad
-
-    def _encoding_for(self, rules: Rules) -> Encoding:
-        old = self._encoding
-        if rules is not old.rules and rules != old.rules:
-            new = as_encoding(old, rules)
-            if (new.size, new.num_actions) != (old.size, old.num_actions):
-                raise InputError(
-                    f"This policy takes {old.size} values and has {old.num_actions} actions, but these rules "
-                    f"({rules}) need {new.size} and {new.num_actions}. Give FunctionAgent the policy's rules."
-                )
-            self._encoding = new
-        return self._encoding
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
         size = len(observations)

@@ -4,7 +4,8 @@ import inspect
 import os
 import re
 import warnings
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ from spades_agents._built_in import is_built_in, maker_of
 from spades_agents._from_files import RUN_WEIGHTS, from_path
 from spades_agents.faults import blaming
 from spades_agents.importing import imported
+from spades_agents.noise import NOISE_OPTIONS, weakened
 from spades_agents.specs import (
     MAX_SPEC_LENGTH,
     as_value,
@@ -33,27 +35,30 @@ AgentLike: TypeAlias = Agent | str | os.PathLike[str]
 _SOURCE_FILE = re.compile(r"(?P<file>[^+,]+\.py)(:(?P<attribute>[\w.]+))?")
 
 
-def load(spec: AgentLike, trust: bool = False) -> Agent:
+def load(
+    spec: AgentLike, trust: bool = False, *, epsilon: float | None = None, temperature: float | None = None
+) -> Agent:
     """The agent that `spec` names. An agent is returned as it is.
 
     Args:
-        spec: A built-in name or `module:attribute`, either with options (`search,samples=200`); a run folder
-            or a weights file; or `A+B` for a team. A bare `pretrained` or `expert` is the newest version.
+        spec: A built-in name, `module:attribute`, a run folder or a weights file, with any options after it
+            (`search,samples=200`); or `A+B` for a team. A bare `pretrained` or `expert` is the newest.
         trust: Allow files that run code when they are loaded: Stable-Baselines3 `.zip` models, and runs of
             a user's own network.
+        epsilon: Weaken the agent: the probability, at each decision, of a uniformly random legal action.
+        temperature: Weaken an agent that has `probabilities` or `values`: it samples its actions from their
+            softmax at this temperature. For the built-in networks and searches it is in points.
+
+    Both also work in a spec, as in `pretrained,temperature=5`. There, a class or function that itself takes
+    an option of that name is given it instead.
 
     Raises:
         InputError: If `spec` names no agent, or has an option that doesn't fit it.
     """
-    if isinstance(spec, os.PathLike):
-        return from_path(Path(spec), trust)
-    if not isinstance(spec, str):
-        return _from_object(spec, repr(spec), {})
-    if len(spec) > MAX_SPEC_LENGTH:
-        raise InputError(f"An agent's name can't be longer than {MAX_SPEC_LENGTH:,} characters.")
-    if len(members := split_team(spec)) > 1:
-        return team(*members, trust=trust)
-    return _from_text(spec.strip(), trust)
+    agent = _from_spec(spec, trust)
+    if epsilon is None and temperature is None:
+        return agent
+    return _weakened(agent, spec, {"epsilon": epsilon, "temperature": temperature}, agent is not spec)
 
 
 def team(*members: AgentLike, trust: bool = False) -> Agent:
@@ -135,6 +140,18 @@ class Loader(AbstractContextManager["Loader"]):
             self.close()
 
 
+def _from_spec(spec: AgentLike, trust: bool) -> Agent:
+    if isinstance(spec, os.PathLike):
+        return from_path(Path(spec), trust)
+    if not isinstance(spec, str):
+        return _from_object(spec, repr(spec), {})
+    if len(spec) > MAX_SPEC_LENGTH:
+        raise InputError(f"An agent's name can't be longer than {MAX_SPEC_LENGTH:,} characters.")
+    if len(members := split_team(spec)) > 1:
+        return team(*members, trust=trust)
+    return _from_text(spec.strip(), trust)
+
+
 def _from_text(text: str, trust: bool) -> Agent:
     """A single agent, from its spec."""
     name, *options = split_options(text)
@@ -152,12 +169,13 @@ def _from_text(text: str, trust: bool) -> Agent:
     if is_built_in(name):
         if os.path.isfile(os.path.join(name, RUN_WEIGHTS)):
             notice = f"{name!r} is the built-in agent. For the run folder of that name, write .{os.sep}{name}"
-            warnings.warn(notice, stacklevel=3)
+            warnings.warn(notice, stacklevel=4)
         return _from_name(name.lower(), options)
     if is_reference(name):
         with blaming(f"While it was being loaded, the agent {text!r}"):
-            found, texts = imported(name), option_texts(name, options)
-            return _from_object(found, name, {key: as_value(each) for key, each in texts.items()})
+            return _from_reference(name, options)
+    if options and is_path(name):
+        return _from_file(name, options, trust)
     raise _not_found(name if all("=" in option for option in options) else text, name)
 
 
@@ -172,12 +190,50 @@ def _not_found(text: str, name: str) -> InputError:
 
 def _from_name(name: str, options: list[str]) -> Agent:
     make = maker_of(name)
-    allowed = inspect.signature(make).parameters
+    own = inspect.signature(make).parameters
+    texts = _known_options(name, options, [*own, *NOISE_OPTIONS])
+    values = {key: text if key == "network" else as_value(text) for key, text in texts.items()}
+    noise = {key: values.pop(key) for key in texts if key not in own}
+    return _weakened(make(**values), name, noise)
+
+
+def _from_file(name: str, options: list[str], trust: bool) -> Agent:
+    noise = {key: as_value(text) for key, text in _known_options(name, options, NOISE_OPTIONS).items()}
+    return _weakened(from_path(Path(name).expanduser(), trust), name, noise)
+
+
+def _from_reference(name: str, options: list[str]) -> Agent:
+    found = imported(name)
+    values = {key: as_value(text) for key, text in option_texts(name, options).items()}
+    noise = {key: values.pop(key) for key in NOISE_OPTIONS if key in values and not _takes(found, key)}
+    return _weakened(_from_object(found, name, values), name, noise)
+
+
+def _known_options(name: str, options: list[str], known: Sequence[str]) -> dict[str, str]:
+    """`option_texts` with the keys in lower case, all of which must be `known`."""
     texts = option_texts(name, [re.sub("^[^=]*", lambda key: key[0].lower(), each) for each in options])
     for key in texts:
-        if key not in allowed:
-            raise unknown(f"option of {name}", key, allowed)
-    return make(**{key: text if key == "network" else as_value(text) for key, text in texts.items()})
+        if key not in known:
+            raise unknown(f"option of {name}", key, dict.fromkeys(known))
+    return texts
+
+
+def _takes(found: Any, option: str) -> bool:
+    """Whether this is a class or function that makes an agent, and accepts the option."""
+    try:
+        inspect.signature(found).bind_partial(**{option: None})
+    except (TypeError, ValueError):
+        return False
+    return not is_agent(found)
+
+
+def _weakened(agent: Agent, spec: AgentLike, noise: Mapping[str, Any], is_loaded: bool = True) -> Agent:
+    """`weakened`, closing an agent that was loaded for it if the options are refused."""
+    with ExitStack() as if_refused:
+        if_refused.callback(close_agents, *[agent] * is_loaded)
+        agent = weakened(agent, name_of(spec, agent), **noise) if noise else agent
+        if_refused.pop_all()
+    return agent
 
 
 def _from_object(found: Any, name: str, options: dict[str, object]) -> Agent:

@@ -18,22 +18,47 @@ _NEAR_TIE = 1e-3
 
 
 class PolicyAgent(MixedAgent):
-    """A base for agents that score an encoding's actions, and take the best."""
+    """A base for agents that score an encoding's actions, and take the best.
+
+    Subclasses set `_encoding` and define `_logits`.
+    """
 
     values_unit = "log-probability"
+    _how_to_fit = "Train one for these rules."
+    _encoding: Encoding
+    """For the rules that it last played by."""
 
     def _encoding_for(self, rules: Rules) -> Encoding:
         """Raises `InputError` if the agent can't play by these rules."""
-        raise NotImplementedError
+        encoding = self._encoding
+        if rules is not encoding.rules and rules != encoding.rules:
+            self._check_fit(rules)
+            needed = as_encoding(encoding, rules)
+            if (needed.size, needed.num_actions) != (encoding.size, encoding.num_actions):
+                raise InputError(
+                    f"This policy takes {encoding.size} values and has {encoding.num_actions} actions, but "
+                    f"these rules ({rules}) need {needed.size} and {needed.num_actions}. {self._how_to_fit}"
+                )
+            self._encoding = encoding = needed
+        return encoding
+
+    def _check_fit(self, rules: Rules) -> None:
+        """Refuse, or warn of, rules that differ from those it was trained on, if it knows them."""
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
         """(n, A) from (n, D) and (n, A), with minus infinity for what is illegal."""
         raise NotImplementedError
 
+    def _precise_logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+        """`_logits`, as far as possible free of rounding that depends on the size of the batch."""
+        return self._logits(observations, masks)
+
     def check_rules(self, rules: Rules) -> None:
+        """Raise `InputError` if the policy's inputs or actions have other shapes under these rules."""
         self._encoding_for(rules)
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        """(n,): the legal action with the highest score at each of `tables[rows]`."""
         encoding = self._encoding_for(rules)
         observations, masks = encoding.encode_batch(tables, rows)
         actions = masks.argmax(axis=1)
@@ -41,15 +66,24 @@ class PolicyAgent(MixedAgent):
             actions[free] = self._logits(observations[free], masks[free]).argmax(axis=1)
         return encoding.to_game_batch(tables, rows, actions)
 
-    def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.float64]:
-        """The policy's own, though `act` takes the likeliest. A run of cards has its chance on the lowest."""
+    def scores_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.float64]:
+        """(n, actions): the logits at each of `tables[rows]`, by the game's action numbers.
+
+        Illegal actions get minus infinity. So do all but the lowest of a run of equivalent cards, if the
+        encoding has one action for the run.
+        """
         encoding = self._encoding_for(rules)
         observations, masks = encoding.encode_batch(tables, rows)
-        logits = self._logits(observations, masks).astype(np.float64)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        found, (places, actions) = np.zeros((len(rows), rules.num_actions)), masks.nonzero()
-        found[places, encoding.to_game_batch(tables, rows[places], actions)] = weights[places, actions]
-        return found / found.sum(axis=1, keepdims=True)
+        logits = self._precise_logits(observations, masks)
+        scores, (places, actions) = np.full((len(rows), rules.num_actions), -np.inf), masks.nonzero()
+        scores[places, encoding.to_game_batch(tables, rows[places], actions)] = logits[places, actions]
+        return scores
+
+    def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.float64]:
+        """(n, actions): the softmax of `scores_batch`. `act` doesn't sample it, but takes the likeliest."""
+        scores = self.scores_batch(rules, tables, rows)
+        weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return weights / weights.sum(axis=1, keepdims=True)
 
     def values(self, view: View) -> dict[int, float]:
         """For each legal action, the log of its probability over the likeliest one's: 0 or negative."""
@@ -60,7 +94,15 @@ class PolicyAgent(MixedAgent):
 
 
 class PolicyNetwork(PolicyAgent):
-    """A ReLU network, in tensors `layers.N.weight` (outputs, inputs) and `layers.N.bias`."""
+    """A ReLU network, in tensors `layers.N.weight` (outputs, inputs) and `layers.N.bias`.
+
+    Args:
+        tensors: By name, as `read_weights` gives them.
+        header: The rules and the encoding that they are for.
+
+    Raises:
+        InputError: If the tensors don't lead from that encoding's observations to its actions.
+    """
 
     def __init__(self, tensors: Tensors, header: Header) -> None:
         encoding = as_encoding(str(header.encoding), header.rules)
@@ -78,26 +120,19 @@ class PolicyNetwork(PolicyAgent):
     def __reduce__(self) -> tuple[Any, ...]:
         return PolicyNetwork, (self.tensors, self.header)
 
-    def _encoding_for(self, rules: Rules) -> Encoding:
-        encoding = self._encoding
-        if rules is not encoding.rules and rules != encoding.rules:
-            check_fit(self.header.rules, rules)
-            needed = as_encoding(encoding.name, rules)
-            if (needed.size, needed.num_actions) != (encoding.size, encoding.num_actions):
-                raise InputError(
-                    f"This network was built for the rules ({self.header.rules}), and under these ({rules}) "
-                    f"the {encoding.name} encoding has another shape. Train one for these rules."
-                )
-            self._encoding = encoding = needed
-        return encoding
+    def _check_fit(self, rules: Rules) -> None:
+        check_fit(self.header.rules, rules)
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
         logits = self._forward(observations, masks).astype(np.float64)
         # BLAS rounds differently for each size of batch, which must not decide between two actions.
         close = np.count_nonzero(logits > logits.max(axis=1, keepdims=True) - _NEAR_TIE, axis=1) > 1
         if close.any():
-            logits[close] = self._forward(observations[close].astype(np.float64), masks[close])
+            logits[close] = self._precise_logits(observations[close], masks[close])
         return logits
+
+    def _precise_logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+        return self._forward(observations.astype(np.float64), masks)
 
     def _forward(self, hidden: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
         for depth, (weight, bias) in enumerate(self._layers):

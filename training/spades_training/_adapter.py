@@ -41,10 +41,10 @@ class ModelAgent(PolicyAgent):
         # Only the policy is kept, since a model with its environment may not pickle.
         self._policy = model.policy
         self._choices = NAMES if encoding is None else (encoding,)
-        self._encoding: Encoding | None = None
 
     def _encoding_for(self, rules: Rules) -> Encoding:
-        if self._encoding is None or self._encoding.rules != rules:
+        """A model doesn't record its encoding, so the one that fits its spaces is chosen."""
+        if not hasattr(self, "_encoding") or self._encoding.rules != rules:
             self._encoding = self._fitting(rules)
         return self._encoding
 
@@ -72,7 +72,6 @@ class ModelAgent(PolicyAgent):
         )
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
-        assert self._encoding is not None
         if self._policy.observation_space.dtype == np.int8:
             observations = np.rint(observations / self._encoding.scale)
         policy = self._policy

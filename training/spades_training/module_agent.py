@@ -103,17 +103,8 @@ class ModuleAgent(PolicyAgent):
     def with_tensors(self, tensors: Tensors) -> Self:
         return type(self)(self.logits, self._encoding, self.header, tensors)
 
-    def _encoding_for(self, rules: Rules) -> Encoding:
-        old = self._encoding
-        if rules is not old.rules and rules != old.rules:
-            check_fit(self.header.rules, rules)
-            new = as_encoding(old, rules)
-            if (new.size, new.num_actions) != (old.size, old.num_actions):
-                raise InputError(
-                    f"This network was built for other rules ({self.header.rules}), with other shapes."
-                )
-            self._encoding = new
-        return self._encoding
+    def _check_fit(self, rules: Rules) -> None:
+        check_fit(self.header.rules, rules)
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
         with torch.no_grad():

@@ -71,7 +71,8 @@ def _attributes(agent: object) -> dict[str, Any]:
 
 
 def _named_files(spec: str | None) -> bytes:
-    return b"".join(Path(member).read_bytes() for member in split_team(spec or "") if os.path.isfile(member))
+    names = (split_options(member)[0] for member in split_team(spec or ""))
+    return b"".join(Path(name).read_bytes() for name in names if os.path.isfile(name))
 
 
 def _held(part: Agent) -> Iterator[Any]:
