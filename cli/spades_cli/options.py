@@ -6,7 +6,7 @@ import typer
 
 AGENT_HELP = (
     "A built-in name with options (search,samples=200), a run folder, a weights file, "
-    "module:attribute, or A+B for a team of two."
+    "module:attribute, or A+B for a team of two. To weaken one, add ,epsilon=0.1 or ,temperature=5."
 )
 
 RulesOption = Annotated[str, typer.Option("--rules", help="A preset name or a TOML file of house rules.")]

@@ -32,7 +32,7 @@ def policy_of(agent: Agent, game: SmallGame, as_played: bool, seeds: range) -> t
         member = member_at(agent, game.rules, seat)
         gives = gives_probabilities(member) and not as_played
         methods.add("probabilities" if gives else "actions")
-        for seed in seeds[:1] if gives else seeds:
+        for seed in seeds:  # probabilities can depend on it too, as a weakened search's do
             weights += _seat_reach(member, game, seat, seed, gives)
     return game.normalised(weights), " and ".join(sorted(methods, reverse=True))
 
