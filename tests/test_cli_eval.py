@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from spades_agents.arena import _contests, evaluate
+from spades_agents.arena import _contests, evaluate, teamwork
 from spades_cli.arena_tables import show
 from spades_cli.main import app
 from spades_env import InputError
@@ -60,6 +60,15 @@ def test_the_benchmark(spades, monkeypatch):
         assert (result["benchmark"], result["games"]) == (2, 4)
 
 
+def test_teamwork_prints_its_tables_or_the_python_result(spades):
+    line = "eval --teamwork heuristic --games 4 --seed 2 --episode hand --reference greedy"
+    result = teamwork("heuristic", 4, 2, reference="greedy", episode="hand")
+    assert json.loads(spades(f"{line} --json")) == result.to_dict()
+    assert spades(f"{line} --csv") == result.to_csv()
+    output, gap = spades(line), result.difference.margin_per_hand
+    assert all(words in output for words in ("synthetic", "heuristic less greedy", f"{gap:+.1f}"))
+
+
 def test_names_stay_text_in_the_terminal(capsys):
     show(_contests.tournament(dict.fromkeys(["[bold]a[/x]", ":smile:", "\x1b[2Jb\nc"], "greedy"), 2))
     output = capsys.readouterr().out
@@ -74,6 +83,12 @@ def test_names_stay_text_in_the_terminal(capsys):
         ("eval greedy random --benchmark", "Leave out agent B"),
         ("eval greedy --benchmark --seed 0", "Leave out --seed"),
         ("eval greedy --benchmark-version 3", "version must be a whole number from 1 to 2"),
+        ("eval greedy random --teamwork", "Leave out agent B"),
+        ("eval greedy --teamwork --benchmark", "Leave out --benchmark"),
+        ("eval greedy --teamwork --rules casual", "Leave out --rules"),
+        ("eval greedy --teamwork --report page.html", "Leave out --report"),
+        ("eval greedy+random --teamwork", "already a team"),
+        ("eval greedy random --reference greedy", "Leave out --reference"),
         ("eval greedy random --json --csv", "one of --json and --csv"),
         ("eval greedy random --report missing/page.html", "folder that exists"),
         ("eval greedy random --record missing/games.jsonl", "folder that exists"),

@@ -18,17 +18,30 @@ _MAKERS = {
     "pretrained-v2": "spades_agents.network:pretrained",
     "expert-v2": "spades_agents.search:Expert",
 }
+_PARTNER = "partner"
 NAMES = tuple(dict.fromkeys(("random", "greedy", "heuristic", "search", *BARE_NAMES, *_MAKERS)))
+"""The built-in agents, but for the synthetic partners, which `spades_agents.partners` lists."""
+
+
+def names_like(name: str) -> tuple[str, ...]:
+    """The built-in names that this one could be. Only one that looks like a partner's imports those."""
+    if not name.lower().startswith(_PARTNER):
+        return NAMES
+    from spades_agents.partners import HELD_OUT, TRAINING
+
+    return *TRAINING, *HELD_OUT
 
 
 def is_built_in(name: str) -> bool:
     """Whether this is a built-in agent's name, in any letter case."""
-    return name.lower() in NAMES
+    return name.lower() in names_like(name)
 
 
 def maker_of(name: str) -> Callable[..., Agent]:
     """The class or function that makes a built-in agent. Its parameters are the agent's options."""
     name = name.lower()
+    if name.startswith(_PARTNER):
+        return functools.partial(own_function("spades_agents.partners:partner"), name)
     name = f"{name}-v{NEWEST}" if name in BARE_NAMES else name
     make, (family, _, version) = own_function(_MAKERS[name]), name.partition("-v")
     if family == "pretrained":

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from spades_agents._built_in import NAMES as NAMES
-from spades_agents._built_in import is_built_in, maker_of
+from spades_agents._built_in import is_built_in, maker_of, names_like
 from spades_agents._from_files import RUN_WEIGHTS, from_path
 from spades_agents.faults import blaming
 from spades_agents.importing import imported
@@ -185,7 +185,7 @@ def _not_found(text: str, name: str) -> InputError:
         return InputError(f"An agent in {module}.py is named as {module}:{attribute or 'NAME'}.")
     if os.sep in text or "." in text:
         return InputError(f"There is no run folder or weights file at {text}.")
-    return unknown("agent", name, NAMES)
+    return unknown("agent", name, names_like(name))
 
 
 def _from_name(name: str, options: list[str]) -> Agent:

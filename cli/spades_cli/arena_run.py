@@ -12,7 +12,7 @@ import typer
 from rich import progress
 from rich.console import Console
 
-from spades_agents.arena import Results
+from spades_agents.arena import Results, TeamworkResults
 from spades_cli.arena_tables import show
 from spades_cli.pages import check_page
 from spades_env import InputError
@@ -21,13 +21,14 @@ _LOG_SECONDS = 15
 
 
 def run_and_show(
-    contest: Callable[..., Results],
+    contest: Callable[..., Results | TeamworkResults],
     json: bool,
     csv: bool,
     record: Path | None,
     report: Path | None,
     checkpoint: Path | None,
 ) -> None:
+    """Call `contest` with a progress bar and a place to keep its games, and print its results."""
     if json and csv:
         raise InputError("Choose one of --json and --csv.")
     if report and report.resolve() in [path.resolve() for path in (record, checkpoint) if path]:
@@ -52,7 +53,7 @@ def run_and_show(
         print(results.to_csv(), end="", flush=True)
     else:
         show(results)
-    if report:
+    if report and isinstance(results, Results):
         results.write_report(report, record)
         print(f"The report is in {str(report)!r}.", file=sys.stderr)
 

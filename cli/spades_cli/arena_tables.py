@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from spades_agents.arena import Results, Score
+from spades_agents.arena import Difference, Results, Score, TeamworkResults
 from spades_agents.arena.formatting import (
     STYLE_COLUMNS,
     footnotes,
@@ -18,15 +18,21 @@ from spades_agents.arena.formatting import (
     signed,
     signed_span,
     style_rows,
+    teamwork_footnotes,
 )
 from spades_env.phrases import printable
 
 
-def show(results: Results) -> None:
-    print_tables(_tables(results), footnotes(results))
+def show(results: Results | TeamworkResults) -> None:
+    """Print a run's tables and footnotes."""
+    if isinstance(results, TeamworkResults):
+        print_tables(_teamwork_tables(results), teamwork_footnotes(results))
+    else:
+        print_tables(_tables(results), footnotes(results))
 
 
 def print_tables(tables: Iterable[tuple[str, Table]], notes: Iterable[str]) -> None:
+    """Print each (title, table), and then the notes."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 1000  # a file has no edge to wrap at
@@ -71,6 +77,29 @@ def _tables(results: Results) -> Iterable[tuple[str, Table]]:
     )
 
 
+def _teamwork_tables(results: TeamworkResults) -> Iterable[tuple[str, Table]]:
+    rows = [
+        *((name.removeprefix("partner-"), each) for name, each in results.partners.items()),
+        ("all", results),
+    ]
+    figures = ("win rate", "interval", "margin a hand", "interval")
+    headings = ("partner", f"{results.conditions.episode}s", *figures)
+    setting = f"beside each held-out partner, against {results.opponents}"
+    yield f"{results.agent} {setting}", table_of(headings, [(name, *_score(each)) for name, each in rows])
+    yield (
+        f"{results.reference} in its place",
+        table_of(headings, [(name, *_score(each.reference_score)) for name, each in rows]),
+    )
+    gaps = [(name, *_difference(each.difference)) for name, each in rows]
+    yield f"{results.agent} less {results.reference}", table_of(("partner", *figures), gaps)
+
+
+def _difference(gap: Difference) -> tuple[str, ...]:
+    low, high = gap.win_rate_ci
+    wins = (f"{signed(100 * gap.win_rate)}%", f"{signed_span((100 * low, 100 * high))}%")
+    return (*wins, signed(gap.margin_per_hand), signed_span(gap.margin_per_hand_ci))
+
+
 def _score(score: Score) -> tuple[str, ...]:
     wins = (percent(score.win_rate), percents(score.win_rate_ci))
     return (f"{score.games:,}", *wins, signed(score.margin_per_hand), signed_span(score.margin_per_hand_ci))
@@ -86,6 +115,7 @@ def _grid(names: Sequence[str], scores: Mapping[str, Mapping[str, Score]]) -> Ta
 
 
 def table_of(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """A table whose first column holds names and the rest figures. Users' text in it stays text."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, heading in enumerate(headings):
         lines = heading if heading.replace("\n", " ") in STYLE_COLUMNS else printable(heading)

@@ -42,6 +42,30 @@ def margin_interval(margins: Floats, hands: Floats) -> Interval:
     return float(ratio - reach), float(ratio + reach)
 
 
+def win_rate_gap_interval(a: Floats, b: Floats) -> Interval:
+    """For the mean of `a - b`, two sides' (deals,) shares of the same deals."""
+    low, high = win_rate_interval((a - b + 1) / 2)
+    return 2 * low - 1, 2 * high - 1
+
+
+def margin_gap_interval(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> Interval:
+    """For one side's margin a hand less another's, from (deals,) `(margins, hands)` of the same deals.
+
+    The two play different numbers of hands, so each ratio is linearised, and the residuals are paired.
+    """
+    deals = len(a[0])
+    if deals < 2:
+        return -math.inf, math.inf
+    ratios = [margins.sum() / hands.sum() for margins, hands in (a, b)]
+    first, second = (
+        (margins - ratio * hands) / hands.sum()
+        for ratio, (margins, hands) in zip(ratios, (a, b), strict=True)
+    )
+    squares = np.square(first - second).sum() + 2 * _UNSEEN_SWING**2 / (a[1].sum() * b[1].sum())
+    gap, reach = ratios[0] - ratios[1], _student(deals - 1) * math.sqrt(squares * deals / (deals - 1))
+    return float(gap - reach), float(gap + reach)
+
+
 def _student(freedom: float) -> float:
     from scipy.special import stdtrit  # slow to import, and workers never need it
 

@@ -25,8 +25,7 @@ class _Played:
 
     @property
     def deals(self) -> Floats:
-        """With the margins in points."""
-        return self.totals.deals / np.where(np.arange(self.totals.deals.shape[1]) == MARGIN, self.point, 1)
+        return self.totals.in_points(self.point)
 
 
 def summarise(

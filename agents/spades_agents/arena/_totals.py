@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spades_agents.arena._kernels import COUNTS
 from spades_env import Rules
@@ -44,6 +45,7 @@ class Totals:
 
     @classmethod
     def blank(cls, rules: Rules, deals: int) -> Self:
+        """Those of a match of which nothing has been played."""
         size, members = rules.hand_size + 1, rules.team_size
         shapes = ((deals, 5), (2, COUNTS), (2, size, size), (2, members, size, size), (2, members))
         by_deal, counts, bids, member_bids, substituted = (np.zeros(shape, np.int64) for shape in shapes)
@@ -59,8 +61,13 @@ class Totals:
         return cls(deals, counts, bids, swings, member_bids, substituted, fields.get("moves", []))
 
     def to_fields(self) -> dict[str, Any]:
+        """A batch as JSON values, for `from_fields`."""
         arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
         return arrays | {"swings": self.swings, "moves": self.moves}
+
+    def in_points(self, point: int) -> NDArray[np.float64]:
+        """`deals`, with the margins divided by the whole number that stands for one `point`."""
+        return self.deals / np.where(np.arange(self.deals.shape[1]) == MARGIN, point, 1)
 
     def add(self, part: "Totals", first: int, place: int) -> None:
         """Take in a batch whose deals start at row `first`, and come after `place` others in the record."""

@@ -1,6 +1,7 @@
 """`spades eval`"""
 
-import functools
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -26,6 +27,16 @@ def command(
     benchmark_version: Annotated[
         int | None, typer.Option(metavar="N", help="Play this version of the benchmark. [default: 1]")
     ] = None,
+    teamwork: Annotated[
+        bool,
+        typer.Option(
+            "--teamwork",
+            help="In place of B: seat A beside each held-out synthetic partner, for --games each.",
+        ),
+    ] = False,
+    reference: Annotated[
+        str, typer.Option(metavar="AGENT", help="Who --teamwork compares A with.")
+    ] = "pretrained",
     episode: shared.Episode = "game",
     deals: shared.Deals = None,
     concurrency: shared.Concurrency = 256,
@@ -47,18 +58,38 @@ def command(
     from spades_cli.arena_run import run_and_show
     from spades_env import InputError
 
-    if benchmark or benchmark_version is not None:
-        for name in ("b", "games", "seed", "rules", "truncate_after", "episode", "deals"):
+    def refuse(reason: str, *names: str) -> None:
+        for name in names:
             if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
                 given = "agent B" if name == "b" else f"--{name.replace('_', '-')}"
-                raise InputError(f"--benchmark fixes the opponents, deals and rules. Leave out {given}.")
-        contest = functools.partial(
-            arena.benchmark, a, version=1 if benchmark_version is None else benchmark_version
+                raise InputError(f"{reason} Leave out {given}.")
+
+    contest: Callable[..., arena.Results | arena.TeamworkResults]
+    if not teamwork:
+        refuse("Only --teamwork has a reference agent.", "reference")
+    if teamwork:
+        refuse("--teamwork fixes the opponents and rules, and deals by the seed.", "b", "rules", "deals")
+        refuse("--teamwork is a test of its own.", "benchmark", "benchmark_version")
+        refuse("--teamwork writes no page.", "report")
+        contest = partial(
+            arena.teamwork,
+            a,
+            games,
+            seed,
+            reference=reference,
+            truncate_after=truncate_after,
+            episode=episode,
         )
+    elif benchmark or benchmark_version is not None:
+        fixed = ("b", "games", "seed", "rules", "truncate_after", "episode", "deals")
+        refuse("--benchmark fixes the opponents, deals and rules.", *fixed)
+        contest = partial(arena.benchmark, a, version=1 if benchmark_version is None else benchmark_version)
     elif b is None:
-        raise InputError("Name an opponent, as in `spades eval heuristic greedy`, or add --benchmark.")
+        raise InputError(
+            "Name an opponent, as in `spades eval heuristic greedy`, or add --benchmark or --teamwork."
+        )
     else:
-        contest = functools.partial(
+        contest = partial(
             arena.evaluate,
             a,
             b,
@@ -69,9 +100,6 @@ def command(
             episode=episode,
             deals=deals,
         )
-    contest = functools.partial(contest, trust=trust, jobs=jobs, scheduler=scheduler)
-    contest = functools.partial(
-        contest, concurrency=concurrency, time_limit=time_limit, on_illegal=on_illegal
-    )
-    contest = functools.partial(contest, fresh=fresh, resume=resume)
+    contest = partial(contest, trust=trust, jobs=jobs, scheduler=scheduler, fresh=fresh, resume=resume)
+    contest = partial(contest, concurrency=concurrency, time_limit=time_limit, on_illegal=on_illegal)
     run_and_show(contest, json, csv, record, report, checkpoint)

@@ -1,6 +1,6 @@
 """`spades tournament`"""
 
-import functools
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -38,12 +38,11 @@ def command(
     from spades_agents.arena import tournament
     from spades_cli.arena_run import run_and_show
 
-    contest = functools.partial(
+    contest = partial(
         tournament, agents, games, seed, rules, truncate_after=truncate_after, episode=episode, deals=deals
     )
-    contest = functools.partial(contest, partners=partners, trust=trust, jobs=jobs, scheduler=scheduler)
-    contest = functools.partial(
-        contest, concurrency=concurrency, time_limit=time_limit, on_illegal=on_illegal
+    contest = partial(contest, trust=trust, jobs=jobs, scheduler=scheduler, fresh=fresh, resume=resume)
+    contest = partial(
+        contest, partners=partners, concurrency=concurrency, time_limit=time_limit, on_illegal=on_illegal
     )
-    contest = functools.partial(contest, fresh=fresh, resume=resume)
     run_and_show(contest, json, csv, record, report, checkpoint)

@@ -1,0 +1,126 @@
+"""An agent beside the held-out partners: its figures are those of plain matches, and its intervals cover."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spades_agents import load
+from spades_agents.arena import PairedScore, evaluate, teamwork
+from spades_agents.arena._totals import HANDS, MARGIN, WHOLE_WIN, WINS
+from spades_agents.partners import HELD_OUT, TRAINING, partner
+from spades_env import Game, InputError
+from spades_env.records import read_records
+
+SHORT = {"truncate_after": 2}
+
+
+def figures(score):
+    return score.games, score.win_rate, score.win_rate_ci, score.margin_per_hand, score.margin_per_hand_ci
+
+
+def test_every_partner_loads_by_name_and_a_slip_is_explained():
+    game = Game(seed=1)
+    view = game.view(game.turn)
+    for name in (*TRAINING, *HELD_OUT):
+        assert load(f"{name.upper()},epsilon=0").act(view) == partner(name).act(view)
+    with pytest.raises(InputError, match=f"Did you mean '{HELD_OUT[0]}'"):
+        load(HELD_OUT[0] + "s")
+
+
+@pytest.mark.parametrize("settings", [SHORT, {"episode": "hand"}], ids=str)
+def test_each_figure_is_that_of_a_plain_match(settings):
+    result = teamwork("heuristic", 10, 3, **settings)
+    assert (result.reference, result.opponents) == ("pretrained-v2", "pretrained-v1")
+    assert tuple(result.partners) == HELD_OUT
+    totals = []
+    for agent, score in (
+        ("heuristic", lambda paired: paired),
+        ("pretrained", lambda each: each.reference_score),
+    ):
+        matches = [evaluate(f"{agent}+{name}", "pretrained-v1", 10, 3, **settings) for name in HELD_OUT]
+        assert list(map(figures, matches)) == [figures(score(each)) for each in result.partners.values()]
+        margin = np.average(
+            [each.margin_per_hand for each in matches], weights=[each.hands for each in matches]
+        )
+        totals.append(np.array([np.mean([each.win_rate for each in matches]), margin]))
+        assert (score(result).win_rate, score(result).margin_per_hand) == pytest.approx(totals[-1])
+    gap = result.difference
+    assert (gap.win_rate, gap.margin_per_hand) == pytest.approx(totals[0] - totals[1])
+
+
+def test_the_reference_differs_from_itself_by_nothing():
+    result = teamwork("pretrained", 100, episode="hand")
+    assert (result.agent, result.difference.win_rate, result.difference.margin_per_hand) == (
+        "pretrained-v2 (tested)",
+        0,
+        0,
+    )
+    low, high = result.difference.margin_per_hand_ci
+    assert low == -high < 0 and high - low < np.ptp(result.margin_per_hand_ci)
+
+
+def test_a_run_is_recorded_and_grows(tmp_path):
+    teamwork("greedy", 2, record=tmp_path / "games", **SHORT)
+    seen = {}
+    assert teamwork("greedy", 4, record=tmp_path / "games", progress=seen.__setitem__, **SHORT) == teamwork(
+        "greedy", 4, **SHORT
+    )
+    assert next(iter(seen)) == 4 * len(HELD_OUT)
+    assert next(read_records(tmp_path / "games")).agents == (
+        "greedy",
+        "pretrained-v1",
+        HELD_OUT[0],
+        "pretrained-v1",
+    )
+
+
+def test_json_keeps_the_fields_of_version_1_and_csv_has_the_same_figures():
+    def fields(value):
+        return (
+            {(name, *rest) for name in value for rest in fields(value[name])} if type(value) is dict else {()}
+        )
+
+    result = teamwork("greedy", 4, **SHORT)
+    sample = json.loads((Path(__file__).parent / "samples/teamwork-v1.json").read_text())
+    content = json.loads(result.to_json())
+    assert fields(content) >= fields(sample) and content["synthetic_partners"]
+    *_, own, reference, gap = csv.DictReader(io.StringIO(result.to_csv()))
+    assert [(row["partner"], float(row["margin_per_hand_low"])) for row in (own, reference, gap)] == [
+        ("all", each.margin_per_hand_ci[0]) for each in (result, result.reference_score, result.difference)
+    ]
+
+
+def simulated(rng, deals, edge, luck):
+    """(partners, deals, 5) totals of a side whose games are shorter and better by `edge`."""
+    lead = edge + luck + 0.5 * rng.normal(size=(6, deals))
+    totals = np.zeros((6, deals, 5))
+    totals[..., WINS] = WHOLE_WIN * (lead + rng.normal(size=(2, 6, deals)) > 0).sum(axis=0)
+    totals[..., HANDS] = 4 + rng.poisson(12 - 8 * edge, (6, deals))
+    totals[..., MARGIN] = 300 * lead
+    return totals
+
+
+@pytest.mark.parametrize("deals", [5, 200])
+def test_intervals_cover_though_partners_and_agents_share_the_luck_of_a_deal(deals):
+    rng = np.random.default_rng(deals)
+
+    def trial(deals):
+        luck = rng.normal(size=deals)
+        paired = PairedScore._between(simulated(rng, deals, 0.5, luck), simulated(rng, deals, 0, luck))
+        return [
+            (each, name) for each in (paired, paired.difference) for name in ("win_rate", "margin_per_hand")
+        ]
+
+    truth = np.array([getattr(*figure) for figure in trial(100_000)])
+    bounds = np.array([[getattr(each, f"{name}_ci") for each, name in trial(deals)] for _ in range(400)])
+    covered = ((bounds[..., 0] <= truth) & (truth <= bounds[..., 1])).mean(axis=0)
+    assert covered.min() > 0.92
+    if deals > 100:  # pairing takes the shared luck out, so a difference is known better than either figure
+        assert (
+            covered[3] < 0.985
+            and np.ptp(bounds[:, 3], axis=1).mean() < 0.7 * np.ptp(bounds[:, 1], axis=1).mean()
+        )
