@@ -16,8 +16,7 @@ from spades_agents.policy import PolicyNetwork
 from spades_agents.weights import Header, read_weights
 from spades_env import BatchEnv, Game, InputError, Rules
 from spades_env.rules import PRESETS
-from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, _measuring, folder, train
-from spades_training import _run as run
+from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, _measuring, _output, folder, train
 from spades_training.pool import Pool
 from spades_training.ppo.env import TrainingEnv
 from spades_training.ppo.learner import PPOLearner
@@ -57,7 +56,7 @@ def short_matches():
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(run, "learning_curve", lambda curve, recipe: b"")
+    monkeypatch.setattr(_output, "learning_curve", lambda curve, recipe: b"")
 
 
 @pytest.fixture(scope="module")

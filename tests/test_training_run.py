@@ -20,7 +20,7 @@ from spades_agents.exact import exploit
 from spades_agents.weights import Header, read_weights
 from spades_cli.commands.train import command
 from spades_env import InputError
-from spades_training import Diverged, Recipe, _measuring, folder, train
+from spades_training import Diverged, Recipe, _measuring, _output, _process, folder, train
 from spades_training import _run as run
 from spades_training.pool import Pool
 
@@ -67,7 +67,7 @@ def rig(monkeypatch, tmp_path):
     match = SimpleNamespace(games=200, win_rate=0.5, win_rate_ci=(0.4, 0.6), margin_per_hand=0.0)
     monkeypatch.setattr(run, "_new_learner", new_learner)
     monkeypatch.setattr(_measuring, "evaluate", lambda *agents, **options: match)
-    monkeypatch.setattr(run, "learning_curve", lambda curve, recipe: b"")
+    monkeypatch.setattr(_output, "learning_curve", lambda curve, recipe: b"")
     monkeypatch.setattr(run, "_CHECKPOINT_SECONDS", 0)
     return rig
 
@@ -205,7 +205,8 @@ def test_the_pool_shares_by_weight_and_keeps_copies_of_the_latest_selves():
 
 def test_the_wait_for_the_compiler_is_not_charged_to_the_budget(rig, monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    for module in (run, _process):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
     for number, seconds in enumerate([500, 30, 30], 1):
         rig.events[number] = lambda learner, seconds=seconds: setattr(clock, "now", clock.now + seconds)
     assert train(Recipe(minutes=1), rig.out).seconds == 60

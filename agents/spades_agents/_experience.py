@@ -1,4 +1,4 @@
-"""Agents' play, cut into the episodes that each seat lived."""
+"""Agents' play, cut into one episode for each seat."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple

@@ -59,10 +59,29 @@ def write_dataset(
     trust: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> minari.MinariDataset:
-    """Play `episodes` games or hands, and save every seat's part in each as one Minari episode.
+    """Play games or hands, and save every seat's part in each as one episode of a Minari dataset.
 
-    `agents` is one agent for all seats, or one for each team. Dataset episode `i` is seat `i % players` at
-    `Game(rules, seed, table=i // players)`. The dataset appears in Minari's folder only once it is whole.
+    The dataset's episode `i` is seat `i % players` at `Game(rules, seed, table=i // players)`.
+
+    Args:
+        dataset_id: Such as `spades/heuristic-v0`. It must be new.
+        agents: One agent or spec for all seats, or one for each team.
+        episodes: How many games or hands to play.
+        seed: Decides the deals. None draws one, which the metadata names.
+        rules: A `Rules`, a preset's name or a TOML path.
+        episode: `game` or `hand`.
+        reward: `win`, `margin` or `points`. By default, `win` for games and `margin` for hands.
+        encoding: Of the observations and actions, as `as_encoding` takes it.
+        dtype: Of the observations: `float32` or `int8`.
+        trust: As for `spades_agents.load`.
+        progress: Called with the games or hands finished, and the number in all.
+
+    Returns:
+        The dataset. It appears in Minari's folder only once it is whole.
+
+    Raises:
+        InputError: If the id is malformed or taken, or an agent fails.
+        OSError: If the disk is almost full.
     """
     _new_folder(dataset_id)
     episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
@@ -90,9 +109,9 @@ def write_dataset(
             batch = BatchEnv(
                 min(_TABLES[episode], episodes - first), rules, seed, first_table=first, **settings
             )
-            for lived in seat_episodes(batch, teams):
-                _check_room(lived.observations.nbytes)
-                yield _as_buffer(lived)
+            for trajectory in seat_episodes(batch, teams):
+                _check_room(trajectory.observations.nbytes)
+                yield _as_buffer(trajectory)
         report(episodes, episodes)
 
     metadata = {
@@ -168,15 +187,15 @@ def _check_room(size: int) -> None:
         )
 
 
-def _as_buffer(lived: SeatEpisode) -> EpisodeBuffer:
-    last = np.arange(len(lived.actions)) == len(lived.actions) - 1
+def _as_buffer(trajectory: SeatEpisode) -> EpisodeBuffer:
+    last = np.arange(len(trajectory.actions)) == len(trajectory.actions) - 1
     # Minari's annotations say lists, but it stores arrays.
     arrays: dict[str, Any] = {
-        "observations": lived.observations,
-        "actions": lived.actions,
-        "rewards": lived.rewards,
-        "terminations": last & (not lived.truncated),
-        "truncations": last & lived.truncated,
-        "infos": {"action_mask": lived.masks, "seat": np.full(len(lived.masks), lived.seat)},
+        "observations": trajectory.observations,
+        "actions": trajectory.actions,
+        "rewards": trajectory.rewards,
+        "terminations": last & (not trajectory.truncated),
+        "truncations": last & trajectory.truncated,
+        "infos": {"action_mask": trajectory.masks, "seat": np.full(len(trajectory.masks), trajectory.seat)},
     }
     return EpisodeBuffer(**arrays)

@@ -22,7 +22,16 @@ class GivenDeal(NamedTuple):
 
 
 def read_deals(path: str | os.PathLike[str], rules: Rules, one_hand: bool) -> tuple[GivenDeal, ...]:
-    """Each game's deals, or each hand's from 0-0. Repeats, as in a duplicate match, count once."""
+    """The deals of a record file or a PBN file. Repeats, as in a duplicate match, count once.
+
+    Args:
+        path: A file of records, or one whose name ends in `.pbn`.
+        rules: Those that the deals will be played by. The seats and cards must be the file's.
+        one_hand: Give each hand as a deal of its own, from 0-0, rather than each game.
+
+    Raises:
+        InputError: If the file is empty, too long, or for other seats or cards.
+    """
     if os.fspath(path).lower().endswith(".pbn"):
         boards = dict.fromkeys(read_pbn(path, rules))
         return tuple(GivenDeal(dealer, None, None, (deal,)) for dealer, deal in boards)
@@ -53,6 +62,7 @@ def read_deals(path: str | os.PathLike[str], rules: Rules, one_hand: bool) -> tu
 
 
 def digest_of(deals: Sequence[GivenDeal]) -> str:
+    """A short digest of some deals, by which results and checkpoints tell one file's from another's."""
     return hashlib.sha256(repr([tuple(deal) for deal in deals]).encode()).hexdigest()[:12]
 
 
@@ -61,7 +71,7 @@ def _table(rules: Rules) -> tuple[Any, ...]:
 
 
 def _add(deal: GivenDeal, deals: list[GivenDeal], alike: list[int]) -> None:
-    """Two playings of a deal may differ in length. The longer is kept."""
+    """Add a deal, unless one of those at the places `alike` is the same game. Keep the longer playing."""
     for place in alike:
         shorter, longer = sorted((deal, deals[place]), key=lambda each: len(each.hands))
         if longer.hands[: len(shorter.hands)] == shorter.hands:

@@ -1,4 +1,4 @@
-"""Saying what went wrong in an agent's own code, in place of a traceback."""
+"""Reporting what went wrong in an agent's own code, in place of a traceback."""
 
 import traceback
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ def fault(error: BaseException) -> str:
 
 @contextmanager
 def blaming(agent: str) -> Iterator[None]:
-    """Make an agent's exception, exit or illegal action an `InputError` that starts with these words."""
+    """Turn an agent's exception, exit or illegal action into an `InputError`, whose subject is `agent`."""
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -55,7 +55,7 @@ def blaming_seated(agents: Mapping[str, Agent]) -> Iterator[None]:
 
 
 def _place(error: BaseException) -> str | None:
-    """The last line reached in the first file of the agent's own."""
+    """Where in the agent's own code it raised: the last line reached in the first file that isn't ours."""
     frames = list(traceback.walk_tb(error.__traceback__))
     modules = [frame.f_globals.get("__name__", "") for frame, _ in frames]
     # Whatever comes before the driver is its caller, such as a learning library.

@@ -7,8 +7,9 @@ from spades_training.recipe import Recipe
 
 if TYPE_CHECKING:
     from spades_training._adapter import ModelAgent, load_model
-    from spades_training._run import Diverged, RunResult, train
+    from spades_training._run import Diverged, RunResult
     from spades_training._seeds import train_seeds
+    from spades_training._train import train
     from spades_training.comparing import Comparison, compare
     from spades_training.comparison_chart import draw_curves
     from spades_training.playout.targets import rollout_values
@@ -39,7 +40,7 @@ _HOMES = {
     "draw_curves": "comparison_chart",
     "load_model": "_adapter",
     "rollout_values": "playout.targets",
-    "train": "_run",
+    "train": "_train",
     "train_seeds": "_seeds",
 }
 

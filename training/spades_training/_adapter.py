@@ -23,9 +23,11 @@ _NORMALISED = (
 
 
 class ModelAgent(PolicyAgent):
-    """Plays a model's likeliest legal action, at many tables in one call.
+    """Plays a MaskablePPO model's likeliest legal action, at many tables in one call.
 
-    A built-in encoding is recognised by the model's spaces. Give `encoding` for one of your own.
+    Args:
+        model: Trained on observations that VecNormalize didn't change.
+        encoding: Needed only for one of your own. A built-in one is recognised by the model's spaces.
     """
 
     def __init__(self, model: MaskablePPO, encoding: Any = None) -> None:

@@ -23,10 +23,12 @@ class Scalars:
         self._events = [Event(wall_time=time.time(), file_version="brain.Event:2")]
 
     def add(self, section: str, values: Mapping[str, float], step: int) -> None:
+        """Log each of `values` as `section/name`."""
         scalars = [Summary.Value(tag=f"{section}/{name}", simple_value=values[name]) for name in values]
         self._events.append(Event(wall_time=time.time(), step=step, summary=Summary(value=scalars)))
 
     def flush(self) -> None:
+        """Write what has been logged since the last call."""
         records = io.BytesIO()
         for event in self._events:
             RecordWriter(records).write(event.SerializeToString())

@@ -22,6 +22,8 @@ _MATCH_TIME_SHARE = 0.03
 
 
 class Measurer:
+    """Plays the matches when they are due, and averages what training reports between them."""
+
     def __init__(self, recipe: Recipe, loader: Loader, scalars: Scalars) -> None:
         self._recipe, self._scalars = recipe, scalars
         if recipe.exploitability:
@@ -44,6 +46,7 @@ class Measurer:
         return range((after // every + 1) * every, until + 1, every) if every else range(0)
 
     def note(self, metrics: Mapping[str, float]) -> None:
+        """Take in one round's metrics."""
         for name in metrics.keys() & LEARNING:
             if math.isfinite(metrics[name]):
                 self._reported[name].append(metrics[name])
@@ -71,7 +74,7 @@ class Measurer:
                     row | dict(zip(STRENGTH, figures[name], strict=True)) | means | {"exploitability": points}
                 )
         took = (ended := time.monotonic()) - began
-        # A sitting's first match may have waited for the compiler, which says nothing of the next.
+        # A process's first match may have waited for the compiler, which says nothing of the next.
         self._next_match = ended + (took if self._next_match else min(took, 0.3)) / _MATCH_TIME_SHARE
 
     def forget(self) -> None:

@@ -29,6 +29,7 @@ class Estimate:
 
 
 def estimate(values: Sequence[float], low: float = -math.inf, high: float = math.inf) -> Estimate:
+    """The mean and IQM of a figure's values by seed. The mean's interval is kept within `low..high`."""
     mean, mean_ci, iqm_ci = float(np.mean(values)), None, None
     if len(set(values)) > 1:
         reach = float(stats.t.ppf(0.975, len(values) - 1) * np.std(values, ddof=1) / math.sqrt(len(values)))
@@ -40,7 +41,7 @@ def estimate(values: Sequence[float], low: float = -math.inf, high: float = math
 
 
 def chance_of_improvement(a: Sequence[float], b: Sequence[float]) -> float:
-    """That a seed of `a` beats one of `b`, with ties as halves."""
+    """The probability that a seed of `a` beats one of `b`, with ties as halves."""
     return float(stats.mannwhitneyu(a, b).statistic / (len(a) * len(b)))
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from spades_env.errors import InputError, whole_number
 from spades_training import folder, parts
-from spades_training._run import Callback, RunResult, train
+from spades_training._run import Callback, RunResult
+from spades_training._train import train
 from spades_training.recipe import Recipe
 
 MAX_SEEDS = 1000
@@ -22,10 +23,13 @@ def train_seeds(
     quiet: bool = False,
     callback: Callback | None = None,
 ) -> list[RunResult]:
-    """`train` once for each seed, in turn, into `out/seed-N`. It stops at a run that is interrupted.
+    """`train` once for each seed, in turn, into `out/seed-N`.
 
-    The same call continues: finished seeds are kept, and an unfinished one goes on. With `resume`, the
-    folder's own recipe is used, as by `train`.
+    The same call continues: finished seeds are kept, and an unfinished one goes on. The arguments are those
+    of `train`, and with `resume` the folder's own recipe is used.
+
+    Returns:
+        A result for each seed, up to and including one that was interrupted.
     """
     recipe, out = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe), Path(out)
     chosen = [whole_number("A seed", seed, 0, 2**32 - 1) for seed in seeds]

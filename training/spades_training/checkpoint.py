@@ -34,7 +34,7 @@ class Strength(NamedTuple):
 
 @dataclass
 class Tally:
-    """A run's counters, over all its sittings and ranks."""
+    """A run's counters, over all its ranks, and carried on when it is resumed."""
 
     steps: int = 0
     seconds: float = 0.0
@@ -46,6 +46,7 @@ class Tally:
 
 
 def pack(tally: Tally, learner: Learner, pool: Pool) -> bytes:
+    """The checkpoint file's content."""
     text = json.dumps({"format": _FORMAT} | asdict(tally))
     tensors = {"run": torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)}
     for owner, state in ("learner", learner.state()), ("pool", pool.state()):

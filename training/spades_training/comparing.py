@@ -59,6 +59,7 @@ class Comparison:
     """For `a`, `b` and an `opponent`: the `probability` that a seed of `a` wins more than one of `b`."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Everything but the curves, as JSON values."""
         content = asdict(self)
         for result in content["results"]:
             del result["curves"]
@@ -75,7 +76,18 @@ def compare(
 ) -> Comparison:
     """Play every seed's final agent against the runs' `eval_against`, on deals that none has met.
 
-    Each of `settings` is a folder from `train_seeds`, or a single run. Intervals are 95%, over seeds.
+    Args:
+        settings: For each setting, a folder from `train_seeds` or a single run.
+        games: For each seed against each opponent.
+        seed: Decides the deals.
+        trust: Allow runs and opponents that run code when they are loaded.
+        jobs: Processes to play in.
+
+    Returns:
+        Each setting's figures, with 95% intervals over its seeds.
+
+    Raises:
+        InputError: If the runs differ in their rules or `eval_against`, or a folder mixes settings.
     """
     names = [
         os.fspath(each) for each in ([settings] if isinstance(settings, str | os.PathLike) else settings)

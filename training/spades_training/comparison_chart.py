@@ -18,6 +18,7 @@ FORMATS = (".png", ".svg", ".pdf")
 
 
 def check_chart(path: Path) -> None:
+    """Raise `InputError` unless a figure can be written to this path."""
     if path.suffix.lower() not in FORMATS or not path.parent.is_dir():
         raise InputError(f"The figure {path} must end in {' or '.join(FORMATS)}, in a folder that exists.")
 

@@ -163,5 +163,6 @@ def describe(folder: Path, recipe: Recipe, objects: dict[str, Any], resumed: boo
 
 
 def write(path: Path, content: bytes) -> None:
+    """Replace a file, in such a way that an interruption leaves the old one whole."""
     with replacing(path) as file:
         file.write(content)

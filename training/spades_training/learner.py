@@ -19,15 +19,23 @@ class Network(Protocol):
     def __init__(self, tensors: dict[str, NDArray[Any]], header: Header) -> None: ...
 
     @property
-    def tensors(self) -> Mapping[str, NDArray[Any]]: ...
+    def tensors(self) -> Mapping[str, NDArray[Any]]:
+        """Its weights, by name."""
+        ...
 
     @property
-    def header(self) -> Header: ...
+    def header(self) -> Header:
+        """What the weights are for."""
+        ...
 
-    def act(self, view: View) -> int: ...
+    def act(self, view: View) -> int:
+        """A legal action."""
+        ...
 
 
 class Learner(Protocol):
+    """A training algorithm, advanced a round at a time."""
+
     round_size: int
     """Decisions in a round, on one rank."""
 
@@ -47,11 +55,15 @@ class Learner(Protocol):
         """All that a resumed run needs. Only the first rank is asked, and every rank is given it back."""
         ...
 
-    def restore(self, state: State) -> None: ...
+    def restore(self, state: State) -> None:
+        """Go on from what `state` gave."""
+        ...
 
 
 @runtime_checkable
 class Exporter(Protocol):
     """A learner with files of its own for the run folder."""
 
-    def export(self, folder: Path) -> None: ...
+    def export(self, folder: Path) -> None:
+        """Write those files."""
+        ...

@@ -19,6 +19,7 @@ COLUMNS = ("steps", "seconds", "opponent", *STRENGTH, *LEARNING, "exploitability
 
 
 def as_csv(rows: Sequence[Row]) -> bytes:
+    """The whole file, with its heading."""
     text = io.StringIO()
     writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
     writer.writeheader()

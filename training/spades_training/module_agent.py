@@ -36,6 +36,7 @@ class Logits(nn.Module):
         self.register_buffer("sharpness", torch.ones(1))
 
     def forward(self, observations: Tensor) -> Tensor:
+        """(N, A) float32 logits from (N, D) observations."""
         return self.network(observations).float() * self.sharpness
 
 
@@ -101,6 +102,7 @@ class ModuleAgent(PolicyAgent):
         self.tensors = {name: each.numpy() for name, each in own.items()}
 
     def with_tensors(self, tensors: Tensors) -> Self:
+        """An agent of the same network with other weights."""
         return type(self)(self.logits, self._encoding, self.header, tensors)
 
     def _check_fit(self, rules: Rules) -> None:

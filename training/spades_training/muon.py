@@ -34,6 +34,7 @@ class Muon(torch.optim.Adam):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        """Update the matrices, and leave the other parameters to Adam."""
         group = self.param_groups[0]
         for weight in group["params"]:
             if weight.grad is not None and weight.ndim == 2 and min(weight.shape) > 1:

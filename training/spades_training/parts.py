@@ -52,6 +52,7 @@ def _digest(part: Any) -> str:
 
 
 def _essence(part: Any, depth: int) -> Any:
+    """What tells a part from others, as nested lists of plain values."""
     if isinstance(part, int | float | str | bytes | None):
         return part
     inner: list[Any] = []
@@ -105,6 +106,7 @@ def blaming_own_parts(names: Mapping[str, str]) -> Iterator[None]:
 
 
 def pack(objects: Mapping[str, Any]) -> bytes:
+    """The parts that were given as objects, pickled for `unpack`."""
     try:
         return cloudpickle.dumps(dict(objects))
     except (pickle.PicklingError, TypeError, AttributeError) as error:
@@ -114,7 +116,7 @@ def pack(objects: Mapping[str, Any]) -> bytes:
 
 
 def unpack(folder: Path) -> dict[str, Any]:
-    """This runs code, so it is for trusted folders only."""
+    """The objects that a run folder keeps. Reading them runs code, so the folder must be trusted."""
     if not (folder / OBJECTS).is_file():
         return {}
     with blaming(f"{folder / OBJECTS} can't be read. Name the parts as module:attribute instead. It"):

@@ -55,6 +55,7 @@ class Pool:
         return current if name in (SELF, PAST) else self.agents[name]
 
     def state(self) -> State:
+        """The snapshots' tensors, for a checkpoint."""
         return {
             f"{age}/{name}": torch.from_numpy(tensor)
             for age, agent in enumerate(self.past)

@@ -1,4 +1,4 @@
-"""The processes that train one network together under torchrun. Alone, every method is free."""
+"""The processes that train one network together under torchrun. With one, nothing is sent."""
 
 import os
 import zlib
@@ -55,6 +55,7 @@ class Ranks:
         self.add_up(tensor.detach())
 
     def any(self, flag: bool) -> bool:
+        """Whether the flag is set on any rank."""
         self.add_up(flags := torch.tensor(int(flag)))
         return bool(flags)
 

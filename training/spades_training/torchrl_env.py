@@ -11,9 +11,8 @@ except ModuleNotFoundError as _error:
     _advice = 'SpadesTorchEnv needs TorchRL: in the project, run pip install ".[torchrl]".'
     raise ModuleNotFoundError(_advice, name=_error.name) from None
 
-from spades_agents.environments import change_seats, loading_seats
-from spades_agents.loading import Loader
-from spades_env.envs.one_seat import OneSeatBatch, SeatStep
+from spades_agents.environments import NamedAgentsBatch
+from spades_env.envs.one_seat import SeatStep
 from spades_env.errors import InputError
 from spades_env.seating import Mix
 
@@ -39,13 +38,12 @@ class SpadesTorchEnv(EnvBase):  # type: ignore[misc]
         device: Any = None,
         **settings: Any,
     ) -> None:
-        loader = Loader()
-        settings |= {"opponents": opponents, "partner": partner, "trust": trust}
-        with loading_seats(loader, settings) as loaded:
-            core = OneSeatBatch(num_envs, autoreset="same_step", **loaded)
+        core = NamedAgentsBatch(
+            num_envs, autoreset="same_step", opponents=opponents, partner=partner, trust=trust, **settings
+        )
         n, actions, space = core.num_envs, core.encoding.num_actions, core.observation_space
         super().__init__(device=device, batch_size=(n,))
-        self._loader, self._core, self.rules, self.encoding = loader, core, core.rules, core.encoding
+        self._core, self.rules, self.encoding = core, core.rules, core.encoding
         low, high = (torch.from_numpy(bound).expand(n, -1) for bound in (space.low, space.high))
         self.observation_spec = specs.Composite(
             observation=specs.Bounded(low, high, low.shape, dtype=low.dtype),
@@ -62,7 +60,7 @@ class SpadesTorchEnv(EnvBase):  # type: ignore[misc]
 
     def set_opponents(self, opponents: Mix, partner: Mix = None, trust: bool = False) -> None:
         """Change the mix, and the partner if one is given, from each table's next episode on."""
-        change_seats(self._core, self._loader, opponents, partner, trust)
+        self._core.change_seats(opponents, partner, trust)
 
     def rand_action(self, tensordict: Any = None) -> Any:
         """A random legal action at each table."""
@@ -70,9 +68,9 @@ class SpadesTorchEnv(EnvBase):  # type: ignore[misc]
         return (self._tensors() if tensordict is None else tensordict).set("action", actions)
 
     def close(self, *, raise_if_closed: bool = True) -> None:
+        """Release the tables, and close the agents that were loaded by name."""
         super().close(raise_if_closed=raise_if_closed)
         self._core.close()
-        self._loader.close()
 
     def _set_seed(self, seed: int | None) -> None:
         self._next_seed = seed

@@ -39,6 +39,8 @@ class Stale(InputError):
 
 
 class KeptBatch(NamedTuple):
+    """One line of a checkpoint: some deals of a match, who played them, and their totals."""
+
     names: tuple[str, str]
     deals: range
     agents: list[list[Any]]
@@ -90,6 +92,7 @@ class Checkpoint:
         return _VERSION_1_SETTINGS | settings
 
     def finished(self) -> Iterator[KeptBatch]:
+        """The batches that are whole in both files, in the order that they were added."""
         settings = self.settings()
         # The lines of version 1 say nothing of their matches, which its header lists in order.
         listed = zip(settings.get("agents", ()), settings.get("games", ()), strict=True)
@@ -129,6 +132,7 @@ class Checkpoint:
                 yield KeptBatch(tuple(names), deals, settings[_VERSION_1_AGENTS], [[], []], totals, 1)
 
     def add(self, match: Match, totals: Totals, games: bytes, unchecked: int) -> None:
+        """Append a batch and its record lines, after dropping whatever an interruption left half written."""
         if self._record and is_gzip(self._record.name):
             games = packed(games)
         if self._record and self._ends:
@@ -183,6 +187,7 @@ class Checkpoint:
         return self.path.with_suffix(".stale")
 
     def set_aside(self) -> None:
+        """Move the kept games to `aside`, and start again."""
         self._file.close()
         self.path.replace(self.aside)
         self._replace(self._header)
@@ -193,6 +198,7 @@ class Checkpoint:
             self._replace(self.aside.read_bytes())
 
     def close(self, complete: bool) -> None:
+        """A temporary checkpoint is deleted if the run is `complete`, or if it holds nothing."""
         self._file.close()
         if self.temporary and (complete or self.path.stat().st_size == len(self._header)):
             self.path.unlink()

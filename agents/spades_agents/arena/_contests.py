@@ -1,4 +1,4 @@
-"""The three kinds of run: who plays whom, on which deals."""
+"""Matches, tournaments and the benchmark: who plays whom, on which deals."""
 
 import itertools
 import os
@@ -41,9 +41,25 @@ def evaluate(
 ) -> Results:
     """Play `a` against `b` on duplicate deals: each once for every team, with `a` as that team.
 
-    `games` is rounded up to whole deals, and is 1,000 by default. Deal `i` is that of
-    `Game(rules, seed, table=i)`, unless `deals` names a record file, whose deals are by default all played.
-    Either side may be a mix, as `{agent: weight}`, from which one is drawn for each deal.
+    Args:
+        a: An agent, or a spec as `spades_agents.load` takes it; or a mix, as `{agent: weight}`, from which
+            one is drawn for each deal.
+        b: Its opponent, given the same way.
+        games: How many, rounded up to whole deals. 1,000 by default, or all those of `deals`.
+        seed: Deal `i` is that of `Game(rules, seed, table=i)`. None draws one, which the results name.
+        rules: A `Rules`, a preset's name or a TOML path.
+        truncate_after: The hands after which a game goes to the leader.
+        episode: `game`, or `hand` for single hands from 0-0.
+        deals: A record file or a PBN file, whose deals are played in place of the seed's.
+        trust: As for `spades_agents.load`.
+        options: How the games are run and kept: see `RunOptions`.
+
+    Returns:
+        Results whose own figures, such as `win_rate`, are `a`'s.
+
+    Raises:
+        InputError: If an argument is wrong, or kept games are not this run's.
+        AgentError: If an agent raises or plays illegally.
     """
     conditions, tables, given = Conditions.of(rules, seed, truncate_after, episode).dealing(games, deals)
     _keep_apart(deals, options)
@@ -65,9 +81,26 @@ def tournament(
     trust: bool = False,
     **options: Unpack[RunOptions],
 ) -> Results:
-    """Play `games` games of every pairing, all on the same deals. A mapping gives the agents their names.
+    """Play every pairing of some agents, all on the same deals, and rate them.
 
-    With `partners`, every two agents also play as a team, against each entrant in turn.
+    Args:
+        agents: 2 to 64 agents or specs. A mapping gives them their names.
+        games: For each pairing, rounded up to whole deals. 1,000 by default, or all those of `deals`.
+        seed: Deal `i` is that of `Game(rules, seed, table=i)`. None draws one, which the results name.
+        rules: A `Rules`, a preset's name or a TOML path.
+        partners: Also play every two agents as a team, against each entrant in turn.
+        truncate_after: The hands after which a game goes to the leader.
+        episode: `game`, or `hand` for single hands from 0-0.
+        deals: A record file or a PBN file, whose deals are played in place of the seed's.
+        trust: As for `spades_agents.load`.
+        options: How the games are run and kept: see `RunOptions`.
+
+    Returns:
+        Results with `ratings` and a `cross_table`.
+
+    Raises:
+        InputError: If an argument is wrong, or kept games are not this run's.
+        AgentError: If an agent raises or plays illegally.
     """
     conditions, tables, given = Conditions.of(rules, seed, truncate_after, episode).dealing(games, deals)
     _keep_apart(deals, options)

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib import metadata
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from spades_agents.arena._fingerprints import fingerprint, parts
+from spades_agents.arena._fingerprints import fingerprint
+from spades_agents.arena._pace import Pace
 from spades_agents.faults import blaming
 from spades_agents.loading import AgentLike, Loader, spec_of
 from spades_env import Agent, InputError, Rules
-from spades_env.agent import describe_agent, has_method, is_async, way_to_ask
-from spades_env.awaiting import resolved
+from spades_env.agent import describe_agent, has_method
 from spades_env.team import Team, close_agents, members_of
 
 _RELEASE = metadata.version("spades-env")
@@ -23,44 +23,10 @@ _loaders: dict[int, dict[str, Loader]] = {}
 """In a worker, by thread and then by run."""
 
 
-class Pace(NamedTuple):
-    """How an agent's games are best grouped."""
-
-    slow: bool
-    """Hundreds of its games are too many to wait for, or to lose."""
-    waits: bool
-    """It is `async`."""
-    alone: bool
-    """It has only `act`, and may well keep notes on the game, so it is shown one game after another."""
-
-    @classmethod
-    def of(cls, agent: Agent) -> Self:
-        # Of an agent that only makes players, it takes one of them to tell.
-        members = [each if hasattr(each, way_to_ask(each)) else _a_player(each) for each in members_of(agent)]
-        made = [each for each, given in zip(members, members_of(agent), strict=True) if each is not given]
-        # An agent that answers for whole tables may do so by asking one that it holds.
-        asked = [
-            part
-            for member in members
-            for part in (parts(member) if way_to_ask(member) == "act_batch" else [member])
-        ]
-        plain = [each for each in asked if way_to_ask(each) == "act"]
-        slow = bool(plain) or any(getattr(part, "slow", False) for part in parts(agent))
-        alone = any(
-            not (is_async(each) or has_method(each, "fresh"))
-            for each in plain
-            if not any(each is one for one in made)
-        )
-        return cls(slow, any(map(is_async, members)), alone)
-
-
-def _a_player(agent: Any) -> Any:
-    with blaming(f"The agent {describe_agent(agent)!r}"):
-        return resolved(agent.fresh())
-
-
 @dataclass(frozen=True)
 class Entrant:
+    """An agent in a run, with its name and all that a worker needs to load it."""
+
     name: str
     agent: Any
     """None in a worker that has yet to load it."""
@@ -95,7 +61,11 @@ class Entrant:
 
     @contextmanager
     def seated(self, run: str, released: bool) -> Iterator[Agent]:
-        """The agent, in whatever process this is. `released`: the run will call `release` here at its end."""
+        """The agent for one batch, loaded if this is a worker.
+
+        If `released`, the run will call `release` in this process at its end. Otherwise an agent that has
+        `close` is closed after the batch.
+        """
         if self.agent is not None:
             try:
                 yield self.agent
@@ -148,6 +118,7 @@ class Side:
 
     @property
     def name(self) -> str:
+        """What results call it: `A`, `A+B`, or `A (75%) or B (25%)`."""
         if self.label or not self.weights:
             return self.label or "+".join(entrant.name for entrant in self.entrants)
         shares = (100 * weight / sum(self.weights) for weight in self.weights)
@@ -157,6 +128,7 @@ class Side:
 
     @property
     def is_partnership(self) -> bool:
+        """Whether it is entrants that the run itself has made a team of."""
         return len(self.entrants) > 1 and not self.weights
 
     @property
@@ -165,6 +137,7 @@ class Side:
         return () if self.weights else self.entrants[0].members
 
     def renamed(self, name: str) -> "Side":
+        """The same agent or mix under another name."""
         if self.weights:
             return replace(self, label=name)
         return Side((replace(self.entrants[0], name=name),))

@@ -30,6 +30,7 @@ class ByAgent(dict[str, Value]):
         return super().__contains__(name) or bool(self._versions_of(name))
 
     def get(self, name: str, default: Any = None) -> Any:
+        """Like `dict.get`, with bare names too."""
         return self[name] if name in self else default  # noqa: SIM401
 
     def _versions_of(self, name: object) -> list[str]:

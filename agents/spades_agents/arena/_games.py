@@ -76,7 +76,7 @@ def play_batch(match: Match, work: Work) -> tuple[Totals, bytes]:
             batch.play()
         except (AgentError, KeyboardInterrupt) as error:
             # An async agent's games may have cost money, so a batch that fails hands back those that ended.
-            parts = batch.finished_parts() if any(entrant.pace.waits for entrant in match.entrants) else []
+            parts = batch.finished_parts() if match.pace.is_async else []
             vars(error)["_finished_deals"] = [
                 (part.match.deals, *part.outcome(work.recording)) for part in parts
             ]
@@ -119,10 +119,9 @@ class _Batch:
         return np.array([self.driver.enrol(agent) for agent in agents])[drawn], by_seat[drawn]
 
     def play(self) -> None:
-        alone = any(entrant.pace.alone for entrant in self.match.entrants)
         self.driver.begin(self.rows)
         try:
-            for rows in self.rows[:, None] if alone else [self.rows]:
+            for rows in self.rows[:, None] if self.match.pace.serial else [self.rows]:
                 self.driver.play(self.tables, rows, self._settle)
         except (Exception, SystemExit) as error:
             if (culprit := culprit_of(error)) is None:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spades_agents.arena._entrants import Entrant, Side
+from spades_agents.arena._pace import Pace
 from spades_agents.deals import GivenDeal, digest_of, read_deals
 from spades_env.engine.rng import as_seed
 from spades_env.errors import InputError, choose, whole_number
@@ -35,15 +36,18 @@ class Conditions:
 
     @classmethod
     def of(cls, rules: RulesLike, seed: int | None, truncate_after: int, episode: str = "game") -> Self:
+        """From a caller's arguments, which are checked."""
         hands = whole_number("truncate_after", truncate_after, 1, MAX_TRUNCATE_AFTER)
         return cls(as_rules(rules), as_seed(seed), hands, choose("episode", episode, ("game", "hand")))
 
     @property
     def one_hand(self) -> bool:
+        """Whether each game is a single hand."""
         return self.episode == "hand"
 
     @property
     def most_hands(self) -> int:
+        """The most hands that a game can have."""
         return 1 if self.one_hand else self.truncate_after
 
     @property
@@ -58,7 +62,11 @@ class Conditions:
     def dealing(
         self, games: int | None, file: str | os.PathLike[str] | None
     ) -> tuple[Self, range, tuple[GivenDeal, ...]]:
-        """These conditions with the deals of any `file`, the deals' numbers, and the file's deals."""
+        """Choose the deals for this many `games`, from the seed or from a `file`.
+
+        Returns:
+            These conditions with the file's digest, the deals' numbers, and the file's deals if any.
+        """
         if file is None:
             return self, range(self.deals_for(_USUAL_GAMES if games is None else games)), ()
         if not isinstance(file, str | os.PathLike):
@@ -75,6 +83,7 @@ class Conditions:
         return replace(self, deals=digest_of(given)), range(wanted), given[:wanted]
 
     def to_dict(self) -> dict[str, Any]:
+        """As JSON values, with the versions of the packages that play the games."""
         return {
             "seed": self.seed,
             "truncate_after": self.truncate_after,
@@ -99,11 +108,18 @@ class Match:
 
     @property
     def names(self) -> tuple[str, str]:
+        """Of its two sides."""
         return self.a.name, self.b.name
 
     @property
     def entrants(self) -> tuple[Entrant, ...]:
+        """Of both its sides."""
         return *self.a.entrants, *self.b.entrants
+
+    @property
+    def pace(self) -> Pace:
+        """That of all its entrants together."""
+        return Pace.together(entrant.pace for entrant in self.entrants)
 
     def stretches(self, chosen: ArrayLike) -> list[range]:
         """The unbroken runs of its deals that (deals,) `chosen` marks."""
@@ -111,14 +127,17 @@ class Match:
         return [self.deals[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
     def part(self, deals: range) -> Self:
+        """The same match on some of its deals."""
         start = deals.start - self.deals.start
         return replace(self, deals=deals, given=self.given[start : start + len(deals)])
 
     def batches(self, deals: range, conditions: Conditions, concurrency: int) -> Iterator[Self]:
         """The units of work. Their size never depends on the machine: a network's sums can vary with it."""
         games = min(_BATCH_GAMES, _BATCH_HANDS // conditions.most_hands)
-        slow, waits, alone = map(any, zip(*(entrant.pace for entrant in self.entrants), strict=True))
-        games = concurrency if waits and not alone else 1 if slow else games
+        if self.pace.is_async and not self.pace.serial:
+            games = concurrency
+        elif self.pace.slow:
+            games = 1
         size = max(games // conditions.rules.teams, 1)
         for first in range(0, len(deals), size):
             yield self.part(deals[first : first + size])

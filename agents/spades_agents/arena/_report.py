@@ -34,6 +34,7 @@ class _Axis:
 
 
 def write_report(results: RunFigures, path: Path, record: str | None) -> None:
+    """Write the page to `path`. With the run's `record` file, it gives commands to replay hands."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,

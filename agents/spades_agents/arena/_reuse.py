@@ -21,6 +21,8 @@ Replay = Callable[[list[Match]], Iterable[Totals]]
 
 
 class Reused(NamedTuple):
+    """What a run takes from its checkpoint."""
+
     totals: list[Totals]
     """For each match."""
     deals: int
@@ -30,6 +32,7 @@ class Reused(NamedTuple):
 
     @classmethod
     def nothing(cls, matches: Sequence[Match], conditions: Conditions) -> "Reused":
+        """For a run that starts from the beginning."""
         return cls([Totals.blank(conditions.rules, len(match.deals)) for match in matches], 0)
 
 
@@ -137,7 +140,7 @@ def _replay_samples(
         if checked >= (entrants := {id(entrant) for entrant in match.entrants}):
             continue
         checked |= entrants
-        most = _SLOW_SAMPLE_DEALS if any(entrant.pace.slow for entrant in match.entrants) else SAMPLE_DEALS
+        most = _SLOW_SAMPLE_DEALS if match.pace.slow else SAMPLE_DEALS
         wanted = min(most, math.ceil(_SAMPLE_SHARE * np.count_nonzero(totals[number].places != UNPLAYED)))
         share = max(wanted // len(batches), 1)
         parts += [(match.part(batch.deals[:share]), batch.totals) for batch in batches]

@@ -16,6 +16,7 @@ _read: dict[str, tuple[object, bytes, list[str]]] = {}
 
 
 def is_ours(module: str) -> bool:
+    """Whether a module belongs to this project."""
     return module.partition(".")[0] in _OURS
 
 

@@ -7,9 +7,9 @@ from typing import Any, Unpack
 import numpy as np
 
 from spades_agents.arena._entrants import Side
+from spades_agents.arena._export import as_csv, cells_of, plain
 from spades_agents.arena._figures import Score
 from spades_agents.arena._matches import Conditions, Match
-from spades_agents.arena._results import as_csv, cells_of, plain
 from spades_agents.arena._run import RunOptions, run
 from spades_agents.arena._sides import EntrantLoader
 from spades_agents.arena._statistics import Floats, Interval, margin_gap_interval, win_rate_gap_interval

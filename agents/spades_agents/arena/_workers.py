@@ -74,6 +74,7 @@ class _OwnPool(ProcessPoolExecutor):
 
 @contextmanager
 def process_pool(jobs: int, entrants: Iterable[Entrant]) -> Iterator[Executor]:
+    """A pool of `jobs` processes, which end with the run however it ends. The entrants must pickle."""
     if sys.platform == "win32" and jobs > _MOST_JOBS_ON_WINDOWS:
         raise InputError(
             f"Windows allows up to {_MOST_JOBS_ON_WINDOWS} jobs, not {jobs}. For more, use a scheduler."

@@ -20,6 +20,8 @@ _TRIAL_STEPS = 120  # a whole hand, at any table
 
 
 class Design(NamedTuple):
+    """A run's network, encoding and reward, ready to use."""
+
     header: Header
     encoding: Any
     reward: Any
@@ -55,6 +57,7 @@ def _loaded(setting: str, name: str, recipe: Recipe, pool: Pool) -> Agent:
 def design_of(
     recipe: Recipe, objects: Mapping[str, Any], start: PolicyNetwork | ModuleAgent | None
 ) -> Design:
+    """The design that the recipe asks for, or that of the weights to `start` from. Users' parts are tried."""
     config, rules = recipe.ppo, recipe.rules
     name, network = (
         (start.header.encoding, start.header.network) if start else (config.encoding, config.network)

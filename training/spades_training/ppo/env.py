@@ -16,18 +16,18 @@ from spades_training.vec_env import SpadesVecEnv
 
 
 class TrainingEnv(SpadesVecEnv):
-    """Skips forced moves, and shows observations followed by `guide`'s action and the forecast.
+    """Skips forced moves, and shows observations followed by `teacher`'s action and the forecast.
 
     They are int8, unless the encoding is the user's own.
     """
 
-    def __init__(self, num_envs: int, guide: Agent | None, **settings: Any) -> None:
+    def __init__(self, num_envs: int, teacher: Agent | None, **settings: Any) -> None:
         self._dtype = np.dtype(np.int8 if isinstance(settings["encoding"], str) else np.float32)
         super().__init__(num_envs, dtype=self._dtype, skip_forced=True, **settings)
         self.returns: list[float] = []
         """Of the episodes that have ended since this was last emptied."""
         self._earned = np.zeros(num_envs)
-        self._guide = guide
+        self._teacher = teacher
         self._width = self.encoding.size + 1 + len(FORECAST_SCALE)
         self.observation_space = spaces.Box(-128, 127, (self._width,), self._dtype.type)
         self.batch = self._core.batch
@@ -38,6 +38,7 @@ class TrainingEnv(SpadesVecEnv):
         self._infos: list[dict[str, Any]] = [{}] * num_envs
 
     def step_wait(self) -> VecEnvStepReturn:
+        """Play the actions. The observations have the columns that only training reads."""
         observations, rewards, dones = self.play(self._actions)
         return self.annotated(observations), rewards, dones, self._infos
 
@@ -56,11 +57,14 @@ class TrainingEnv(SpadesVecEnv):
         """The latest observations, with the columns that only training reads."""
         observations = np.empty((self.num_envs, self._width), self._dtype)
         observations[:, : self.encoding.size] = latest
-        observations[:, self.encoding.size] = 0 if self._guide is None else self.batch.actions_of(self._guide)
+        observations[:, self.encoding.size] = (
+            0 if self._teacher is None else self.batch.actions_of(self._teacher)
+        )
         tables = self.batch._running().tables
         write_forecasts(tables, rulebook(self.rules), tuning_for(self.rules), self._ends, observations)
         return observations
 
     def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> Any:
+        """Call a method once, and return its result as that of a single table."""
         # SB3 stacks the masks row by row, which is quick with one row.
         return [getattr(self, method_name)()]

@@ -52,6 +52,8 @@ class _Self(BatchedAgent):
 
 
 class PPOLearner:
+    """A `Learner` that runs MaskablePPO, after a warm start by imitation."""
+
     def __init__(self, recipe: Recipe, pool: Pool, objects: Mapping[str, Any] | None = None) -> None:
         """`objects` are the parts that the recipe has only labels for."""
         self._recipe, self._config, self._pool = recipe, recipe.ppo, pool
@@ -128,6 +130,7 @@ class PPOLearner:
         return model
 
     def advance(self, progress: float) -> tuple[int, dict[str, float]]:
+        """Play one rollout, and learn from it as the current stage does."""
         began, waited = time.perf_counter(), self._env.seconds
         # Seeded by the round, so that a resumed run needs no generator's state and repeats no deal.
         rng = np.random.default_rng([self._recipe.seed, self._rounds])
@@ -196,6 +199,7 @@ class PPOLearner:
         return metrics
 
     def agent(self) -> PolicyNetwork | ModuleAgent:
+        """A copy of the current policy."""
         if self._own is not None:
             return ModuleAgent(self._own, self._env.encoding, self._header)
         tensors = self._actor.named_parameters("layers")
@@ -204,6 +208,7 @@ class PPOLearner:
         )
 
     def export(self, folder: Path) -> None:
+        """Write the warm start's weights, and the policy as a stock MaskablePPO model."""
         if self._warm_start:
             save_weights(
                 folder / WARM_START,
@@ -223,6 +228,7 @@ class PPOLearner:
         return state | {"counters": torch.tensor([self._rounds, self._stage, self._model._n_updates])}
 
     def restore(self, state: State) -> None:
+        """Go on from what `state` gave."""
         self._rounds, self._stage, self._model._n_updates = state["counters"].tolist()
         self._policy.load_state_dict(part("policy/", state))
         self._warm_start = part("warm_start/", state)

@@ -57,7 +57,7 @@ class Policy(MaskableActorCriticPolicy):
         return hidden.float()
 
     def log_probabilities(self, observations: Tensor, masks: Any) -> Tensor:
-        """(N, A)"""
+        """(N, A), from N observations and their action masks."""
         legal = torch.as_tensor(masks, device=observations.device).view(len(observations), -1).bool()
         if self.own is None:
             logits = self._run(actor_of(self), observations)
@@ -67,6 +67,7 @@ class Policy(MaskableActorCriticPolicy):
         return logits.where(legal, _ILLEGAL).log_softmax(1)
 
     def predict_values(self, obs: Any) -> Tensor:
+        """(N, 1): the critic's values."""
         values = self._run([*self.mlp_extractor.value_net, self.value_net][::2], obs)
         forecasts = obs[:, self._seen :].float() @ self._scale[self._seen :, None]
         return values + forecasts if self._anchored else values
@@ -74,6 +75,7 @@ class Policy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """An action for each observation, with its value and the action's log-probability."""
         logs = self.log_probabilities(obs, action_masks)
         # One random number a table. A CPU sums in order, so an illegal action adds exactly nothing.
         sums = logs.softmax(1).cpu().cumsum(1)
@@ -84,6 +86,7 @@ class Policy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Values, the actions' log-probabilities, and the bonus that SB3 takes for the entropy."""
         logs = self.log_probabilities(obs, action_masks)
         taken, guided = (logs.gather(1, each.long()[:, None])[:, 0] for each in (actions, obs[:, self._seen]))
         entropy = -(logs.softmax(1) * logs).sum(1)

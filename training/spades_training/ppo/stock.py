@@ -18,5 +18,6 @@ def stock_model(network: PolicyNetwork) -> MaskablePPO:
 
 
 def copy_weights(network: PolicyNetwork, actor: torch.nn.ModuleList) -> None:
+    """Load a network's weights into an actor's layers."""
     tensors = network.tensors
     actor.load_state_dict({name.removeprefix("layers."): torch.tensor(tensors[name]) for name in tensors})
