@@ -35,11 +35,12 @@ class ValuingAgent(BatchedAgent):
     def scores_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[np.float64]:
         """(n, actions): `values` at each of `tables[rows]`, with minus infinity for illegal actions."""
         actions, values = self._valued(rules, tables, rows)
-        scores = np.full((len(rows), rules.num_actions + 1), np.nan)  # the last column takes unused choices
-        np.put_along_axis(scores, actions, values - values.max(axis=1, keepdims=True), axis=1)
+        # By action and then by table, so that the loop copies whole rows. The last row takes unused choices.
+        scores = np.full((rules.num_actions + 1, len(rows)), np.nan, np.float32)
+        scores[actions, np.arange(len(rows))[:, None]] = values - values.max(axis=1, keepdims=True)
         for lower, card in itertools.pairwise(reversed(rules.pack.high_to_low(rules.pack.cards))):
-            np.copyto(scores[:, card], scores[:, lower], where=np.isnan(scores[:, card]))
-        return np.where(legal_masks(rules, tables, rows), scores[:, :-1], -np.inf)
+            scores[card] = np.where(np.isnan(scores[card]), scores[lower], scores[card])
+        return np.where(legal_masks(rules, tables, rows), scores[:-1].T, -np.inf).astype(np.float64, "C")
 
     def _valued(self, rules: Rules, tables: Tables, rows: Ints) -> tuple[Ints, NDArray[np.float32]]:
         actions = np.full((len(rows), MAX_CHOICES), rules.num_actions, np.int64)

@@ -1,5 +1,6 @@
 """The random draws of a weakened agent."""
 
+import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -44,10 +45,25 @@ def replacements(
 
 def softmax(scores: Floats, temperature: float) -> Floats:
     """(n, actions) probabilities from scores. At temperature 0, the best actions share them equally."""
-    behind = scores - scores.max(axis=1, keepdims=True)
-    with np.errstate(over="ignore"):
-        weights = np.exp(behind / temperature) if temperature else behind == 0
-    return weights / weights.sum(axis=1, keepdims=True)
+    probabilities = np.zeros(scores.shape)
+    _fill_softmax(np.ascontiguousarray(scores, np.float64), float(temperature), probabilities)
+    return probabilities
+
+
+@kernel
+def _fill_softmax(scores: Floats, temperature: float, probabilities: Floats) -> None:
+    """Few actions are legal, so skipping the others takes a fraction of numpy's time."""
+    for row in range(len(scores)):
+        best, total = -np.inf, 0.0
+        for score in scores[row]:
+            best = max(best, score)
+        for action in range(scores.shape[1]):
+            behind = best - scores[row, action]
+            if behind == 0 or (temperature > 0 and behind < np.inf):
+                probabilities[row, action] = math.exp(-behind / temperature) if behind else 1.0
+                total += probabilities[row, action]
+        for action in range(scores.shape[1] if total else 0):
+            probabilities[row, action] /= total
 
 
 @inner
