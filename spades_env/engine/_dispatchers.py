@@ -1,4 +1,4 @@
-"""Compiling through numba's private classes: in half the time, into faster code, and with a sound cache."""
+"""Compiling through numba's private classes, for half the compile time, faster code and a safe cache."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,12 +15,14 @@ _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": Fal
 
 
 def cached_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python can call, with the on-disk cache of `cache.py`."""
     dispatcher = _Dispatcher(function, targetoptions=dict(_OPTIONS))
     dispatcher._cache = cache_for(function)
     return dispatcher
 
 
 def linked_part(function: Callable[..., Any], forceinline: bool) -> Any:
+    """Compile a function to LLVM code only, which is linked into each kernel that calls it."""
     return _Inner(function, forceinline)
 
 

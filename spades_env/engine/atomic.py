@@ -1,4 +1,4 @@
-"""What kernels on several threads need in order to share work, as LLVM instructions."""
+"""Atomic operations, as LLVM instructions, for kernels that share work between threads."""
 
 import platform
 from typing import Any
@@ -18,7 +18,7 @@ def _item(context: Any, builder: Any, kind: Any, args: Any) -> Any:
 
 @intrinsic
 def read(_: Any, numbers: Any, index: Any) -> Any:
-    """`numbers[index]` of an int64 array, and with it all that its writer had written before."""
+    """Load `numbers[index]` of an int64 array, with acquire ordering: its writer's earlier stores show."""
 
     def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return builder.load_atomic(_item(context, builder, numbers, args), "acquire", 8)
@@ -28,7 +28,7 @@ def read(_: Any, numbers: Any, index: Any) -> Any:
 
 @intrinsic
 def advance(_: Any, numbers: Any, index: Any, least: Any) -> Any:
-    """Raise `numbers[index]` to `least`. True for the one thread that does."""
+    """Atomically raise `numbers[index]` to at least `least`. True for the one thread that changes it."""
 
     def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         before = builder.atomic_rmw("max", _item(context, builder, numbers, args), args[2], "acq_rel")

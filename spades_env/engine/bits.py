@@ -28,6 +28,7 @@ lowest = _operation(lambda b, cards: b.cttz(cards, cgutils.false_bit))
 highest = _operation(lambda b, cards: b.sub(cards.type(63), b.ctlz(cards, cgutils.false_bit)))
 """The highest number in a set; -1 if it is empty."""
 without_lowest = _operation(lambda b, cards: b.and_(cards, b.sub(cards, cards.type(1))))
+"""The set without its lowest number."""
 reverse = _operation(lambda b, cards: b.bitreverse(cards))
 """The set of `63 - n` for each `n`."""
 bit = _operation(lambda b, card: b.shl(card.type(1), card))
@@ -38,6 +39,7 @@ has = _operation(lambda b, cards, card: b.and_(b.lshr(cards, card), card.type(1)
 
 @inner
 def select(flag: int, if_one: int, if_zero: int) -> int:
+    """`if_one` or `if_zero`, by a `flag` of 1 or 0, without a branch."""
     return if_zero ^ (if_one ^ if_zero) & -flag
 
 
@@ -81,7 +83,7 @@ def nth(cards: int, n: int) -> int:
 
 
 def members(cards: int) -> list[int]:
-    """The cards of a set, in order, for Python callers."""
+    """Return the numbers in a set, in ascending order. This one is for Python callers."""
     found = []
     while cards:
         low = cards & -cards

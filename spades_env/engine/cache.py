@@ -16,10 +16,11 @@ import numba
 from numba import config
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 
-_SEAL_BYTES = 32
+_CHECKSUM_BYTES = 32
 
 
 def cache_for(function: Callable[..., Any]) -> Any:
+    """Return the on-disk cache for a kernel, or one that keeps nothing if no folder can be written to."""
     try:
         return KernelCache(function)
     except RuntimeError:  # numba found no folder that it can write to
@@ -50,9 +51,9 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
 
 
 class _Files(IndexDataCacheFile):  # type: ignore[misc]
-    """One file for each signature, which begins with a seal of its content and of its sources.
+    """One file for each signature, which begins with a checksum of its content and of its sources.
 
-    Numba writes an index and then the code. A kill, a full disk or another process between the two
+    Numba's own writes an index and then the code. A kill, a full disk or another process between the two
     leaves a fresh index that points at stale code.
     """
 
@@ -60,12 +61,12 @@ class _Files(IndexDataCacheFile):  # type: ignore[misc]
         # Without the file, the kernel is only compiled again.
         with contextlib.suppress(OSError), self._open_for_write(str(self._path(key))) as file:
             content = self._dump(data)
-            file.write(self._seal(key, content) + content)
+            file.write(self._checksum(key, content) + content)
 
     def load(self, key: Any) -> Any:
         with contextlib.suppress(OSError), self._path(key).open("rb") as file:
-            seal, content = file.read(_SEAL_BYTES), file.read()
-            if seal == self._seal(key, content):
+            checksum, content = file.read(_CHECKSUM_BYTES), file.read()
+            if checksum == self._checksum(key, content):
                 return pickle.loads(content)
         return None
 
@@ -73,7 +74,7 @@ class _Files(IndexDataCacheFile):  # type: ignore[misc]
         signature_and_machine = hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:12]
         return Path(self._index_path).with_suffix(f".{signature_and_machine}.nbc")
 
-    def _seal(self, key: Any, content: bytes) -> bytes:
+    def _checksum(self, key: Any, content: bytes) -> bytes:
         return hashlib.sha256(repr((self._source_stamp, key)).encode() + content).digest()
 
 

@@ -39,7 +39,7 @@ def new_game(table: Table, rules: Rulebook, seed: int, number: int, episode: int
 
 @inner
 def next_hand(table: Table, rules: Rulebook) -> None:
-    """Go on from a hand that is SCORED."""
+    """Pass the deal to the left and start the next hand, at a table that is SCORED."""
     table.dealer = seat_after(rules, table.dealer, 1)
     shuffle(table, rules)
     begin_hand(table, rules)
@@ -47,6 +47,7 @@ def next_hand(table: Table, rules: Rulebook) -> None:
 
 @inner
 def shuffle(table: Table, rules: Rulebook) -> None:
+    """Fill `table.deck` with the current hand's order of cards."""
     key = derive(table.deal_key, table.hands)
     deck = table.deck
     for place in range(rules.deck_size):
@@ -83,5 +84,6 @@ def begin_hand(table: Table, rules: Rulebook) -> None:
 
 @inner
 def call_on_bidder(table: Table, rules: Rulebook, seat: int) -> None:
+    """Give `seat` the turn to bid, or first to choose whether to go blind."""
     table.turn = seat
     table.phase = BLIND if may_go_blind(table, rules, seat) else BID

@@ -10,9 +10,10 @@ from numba import typeof
 
 @functools.cache
 def direct(kernel: Any, variant: Hashable = None) -> Callable[..., Any]:
-    """The kernel, for arguments that always have the types of the first call with this `variant`.
+    """Return a function that calls `kernel` with no type checks.
 
-    Nothing checks that, so give it only contiguous arrays that the caller has made or checked itself.
+    The arguments must always have the types of the first call with this `variant`. Nothing checks that, so
+    give it only contiguous arrays that the caller has made or checked itself.
     """
     entry: Any = None
 
@@ -26,7 +27,10 @@ def direct(kernel: Any, variant: Hashable = None) -> Callable[..., Any]:
 
 
 class OwnsArrays:
-    """A base for what `direct` kernels write into. It copies read-only memory that unpickling lends it."""
+    """A base class for objects whose arrays `direct` kernels write to.
+
+    Unpickling can give an object read-only views of shared memory. This replaces them with copies.
+    """
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():

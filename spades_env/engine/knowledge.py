@@ -1,4 +1,7 @@
-"""What one seat knows. Encodings and agents read private fields only through `own_cards` and its kin."""
+"""What one seat knows. Encodings and agents read a table's private fields only through these functions.
+
+A *run* is a set of cards of one suit in one hand that are equivalent, as no unseen card ranks between them.
+"""
 
 from spades_env.cards import RANKS, SUITS
 from spades_env.engine.bits import bit, count, has
@@ -39,6 +42,7 @@ def offered_card(table: Table, seat: int) -> int:
 
 @inner
 def own_discards(table: Table, rules: Rulebook, seat: int) -> int:
+    """The set of cards that a seat has discarded in the two-player draw."""
     return table.discards[seat] if rules.has_draw else 0
 
 
@@ -102,7 +106,7 @@ def tricks_left(table: Table, rules: Rulebook) -> int:
 
 @inline
 def run_breakers(table: Table, rules: Rulebook) -> int:
-    """The cards that keep neighbours in the hand of the seat to act from being equivalent."""
+    """The cards that end a run of the seat to act: playing above or below one makes a difference."""
     breakers = outstanding(table, rules, table.turn)[0]
     if table.phase == PLAY and table.trick_size:
         breakers |= bit(table.best_card)

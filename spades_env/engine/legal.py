@@ -52,6 +52,7 @@ def legal(table: Table, rules: Rulebook) -> tuple[int, int]:
 
 @inline
 def legal_cards(table: Table, rules: Rulebook) -> int:
+    """The set of cards that the seat to act may play."""
     hand = table.hand[table.turn]
     if is_club_trick(table, rules):
         clubs, side_suits = hand & suit_cards(rules, CLUBS), hand & ~rules.trumps
@@ -69,12 +70,13 @@ def is_club_trick(table: Table, rules: Rulebook) -> bool:
 
 @inner
 def bids_count_spades(rules: Rulebook) -> bool:
+    """Whether a bid is the seat's number of spades, as in Whiz and Mirrors."""
     return rules.bidding == WHIZ or rules.bidding == MIRRORS
 
 
 @inner
 def legal_bids(table: Table, rules: Rulebook) -> int:
-    """A set of bids, in which 0 is nil if the rules have it."""
+    """The set of bids that the seat to act may make, in which 0 is nil if the rules have it."""
     seat = table.turn
     if bids_count_spades(rules):
         spades = count(table.hand[seat] & rules.trumps) + count(table.twins[seat] & rules.trumps)
@@ -122,6 +124,7 @@ def opens_exchange(table: Table, rules: Rulebook, seat: int) -> bool:
 
 @inline
 def is_legal(table: Table, rules: Rulebook, action: int) -> bool:
+    """Whether the seat to act may take `action`, which can be any integer."""
     first, choices = legal(table, rules)
     return first <= action < first + 63 and has(choices, action - first) == 1
 

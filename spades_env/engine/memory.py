@@ -45,9 +45,9 @@ def spread(_: Any, row: Any, start: Any, flags: Any, length: Any) -> Any:
 
 @intrinsic
 def canvas(_: Any, observation: Any, spare: Any) -> Any:
-    """The bytes to write in: an int8 observation itself, and `spare` for any other.
+    """The row of bytes to write features in: `observation` itself if it is int8, and otherwise `spare`.
 
-    Unless bounds are checked they come as a bare pointer, so that no write tests for a negative index.
+    Unless bounds are checked it comes as a bare pointer, so that no write tests for a negative index.
     """
     chosen = 0 if observation.dtype == types.int8 else 1
 
@@ -106,7 +106,7 @@ def _prefetch(_: Any, array: Any, byte: Any) -> Any:
 
 @inline
 def fetch_ahead(tables: Tables, rows: Ints, index: int) -> None:
-    """Start loading the busy part of a table that a loop will soon reach: batches outgrow the cache."""
+    """Prefetch the most-used bytes of a table that a loop over `rows` will soon reach."""
     start = tables.itemsize * rows[np.uint64(min(index + _TABLES_AHEAD, len(rows) - 1))]
     for line in range(_BUSY_BYTES // CACHE_LINE + 1):
         _prefetch(tables, start + CACHE_LINE * line)

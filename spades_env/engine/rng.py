@@ -10,7 +10,7 @@ from spades_env.engine.jit import inner
 from spades_env.errors import whole_number
 
 Stream = NDArray[np.int64]
-"""(1,): a key that moves on with each number drawn."""
+"""A (1,) array that holds a key, which advances with each number drawn."""
 
 
 @inner
@@ -30,16 +30,17 @@ def pick(bits: int, n: int) -> int:
 
 @inner
 def draw(stream: Stream, n: int) -> int:
+    """Advance the stream, and return one of `0..n-1`."""
     stream[0] = derive(stream[0], 0)
     return pick(stream[0], n)
 
 
 @inner
 def uniform(stream: Stream) -> float:
-    """Strictly between 0 and 1."""
+    """Advance the stream, and return a float strictly between 0 and 1."""
     return (draw(stream, 1 << 30) + 0.5) / (1 << 30)
 
 
 def as_seed(seed: int | None) -> int:
-    """A caller's seed as the engine takes it. `None` draws one from the system."""
+    """Return a caller's seed as the 63 bits that the engine takes. `None` draws one from the system."""
     return secrets.randbits(63) if seed is None else whole_number("seed", seed, 0) % 2**63

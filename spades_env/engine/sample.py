@@ -37,7 +37,7 @@ STOCK = MAX_SEATS
 ANY_SUIT = (1 << SUITS) - 1
 _SUIT_SETS = 1 << SUITS
 _SWAPS, _SWAPS_AFTER_REPAIR = 4, 32
-"""For each unseen card."""
+"""How many random swaps to try for each unseen card, to make the sample uniform."""
 
 PLACE = np.dtype([("card", "u1"), ("holder", "u1"), ("suits", "u1"), ("allowed", "i8")], align=True)
 """A place for one unseen card: who holds it, and the sets of suits and of cards that it can be."""

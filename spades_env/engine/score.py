@@ -7,10 +7,13 @@ from spades_env.engine.table import NOBODY, OVER, SCORED, Rulebook, Table, is_ni
 TRICK_POINTS = 10
 BIG_CONTRACT = 10
 BIG_CONTRACT_POINTS = 200
+POINTS_PER_REWARD = 100
+"""How many points make a reward of 1, in every environment."""
 
 
 @inner
 def contract_value(rules: Rulebook, contract: int) -> int:
+    """The points that a contract wins if it is made, and loses if it is set."""
     return BIG_CONTRACT_POINTS if rules.ten_for_200 and contract >= BIG_CONTRACT else TRICK_POINTS * contract
 
 
@@ -83,20 +86,27 @@ def settle(table: Table, rules: Rulebook) -> None:
             for payer in range(rules.teams):
                 if pays_for_bags(rules, payer, team):
                     table.points[payer] -= penalties * rules.bag_penalty
-    at_an_end = False
     for team in range(rules.teams):
         table.scores[team] += table.points[team]
-        at_an_end |= not rules.floor < table.scores[team] < rules.target
     table.hands += 1
-    ahead = leader(table, rules)
-    if (at_an_end and ahead != NOBODY) or table.hands >= rules.max_hands:
-        table.phase, table.winner = OVER, ahead
+    if winner_by_score(table, rules) != NOBODY or table.hands >= rules.max_hands:
+        table.phase, table.winner = OVER, leader(table, rules)
     else:
         table.phase = SCORED
 
 
 @inner
+def winner_by_score(table: Table, rules: Rulebook) -> int:
+    """The `leader`, if any team has reached the target or the floor; otherwise NOBODY."""
+    for team in range(rules.teams):
+        if not rules.floor < table.scores[team] < rules.target:
+            return leader(table, rules)
+    return NOBODY
+
+
+@inner
 def pays_for_bags(rules: Rulebook, payer: int, collector: int) -> bool:
+    """Whether team `payer` pays the penalty for the bags of team `collector`."""
     return (payer != collector) == (rules.opponents_pay_bags != 0)
 
 

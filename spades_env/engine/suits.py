@@ -13,6 +13,7 @@ _CARD, _SUIT = CARD_SLOTS - 1, 3
 
 @inline
 def suit_of(rules: Rulebook, card: int) -> int:
+    """The suit that a card plays as. A high trump is a spade."""
     return rules.suit[card & _CARD] & _SUIT
 
 
@@ -24,6 +25,7 @@ def rank_of(rules: Rulebook, card: int) -> int:
 
 @inline
 def suit_cards(rules: Rulebook, suit: int) -> int:
+    """The set of cards that play as `suit`."""
     return rules.suit_cards[suit & _SUIT]
 
 

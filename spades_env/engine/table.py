@@ -37,7 +37,7 @@ TABLE = np.dtype(
         ("blind", "u1"),  # the set of seats that bid blind nil
         ("looked", "u1"),  # the set of seats that declined to
         ("draws", "u1"),  # turns taken in the two-player draw
-        ("winner", "i1"),  # a team; NOBODY before the end, and after a draw
+        ("winner", "i1"),  # a team; NOBODY before the end, and after a tied game
         ("hands", "i4"),  # hands finished
         ("bids", "i1", MAX_SEATS),
         ("tricks", "i1", MAX_SEATS),
@@ -110,19 +110,28 @@ Rulebooks: TypeAlias = NDArray[Any]
 """(1,) RULEBOOK records."""
 Ints: TypeAlias = NDArray[np.int64]
 
+ONLY_ROW = np.zeros(1, np.int64)
+"""The `rows` of a (1,) array of tables. It is shared: never write to it."""
+
 
 def new_tables(n: int) -> Tables:
+    """Return `n` zeroed tables, at which no game has started."""
     return np.zeros(n, TABLE)
 
 
 def copy_tables(tables: Tables) -> Tables:
-    """A copy of contiguous tables. Numpy's own goes field by field, and takes many times as long."""
+    """Copy contiguous tables. Numpy's own copy goes field by field, and takes many times as long."""
     return np.frombuffer(bytearray(tables.data.cast("B")), TABLE)
+
+
+def join_tables(parts: Iterable[Tables]) -> Tables:
+    """Concatenate contiguous arrays of tables into a new one, as fast as `copy_tables`."""
+    return np.frombuffer(bytearray().join(part.view(np.uint8).data for part in parts), TABLE)
 
 
 @functools.lru_cache(maxsize=256)
 def rulebook(rules: Rules) -> Rulebooks:
-    """The rules as kernels read them. The array is shared: never write to it."""
+    """Return the rules as kernels read them. The array is shared: never write to it."""
     pack = rules.pack
     coded = {
         "deck_size": len(rules.deck),
@@ -174,6 +183,7 @@ def _write_order(book: Rulebook, rules: Rules) -> None:
 
 @inner
 def is_nil(table: Table, rules: Rulebook, seat: int) -> bool:
+    """Whether a seat has bid nil."""
     return (table.bids[seat] == 0) & (rules.nil != 0)
 
 
@@ -192,16 +202,19 @@ def partner_of(rules: Rulebook, seat: int) -> int:
 
 @inner
 def give(table: Table, seat: int, card: int) -> None:
+    """Add a card to a seat's hand."""
     table.twins[seat] |= table.hand[seat] & bit(card)
     table.hand[seat] |= bit(card)
 
 
 @inner
 def take(table: Table, seat: int, card: int) -> None:
+    """Remove one copy of a card from a seat's hand, which must hold it."""
     table.hand[seat] ^= bit(card) & ~table.twins[seat]
     table.twins[seat] &= ~bit(card)
 
 
 @inner
 def copies_held(table: Table, seat: int, card: int) -> int:
+    """How many copies of a card a seat holds: 0, 1 or 2."""
     return has(table.hand[seat], card) + has(table.twins[seat], card)

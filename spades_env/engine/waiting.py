@@ -14,8 +14,8 @@ from spades_env.engine.table import PLAY, Ints, Rulebooks, Tables
 CALLER, FORCED = -1, -2
 """In place of an agent's number: whoever runs the driver decides, or there is nothing to decide."""
 ASK_ALWAYS, SKIP_ONE_CARD, SKIP_ONE_RUN = range(3)
-"""When a card of the caller's is played for it."""
-_SEATING = -2  # a label that no hand has
+"""When the caller's card is played for it: never, with one legal card, or with one run of equivalent ones."""
+_SEATING = -2  # a label for `derive`, which no hand's number can equal
 
 
 @kernel
@@ -24,19 +24,30 @@ def gather(
     rules: Rulebooks,
     seated: NDArray[np.int32],
     live: NDArray[np.bool_],
-    patience: Ints,
+    handicaps: Ints,
     skip: int,
     size: int,
     work: Ints,
 ) -> tuple[int, int, int]:
-    """Choose the agent to ask next: the one that most tables wait for, after subtracting its `patience`.
+    """Choose the agent to ask next: the one that most tables wait for, after subtracting its handicap.
 
-    `work[0, :size]` lists the rows to look at, and is cut down to those that wait for anyone but the caller.
-    Returns how many that leaves, the agent or FORCED, and how many wait for it. Their rows go to `work[1]`,
-    and their forced cards to `work[2]`. `work` has five rows, none shorter than `patience`.
+    Args:
+        tables: All N tables.
+        rules: Their rules.
+        seated: (N, seats) numbers of agents, or CALLER.
+        live: (N,) flags for the games in progress.
+        handicaps: For each agent, a number to subtract from its count of tables.
+        skip: Which of the caller's cards count as forced.
+        size: How many rows `work[0]` lists.
+        work: Five arrays, none shorter than `size` or `handicaps`. `work[0]` is cut down to the rows that
+            wait for anyone but the caller. The chosen agent's rows go to `work[1]`, and any forced cards to
+            `work[2]`.
+
+    Returns:
+        How many rows are left in `work[0]`, the chosen agent or FORCED, and how many rows wait for it.
     """
-    rows, theirs, cards, deciders, counts = work[0], work[1], work[2], work[3], work[4]
-    for agent in range(len(patience)):
+    rows, waiting, cards, deciders, counts = work[0], work[1], work[2], work[3], work[4]
+    for agent in range(len(handicaps)):
         counts[agent] = 0
     left = forced = 0
     for index in range(size):
@@ -56,7 +67,7 @@ def gather(
             )
             if count(options) != 1:
                 continue
-            theirs[forced], cards[forced] = row, lowest(held)
+            waiting[forced], cards[forced] = row, lowest(held)
             forced += 1
         else:
             continue
@@ -65,12 +76,12 @@ def gather(
     if forced or not left:
         return left, FORCED, forced
     chosen = deciders[0]
-    for agent in range(len(patience)):
-        if counts[agent] and counts[agent] - patience[agent] > counts[chosen] - patience[chosen]:
+    for agent in range(len(handicaps)):
+        if counts[agent] and counts[agent] - handicaps[agent] > counts[chosen] - handicaps[chosen]:
             chosen = agent
     found = 0
     for index in range(left):
-        theirs[found] = rows[index]
+        waiting[found] = rows[index]
         found += deciders[index] == chosen
     return left, chosen, found
 
@@ -91,7 +102,7 @@ def play_legal(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints, ende
 
 @kernel
 def first_illegal(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints) -> int:
-    """Its index, or -1."""
+    """The index of the first of `actions` that is illegal at its table, or -1."""
     for index in range(len(rows)):
         if not is_legal(tables[rows[index]], rules[0], actions[index]):
             return index
@@ -117,7 +128,7 @@ def forced_actions(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints) 
 
 @kernel
 def stand_in(tables: Tables, rules: Rulebooks, row: int) -> int:
-    """The action that replaces an illegal one."""
+    """The random legal action that replaces an illegal one at `tables[row]`."""
     return random_action(tables[row], rules[0], agent_bits(tables[row]))
 
 
@@ -130,7 +141,9 @@ def copy_as_seen(tables: Tables, rules: Rulebooks, rows: Ints, seen: Tables) -> 
 
 
 @kernel
-def seating_luck(tables: Tables, rows: Ints, seat: int, luck: NDArray[np.float64]) -> None:
-    """For each episode, a number in [0, 1) that decides who takes `seat`."""
+def seating_uniforms(tables: Tables, rows: Ints, seat: int, uniforms: NDArray[np.float64]) -> None:
+    """For each of `tables[rows]`, write a number in [0, 1) that decides who takes `seat`."""
     for index in range(len(rows)):
-        luck[index] = pick(derive(derive(tables[rows[index]].deal_key, _SEATING), seat), 1 << 30) / (1 << 30)
+        uniforms[index] = pick(derive(derive(tables[rows[index]].deal_key, _SEATING), seat), 1 << 30) / (
+            1 << 30
+        )
