@@ -26,6 +26,7 @@ HOUSES = [
     Rules(nil_pass=3, max_hands=1),
     Rules(first_trick="lowest_club"),
     Rules(players=8, nil_pass=1),
+    Rules(bidding="whiz", nil_pass=2),
 ]
 
 
@@ -202,6 +203,42 @@ def test_a_partners_bid_in_whiz_counts_its_spades_before_the_exchange(passed, re
     hand = NORTH.replace(passed, received)
     view = make_view(hand, "nil,3,4,3", rules=rules, passed=passed, received=received)
     assert (view.seat, view.phase, view.bids) == (0, "play", (0, 3, 4, 3))
+
+
+@pytest.mark.parametrize(
+    ("bidding", "passes", "plays"),
+    [
+        # The nil passes its spade to a partner who bid 1, and who then plays two.
+        ("whiz", "Q♠ K♥", "Q♠ J♠"),
+        # The partner passes its spade to the nil, who bid that it held none, and who then plays it.
+        ("mirrors", "K♥ J♠", "J♠"),
+    ],
+)
+def test_spades_may_change_hands_in_an_exchange_that_the_seat_did_not_see(bidding, passes, plays):
+    rules = Rules(bidding=bidding, nil_pass=1, suits=2, ranks=8, hand_size=4, cap_team_bid=False)
+    rules = rules.model_copy(update={"spades_broken_by": "nothing"})
+    nil, partner = ("qs ah qh jh", "js kh 9h 8h") if bidding == "whiz" else ("ah kh qh jh", "js 9h 8h 7h")
+    others = "ks 9s 8s 7h" if bidding == "whiz" else "ks qs 9s 8s"
+    game = Game(rules, 0, deal=["as 10s 7s 10h", nil, others, partner], dealer=3)
+    for seat in range(4):
+        game.step(game.legal_actions[0 if seat == 1 else -1])
+    for card in parse_cards(passes):
+        game.step(card)
+    while not set(parse_cards(plays)) <= {card for _, card in game.plays} or game.turn != 0:
+        game.step(game.legal_actions[-1])
+    view = game.view(0)
+    made = make_view(view.hand, view.bids, [card for _, card in view.plays], rules=rules)
+    assert made == view
+
+
+@pytest.mark.parametrize(
+    ("rules", "scores"), [("standard", (500, 120)), ("standard", (0, 610)), (Rules(floor=-200), (-200, 40))]
+)
+def test_the_scores_of_a_game_that_is_over_are_refused(rules, scores):
+    with pytest.raises(InputError, match="the game is already over"):
+        make_view(NORTH, rules=rules, scores=scores)
+    for going_on in (499, 120), (510, 510):  # a tie at the target is played off
+        assert make_view(NORTH, rules=rules, scores=going_on).scores == going_on
 
 
 def test_what_is_no_deal_is_not_written_as_pbn():
