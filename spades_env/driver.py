@@ -18,19 +18,22 @@ from spades_env.rules import Rules
 from spades_env.team import member_at, members_of
 
 Settle: TypeAlias = Callable[[Ints], Any]
-"""Given the rows whose hands were just scored, it deals again, and says of each whether its game goes on."""
+"""Called with the rows whose hands were just scored. It deals again, and returns which games go on."""
 Lock: TypeAlias = AbstractContextManager[Any]
 
 _NO_LOCK = nullcontext()
-_LAST = 1 << 40
+_ASK_LAST = 1 << 40
 _gather, _play_legal = direct(waiting.gather), direct(waiting.play_legal)
 
 
 class Driver(OwnsArrays):
-    """The agents at N tables. Fill `seated` with numbers from `enrol`, `begin` the games, and `play`.
+    """Asks the agents at N tables for their actions, and plays them.
 
-    An agent's exception passes through unchanged, and a wrong answer is an `IllegalAction`. Either way
-    `player.culprit_of` says whose it is. Threads may work on different rows, if they share a `lock`.
+    Fill `seated` with numbers from `enrol`, call `begin` for new games, and then `play`.
+
+    An agent's exception passes through unchanged, and a wrong answer raises `IllegalAction`. Either way
+    `player.culprit_of` says which agent it came from. Threads may work on different rows, if they share a
+    `lock`.
     """
 
     def __init__(self, rules: Rules, size: int, conduct: Conduct | None = None) -> None:
@@ -38,16 +41,14 @@ class Driver(OwnsArrays):
         self.players: list[Player] = []
         self.seated = np.full((size, rules.players), CALLER, np.int32)
         """(N, seats): an index into `players`, or CALLER."""
-        self.drawn: NDArray[Any] = np.broadcast_to(np.array(None), self.seated.shape)
-        """(N, seats) objects: for an environment, the member of its mix that each seat was given."""
         self.substituted = np.zeros((size if self.conduct.forgives else 0, rules.players), np.int64)
         """(N, seats): how many illegal answers were replaced."""
         self._advisers: list[Player] = []
         self._games, self._live = new_games(size), np.zeros(size, bool)
-        self._patience = np.zeros(0, np.int64)
+        self._handicaps = np.zeros(0, np.int64)
 
     def enrol(self, agent: Agent) -> Ints:
-        """(seats,): the number to put in `seated`, for any seat that this agent or team is given."""
+        """Register an agent or a team. Returns (seats,) numbers, each for that column of `seated`."""
         members = [member_at(agent, self.rules, seat) for seat in range(self.rules.players)]
         for member in members:
             if not any(player.agent is member for player in self.players):
@@ -56,7 +57,7 @@ class Driver(OwnsArrays):
         return np.array([numbers[id(member)] for member in members])
 
     def keep_only(self, agents: Sequence[Agent]) -> None:
-        """Forget the agents that are neither among these nor in a seat. The rest may get new numbers."""
+        """Forget the agents that are neither among `agents` nor seated. The rest may get new numbers."""
         wanted = {id(member) for agent in agents for member in members_of(agent)}
         busy = set(np.unique(self.seated).tolist()) if self.players else ()
         kept = [n for n, player in enumerate(self.players) if n in busy or id(player.agent) in wanted]
@@ -68,33 +69,43 @@ class Driver(OwnsArrays):
     def _set_players(self, players: list[Player]) -> None:
         self.players = players
         # An agent that waits on something else is asked last, so that it has the most tables to wait for.
-        self._patience = np.array([_LAST * player.is_async for player in players], np.int64)
+        self._handicaps = np.array([_ASK_LAST * player.is_async for player in players], np.int64)
 
     def renewed(self) -> Self:
-        """A copy with the same agents, whose games share nothing with this one's."""
+        """Return a copy with the same agents, which remember nothing of this driver's games."""
         fresh = copy.copy(self)
-        fresh.drawn = self.drawn.copy() if self.players else self.drawn
         fresh.seated, fresh._live = self.seated.copy(), self._live.copy()
         fresh._games = new_games(len(self._live))
         fresh.players, fresh._advisers = [player.without_memory() for player in self.players], []
         return fresh
 
     def begin(self, rows: Ints) -> None:
-        """Take note that these tables have started new games."""
+        """Record that these tables have started new games, so that agents' memories start anew."""
         self._games[rows] += len(self._games)
         self._live[rows] = True
 
     def play(
         self, tables: Tables, rows: Ints, settle: Settle, skip: int = ASK_ALWAYS, lock: Lock = _NO_LOCK
     ) -> bool:
-        """Play until each of `tables[rows]` waits for the caller or is over. True if any hand ended."""
+        """Play until each of `tables[rows]` waits for the caller or is over.
+
+        Args:
+            tables: All N tables, contiguous.
+            rows: The tables to play.
+            settle: Called with the rows whose hands have been scored.
+            skip: Which of the caller's forced cards to play for it: see `engine.waiting`.
+            lock: Held while an agent is called.
+
+        Returns:
+            Whether any hand ended.
+        """
         book, size, hands_ended = self._book, len(rows), False
         work = np.empty((5, max(size, len(self.players))), np.int64)
         work[0, :size] = rows
         assert tables.flags.c_contiguous and len(tables) == len(self._live)  # `direct` checks nothing
         _, waiting_rows, cards, ended, _ = work
         while True:
-            state = self.seated, self._live, self._patience
+            state = self.seated, self._live, self._handicaps
             size, number, found = _gather(tables, book, *state, skip, size, work)
             if not found:
                 return hands_ended
@@ -115,7 +126,7 @@ class Driver(OwnsArrays):
                 actions[0] = self._substitute(self.players[number], tables, rows.item(0), actions.item(0))
 
     def end_hands(self, tables: Tables, rows: Ints, settle: Settle, lock: Lock = _NO_LOCK) -> None:
-        """Show the agents the hands just scored at `tables[rows]`, and then `settle` them."""
+        """Call the agents' `hand_ended` for the hands just scored at `tables[rows]`, and then `settle`."""
         for number, player in enumerate(self.players):
             if player.listens:
                 self._tell(player, tables, rows, self.seated[rows] == number, lock)
@@ -130,7 +141,10 @@ class Driver(OwnsArrays):
                 player.tell(tables, rows.item(index), seat, self._games)
 
     def ask(self, agent: Agent, tables: Tables, rows: Ints) -> Ints:
-        """An agent's legal actions at `tables[rows]`, unplayed. It follows those seats for the whole game."""
+        """Return the legal actions that `agent` would take at `tables[rows]`, without playing them.
+
+        An agent with a memory then follows those seats to the end of their games.
+        """
         actions, members = np.empty(len(rows), np.int64), {id(each): each for each in members_of(agent)}
         for member in members.values():
             theirs: Any = slice(None)
@@ -142,7 +156,7 @@ class Driver(OwnsArrays):
         return actions
 
     def ask_seated(self, tables: Tables, row: int) -> int:
-        """The legal action of the agent on turn at one table, unplayed, for a game shown move by move."""
+        """Return the legal action of the seated agent on turn at one table, without playing it."""
         player = self.players[self.seated[row, tables["turn"][row]]]
         return self._checked(player, tables, np.array([row])).item()
 

@@ -1,6 +1,8 @@
 """`BatchEnv`: the same games however they are batched, seated agents, and the caller's buffers."""
 
+import gc
 import pickle
+import weakref
 from collections import Counter
 
 import numpy as np
@@ -77,8 +79,31 @@ def test_threads_blocks_and_shards_change_nothing(autoreset, seated, monkeypatch
     whole = played(BatchEnv(11, **settings))
     assert whole.terminated.sum() > 11
     assert same(played(BatchEnv(4, first_table=7, **settings)), [array[:, 7:] for array in whole])
-    monkeypatch.setattr("spades_env.envs.batch._BLOCK", 2)
+    monkeypatch.setattr("spades_env.envs._stepper._BLOCK", 2)
     assert same(played(BatchEnv(11, threads=3, **settings)), whole)
+
+
+def test_a_replaced_agent_finishes_its_episodes_and_is_then_let_go():
+    class Bidder:
+        def __init__(self, bid):
+            self.bid = bid
+
+        def act(self, view):
+            return 52 + self.bid if view.phase == "bid" else view.legal_actions[0]
+
+    rules = Rules(cap_team_bid=False)
+    batch = BatchEnv(32, rules, 0, episode="hand", stagger=True, agents={1: [Bidder(1), Bidder(2)]})
+    batch.reset()
+    first, seen = weakref.ref(batch.agents_at(1)[0]), set()
+    for time in range(100):
+        if time in (10, 99):
+            batch.set_agents({1: [Bidder(3), Bidder(4)]})
+        batch.step(batch.random_actions())
+        assert all(batch.game(row).bids[1] in (None, each.bid) for row, each in enumerate(batch.agents_at(1)))
+        seen.add(tuple(sorted({each.bid for each in batch.agents_at(1)})))
+    assert {(1, 2), (1, 2, 3, 4), (3, 4)} <= seen and not batch.agents_at(0).any()
+    gc.collect()
+    assert first() is None
 
 
 def test_an_agent_plays_alike_in_a_batch_and_one_view_at_a_time():
@@ -109,7 +134,7 @@ def test_the_callers_buffers_are_filled_whatever_they_held(encoding, dtype, stre
     settings = {"rules": SHORT, "seed": 0, "encoding": encoding, "dtype": dtype, "reward": "margin"}
     expected, batch = played(BatchEnv(3, **settings)), BatchEnv(3, **settings)
     if streamed:
-        monkeypatch.setattr(_streaming, "WORTH_STREAMING", 0)
+        monkeypatch.setattr(_streaming, "MIN_BYTES", 0)
         monkeypatch.setattr(_streaming, "_STAGE_BYTES", 1000)
     # Guard values on both sides would show a write past either end.
     store = Timestep(*(np.ones_like(np.concatenate([array] * 3)) for array in expected))

@@ -1,4 +1,4 @@
-"""How episodes start, end and pay. Every environment keeps its tables in one of these."""
+"""How episodes start, end and are rewarded. Every environment keeps its tables in an `Episodes`."""
 
 import copy
 import inspect
@@ -35,12 +35,15 @@ _REWARDS = ("win", "margin", "points")
 _OPTIONS = ("deal", "dealer", "scores", "bags", "game")
 
 
-def check_settings(given: Mapping[str, Any], *takers: type, but: Sequence[str] = ()) -> None:
-    """Refuse a setting that neither `Episodes` nor any of the classes that pass it on would take."""
+def check_settings(given: Mapping[str, Any], *consumers: type, but: Sequence[str] = ()) -> None:
+    """Raise `InputError` for a setting that neither `Episodes` nor any of the `consumers` takes.
+
+    The names in `but` are refused too.
+    """
     known = {
         name: None
-        for taker in (Episodes, *takers)
-        for name, parameter in inspect.signature(taker).parameters.items()
+        for consumer in (Episodes, *consumers)
+        for name, parameter in inspect.signature(consumer).parameters.items()
         if parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.VAR_KEYWORD) and name not in but
     }
     for name in given.keys() - known:
@@ -50,7 +53,7 @@ def check_settings(given: Mapping[str, Any], *takers: type, but: Sequence[str] =
 
 
 class Episodes(OwnsArrays):
-    """N tables, and the settings that all environments share. See docs/environments.md for those."""
+    """N tables, and the settings that all environments share, which `spades_env.env` describes."""
 
     def __init__(
         self,
@@ -79,7 +82,7 @@ class Episodes(OwnsArrays):
         self.statuses = np.zeros(len(self.rows), _kernels.STATUS)
         self.statuses["episode"] = -1
         self.game: Game | None = None
-        """The game at a lone table, which it shares."""
+        """With a single table, a `Game` that shares its memory."""
         self.replaces = choose("illegal_action", illegal_action, ("raise", "random")) == "random"
         self._warned = False
 
@@ -113,7 +116,7 @@ class Episodes(OwnsArrays):
             self.game._tables = self.tables
 
     def renewed(self, seed: int | None, options: Options) -> Self:
-        """A copy in which every table has begun its next episode, so that a bad reset changes nothing."""
+        """Return a copy with a new episode at every table, so that a failed reset changes nothing."""
         chosen = self._checked(options)
         fresh = copy.copy(self)
         fresh.tables, fresh.game = new_tables(len(self.rows)), None
@@ -134,7 +137,7 @@ class Episodes(OwnsArrays):
         return fresh
 
     def start_next(self) -> None:
-        """At a lone table, `renewed(None, None)` in place: that can't fail. The last game stays as it is."""
+        """A faster `renewed(None, None)` for a single table, in place. The last `game` stays as it is."""
         self.tables = new_tables(1)
         direct(_kernels.start)(self.tables, self.book, self.statuses, self.plans, self.rows)
         self.game = Game._at(self.rules, self.tables)
@@ -177,24 +180,27 @@ class Episodes(OwnsArrays):
         return games
 
     def start(self, rows: Ints) -> None:
+        """Begin the next episode at `rows`, in place."""
         _kernels.start(self.tables, self.book, self.statuses, self.plans, rows)
         if self.game is not None:
             self.game._history = ()
 
-    def play(self, rows: Ints, actions: Ints, *shown: NDArray[Any]) -> Ints:
-        """Take legal actions of the game. Returns the rows whose hands they end, for `end_hands`.
+    def play(self, rows: Ints, actions: Ints, *outputs: NDArray[Any]) -> Ints:
+        """Take legal actions of the game, and return the rows whose hands they end, for `end_hands`.
 
-        At the others it fills in any `shown` seats, observations and masks, for the `flat` encoding.
+        `outputs` may be the batch's seats, observations and masks. Those of the other rows are then written
+        in the same pass, in the `flat` encoding.
         """
         ended, state = np.empty(len(rows), np.int64), (self.tables, self.book, self.statuses)
-        if not shown:
+        if not outputs:
             return ended[: _kernels.play(*state, rows, actions, ended)]
         layout = self.encoding.layout._starts, self.encoding.scale
         return ended[
-            : direct(_kernels.play_and_show, self.dtype)(*state, *layout, rows, actions, ended, *shown)
+            : direct(_kernels.play_and_observe, self.dtype)(*state, *layout, rows, actions, ended, *outputs)
         ]
 
     def note_turns(self, rows: Ints) -> None:
+        """Update `statuses` after something else has changed `tables[rows]`."""
         _kernels.note_turns(self.tables, self.book, self.statuses, rows)
 
     def end_hands(self, rows: Ints, rewards: NDArray[Any]) -> NDArray[np.bool_]:
@@ -218,15 +224,16 @@ class Episodes(OwnsArrays):
         return values
 
     def view(self, row: int) -> View:
-        """The view of the seat to act."""
+        """Return the view of the seat to act."""
         return View(self.rules, self.tables[row : row + 1], self.tables["turn"].item(row))
 
     def refusal(self, row: int, action: Any) -> IllegalAction:
+        """Build the error for an illegal action, given in the encoding's numbering."""
         error = self.encoding._refusal(self.view(row), action)
         return IllegalAction(f"Table {row}: {error}") if len(self.rows) > 1 else error
 
     def number(self, row: int, action: Any) -> int:
-        """An action as an int, if it is in the action space at all."""
+        """Return an action as an int, or raise `IllegalAction` if it is outside the action space."""
         try:
             number = action_number(action)
         except IllegalAction:
@@ -236,7 +243,7 @@ class Episodes(OwnsArrays):
         return number
 
     def numbers(self, actions: ArrayLike) -> NDArray[np.integer[Any]]:
-        """(N,) actions as integers, if they all are."""
+        """Return (N,) actions as an integer array, or raise `IllegalAction` if they aren't integers."""
         try:
             given = np.asarray(actions)
         except ValueError:
@@ -253,8 +260,8 @@ class Episodes(OwnsArrays):
             self.number(fraction, given.item(fraction))
         return np.array([self.number(*each) for each in enumerate(np.asarray(actions, object))])
 
-    def stand_in(self, row: int, action: Any) -> int:
-        """The game's action to play for an illegal one, if the settings allow that."""
+    def replacement(self, row: int, action: Any) -> int:
+        """Return a random action of the game for an illegal one, or raise if the settings say so."""
         self.number(row, action)
         if not self.replaces:
             raise self.refusal(row, action)
@@ -268,5 +275,6 @@ class Episodes(OwnsArrays):
         return stand_in(self.tables, self.book, row)
 
     def state(self, seats: Any = None) -> NDArray[Any]:
+        """Return (N, S) full states, from the point of view of (N,) `seats` or of seat 0."""
         seats = np.zeros_like(self.rows) if seats is None else seats
         return self.state_encoding.encode_batch(self.tables, self.rows, seats, self.dtype)[0]

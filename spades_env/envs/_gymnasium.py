@@ -11,7 +11,9 @@ from spades_env.rules import Rules
 from spades_env.seating import Mix
 
 
-class OneSeatForm:
+class GymnasiumMixin:
+    """The seeding, `spec` and opponents of an environment that wraps a `OneSeatBatch`."""
+
     _core: OneSeatBatch
     _spec: EnvSpec | None = None
     _np_random: Any
@@ -24,7 +26,7 @@ class OneSeatForm:
 
     @property
     def spec(self) -> EnvSpec | None:
-        """With any `Rules` as a dict of its fields, which `to_json` can write."""
+        """Gymnasium's `EnvSpec`. A `Rules` in it is stored as a dict, so that `to_json` can write it."""
         return self._spec
 
     @spec.setter
@@ -35,9 +37,14 @@ class OneSeatForm:
 
     @property
     def agent_names(self) -> list[str]:
-        """What the numbers in `info["opponent"]` and `info["partner"]` stand for. It only ever grows."""
+        """The names that `info["opponent"]` and `info["partner"]` index. The list only ever grows."""
         return list(self._core.agent_names)
 
     def set_opponents(self, opponents: Mix, partner: Mix = None) -> None:
-        """Change the mix, and the partner if one is given, from each table's next episode on."""
+        """Change the seated agents, from each table's next episode on.
+
+        Args:
+            opponents: An agent, a list of agents, or `{agent: weight}`.
+            partner: The same for the partner. By default it stays as it is.
+        """
         self._core.set_opponents(opponents, partner)

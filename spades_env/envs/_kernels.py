@@ -13,7 +13,7 @@ from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.legal import legal
 from spades_env.engine.memory import fetch_ahead
 from spades_env.engine.rng import derive, pick
-from spades_env.engine.score import charged_points
+from spades_env.engine.score import POINTS_PER_REWARD, charged_points
 from spades_env.engine.step import step
 from spades_env.engine.table import (
     MAX_SEATS,
@@ -27,9 +27,12 @@ from spades_env.engine.table import (
 )
 
 WIN, MARGIN, POINTS, CUSTOM = range(4)
-POINTS_PER_REWARD = 100
 RUNNING, TERMINATED, TRUNCATED = range(3)
-_SCORES, _BAGS, _RANDOM_ACTIONS = -4, -3, -1  # labels that no hand or table has
+_SCORES, _BAGS, _RANDOM_ACTIONS = (
+    -4,
+    -3,
+    -1,
+)  # labels for `derive`, which no hand's or table's number can equal
 
 PLAN = np.dtype(
     [
@@ -53,7 +56,7 @@ STATUS = np.dtype(
 )
 Flags: TypeAlias = NDArray[np.bool_]
 Plans: TypeAlias = NDArray[Any]
-"""(1,) PLAN records: how episodes start, end and pay."""
+"""(1,) PLAN records, which are the settings that kernels need to start, end and reward episodes."""
 Statuses: TypeAlias = NDArray[Any]
 """(N,) STATUS records, one beside each table."""
 
@@ -108,7 +111,7 @@ def next_illegal(statuses: Statuses, rows: Ints, actions: Ints, begin: int) -> i
 
 @kernel
 def random_actions(statuses: Statuses, plans: Plans, draw: int, rows: Ints, actions: Ints) -> None:
-    """Write to (N,) `actions`, at `rows`."""
+    """Write a random legal action for each of `rows` to (N,) `actions`. `draw` counts the calls."""
     key, first_table = derive(derive(plans[0].seed, _RANDOM_ACTIONS), draw), plans[0].first_table
     for row in rows:
         choices, bits = statuses[row].choices, derive(key, first_table + row)
@@ -119,7 +122,7 @@ def random_actions(statuses: Statuses, plans: Plans, draw: int, rows: Ints, acti
 def clear(
     begin: int, end: int, rewards: NDArray[Any], terminated: Flags, truncated: Flags, illegal: Flags
 ) -> None:
-    """Zero those rows of a `Timestep`'s results."""
+    """Zero a `Timestep`'s rewards and flags, in the rows from `begin` to `end`."""
     for array in (terminated[begin:end], truncated[begin:end], illegal[begin:end]):
         for place in range(array.size):
             array[place] = False
@@ -143,7 +146,7 @@ def play(tables: Tables, rules: Rulebooks, statuses: Statuses, rows: Ints, actio
 
 
 @kernel
-def play_and_show(
+def play_and_observe(
     tables: Tables,
     rules: Rulebooks,
     statuses: Statuses,
@@ -156,10 +159,10 @@ def play_and_show(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> int:
-    """`play`, which also writes the `flat` view of each table's next seat while the table is at hand.
+    """Like `play`, and also write each table's next `flat` observation while the table is in the cache.
 
-    The outputs are by row of the whole batch. Those of a hand that ended are left as they were.
-    With no `actions`, the tables are only shown.
+    The outputs are indexed by row of the whole batch. Those of a hand that ended are left as they were. With
+    no `actions`, the tables are only observed.
     """
     spare, book, found = stack(MAX_SIZE, np.int8), rules[0], 0
     for index in range(len(rows)):

@@ -16,8 +16,8 @@ from spades_env.engine.table import BID, BLIND, PLAY, Ints, Rulebook, Rulebooks,
 from spades_env.envs._episodes import Episodes
 from spades_env.envs._kernels import RUNNING
 
-_MOST_HANDS = 30
-_POINTS_A_TRICK = 8  # about what a team makes, with its sets and bags
+_MAX_HANDS = 30
+_POINTS_PER_TRICK = 8  # about what a team makes, with its sets and bags
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, are evenly spread however many are taken
 
 
@@ -30,8 +30,8 @@ def stagger(
     """
     rules, tables, plan = episodes.rules, episodes.tables, episodes.plans[0]
     length = rules.players * (rules.hand_size * (1 + rules.has_draw) + 1)
-    usual_hands = math.ceil(rules.target * rules.teams / (_POINTS_A_TRICK * rules.hand_size))
-    hands = min(usual_hands, rules.max_hands or _MOST_HANDS, plan["truncate_after"], _MOST_HANDS)
+    usual_hands = math.ceil(rules.target * rules.teams / (_POINTS_PER_TRICK * rules.hand_size))
+    hands = min(usual_hands, rules.max_hands or _MAX_HANDS, plan["truncate_after"], _MAX_HANDS)
     numbers = episodes.rows + (plan["first_table"] % 2**40 + plan["seed"] % 2**20)
     # A whole stride repeats exactly from table to table, so the processor can predict the kernels' branches.
     stride = next(each for each in itertools.count(int(_GOLDEN * length)) if math.gcd(each, length) == 1)
@@ -48,18 +48,18 @@ def stagger(
         )
         rows = rows[tables["hands"][rows] * length + moves < goals[rows]]
         actions = np.empty(len(rows), np.int64)
-        _open(tables, episodes.book, rows, actions)
+        _opening_actions(tables, episodes.book, rows, actions)
         advance(rows, actions)
 
 
 @kernel
-def _open(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints) -> None:
+def _opening_actions(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints) -> None:
     for index in range(len(rows)):
-        actions[index] = _plain_action(tables[rows[index]], rules[0])
+        actions[index] = _simple_action(tables[rows[index]], rules[0])
 
 
 @inner
-def _plain_action(table: Table, rules: Rulebook) -> int:
+def _simple_action(table: Table, rules: Rulebook) -> int:
     """Bid a fair share, and more with more trumps. Beat the other side cheaply, or else play low."""
     first, choices = legal(table, rules)
     if table.phase == BID:

@@ -1,4 +1,4 @@
-"""Writing observations that are too many for the cache, a quarter faster than plain stores would."""
+"""Writing batches too large for the cache with non-temporal stores, which are a quarter faster there."""
 
 from typing import Any
 
@@ -11,8 +11,8 @@ from spades_env.engine.jit import kernel
 from spades_env.engine.memory import CACHE_LINE, fence, stream_line
 from spades_env.engine.table import Ints, Tables
 
-WORTH_STREAMING = 8 << 20
-"""Bytes of observations in a whole batch."""
+MIN_BYTES = 8 << 20
+"""The size of a whole batch's observations from which streaming them is faster."""
 _STAGE_BYTES = 5 << 18
 
 

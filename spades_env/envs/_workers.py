@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.engine.table import Ints
-from spades_env.envs import _crew
+from spades_env.envs import _work_stealing
 from spades_env.envs._episodes import Episodes
 
 MAX_THREADS = 256
@@ -32,13 +32,13 @@ class Workers:
         self._pool: ThreadPoolExecutor | None = None
         self._process = 0
         self.count = count
-        self._mailbox, self._ended = _crew.new_mailbox(size), np.empty(size, np.int64)
+        self._mailbox, self._ended = _work_stealing.new_mailbox(size), np.empty(size, np.int64)
         self._helpers: dict[int, Future[int]] = {}
-        self.one_at_a_time = threading.Lock()
+        self.agent_lock = threading.Lock()
         """Held around agents, which needn't be thread-safe."""
 
     def run(self, job: Callable[[slice], T]) -> list[T]:
-        """The job's result for each block of tables, in order."""
+        """Call `job` with each block's slice of the tables, on the threads. Returns its results in order."""
         if len(self._shares) == 1:
             return list(map(job, self._shares[0]))
         pool = self._own_pool()
@@ -51,18 +51,18 @@ class Workers:
             wait(running)
             raise
 
-    def play_and_show(self, episodes: Episodes, actions: Ints, *shown: NDArray[Any]) -> Ints:
-        """`Episodes.play` at every table, by all the threads."""
+    def play_and_observe(self, episodes: Episodes, actions: Ints, *outputs: NDArray[Any]) -> Ints:
+        """`Episodes.play` at every table, with `outputs`, shared among all the threads."""
         pool, encoding = self._own_pool(), episodes.encoding
         job: tuple[Any, ...] = (
-            *(self.count, self._mailbox.item(_crew.DISMISSALS), episodes.tables, episodes.book),
+            *(self.count, self._mailbox.item(_work_stealing.DISMISSALS), episodes.tables, episodes.book),
             *(episodes.statuses, encoding.layout._starts, encoding.scale, episodes.rows),
-            *(actions, self._ended, *shown),
+            *(actions, self._ended, *outputs),
         )
         for thread in range(1, self.count):
             if thread not in self._helpers or self._helpers[thread].done():
-                self._helpers[thread] = pool.submit(_crew.take_part, self._mailbox, thread, *job)
-        return self._ended[: _crew.take_part(self._mailbox, 0, *job)]
+                self._helpers[thread] = pool.submit(_work_stealing.take_part, self._mailbox, thread, *job)
+        return self._ended[: _work_stealing.take_part(self._mailbox, 0, *job)]
 
     def _own_pool(self) -> ThreadPoolExecutor:
         if self._pool is None or self._process != os.getpid():
@@ -70,10 +70,11 @@ class Workers:
         return self._pool
 
     def _dismiss_helpers(self) -> None:
-        self._mailbox[_crew.DISMISSALS] += 1
+        self._mailbox[_work_stealing.DISMISSALS] += 1
         self._helpers = {}
 
     def close(self) -> None:
+        """Stop the threads. They start again if they are needed."""
         self._dismiss_helpers()
         if self._pool is not None and self._process == os.getpid():
             self._pool.shutdown()

@@ -19,13 +19,13 @@ from spades_env.rules import RulesLike
 
 
 class SpadesAECEnv(AECEnv):  # type: ignore[misc]
-    """Agent `player_s` plays seat `s`. It checks the order of calls itself, and needs no wrappers.
+    """The PettingZoo AEC environment, in which agent `player_s` plays seat `s`.
 
-    `settings` are those of every environment: episode, reward, encoding, dtype, illegal_action,
-    truncate_after, scores and bags.
+    It checks the order of calls itself, and needs no wrappers. See `spades_env.env` for the arguments.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"name": "spades_v0", "is_parallelizable": False, **RENDERING}
+    """PettingZoo's metadata, with the environment's name and render modes."""
 
     def __init__(
         self, rules: RulesLike = "standard", *, render_mode: str | None = None, **settings: Any
@@ -45,17 +45,19 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         self.action_spaces: dict[str, Any] = {agent: spaces.Discrete(actions) for agent in self._seats}
         self.state_space = episodes.state_encoding.space(episodes.dtype)
         self.state_layout = episodes.state_encoding.layout
-        self._over = self._paid = False
+        self._over = self._has_rewards = False
 
     def observation_space(self, agent: str) -> spaces.Dict:
+        """Return an agent's `Dict` space, which has `observation` and `action_mask`."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> "spaces.Discrete[Any]":
+        """Return an agent's `Discrete` space of the encoding's actions."""
         return self.action_spaces[agent]
 
     @property
     def game(self) -> Game:
-        """The live game, hidden cards and all. Step a `copy()` of it, never the game itself."""
+        """The live `Game`, hidden cards included. Step a `copy()` of it, never the game itself."""
         return self._started()
 
     def _started(self) -> Game:
@@ -64,6 +66,13 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         return self._episodes.game
 
     def reset(self, seed: int | None = None, options: Options = None) -> None:
+        """Start an episode.
+
+        Args:
+            seed: Start from episode 0 of this seed. By default, go on to the next episode.
+            options: How this episode starts. The keys `deal`, `dealer`, `scores` and `bags` are as for
+                `Game`. Or else `game` is an unfinished `Game` to start from.
+        """
         if seed is None and options is None:
             self._episodes.start_next()
         else:
@@ -74,14 +83,16 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos = {agent: {"illegal_action": False} for agent in self.agents}
-        self._over = self._paid = False
+        self._over = self._has_rewards = False
         self._pass_turn(self._episodes.tables["turn"].item())
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterable[str]:
+        """Iterate over the agents to act, until the episode is over or for `max_iter` turns."""
         self._started()
         return super().agent_iter(max_iter)
 
     def observe(self, agent: str) -> dict[str, NDArray[Any]]:
+        """Return a dict of an agent's (D,) `observation` and (A,) `action_mask`, which is 0 off turn."""
         episodes, encoding, seats = self._episodes, self.encoding, self._seats.get(agent)
         if seats is None:
             raise unknown("agent", agent, self.possible_agents)
@@ -98,11 +109,20 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         return {"observation": observations[0], "action_mask": masks[0]}
 
     def state(self) -> NDArray[Any]:
-        """Everything, hidden cards too, counting seats from seat 0."""
+        """Return the (S,) full state for a critic, hidden cards included, from seat 0's point of view."""
         self._started()
         return self._episodes.state()[0]
 
     def step(self, action: Any) -> None:
+        """Take an action for `agent_selection`, and pass the turn on.
+
+        Args:
+            action: A number in the encoding's numbering. Once the episode is over, each agent steps with
+                None.
+
+        Raises:
+            IllegalAction: The action is out of range, or is masked and `illegal_action` is `"raise"`.
+        """
         if not self.agents:
             raise InputError("Call reset() first: no episode is running.")
         # A wrapper may end the episode from outside, as a time limit does.
@@ -124,14 +144,14 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         outcome = direct(single.try_step)(episodes.tables, episodes.book, move)
         illegal = outcome == single.REFUSED
         if illegal:
-            outcome = single.try_step(episodes.tables, episodes.book, episodes.stand_in(0, action))
+            outcome = single.try_step(episodes.tables, episodes.book, episodes.replacement(0, action))
         self.infos[agent] = {"illegal_action": illegal}
         self._cumulative_rewards[agent] = 0.0
         if outcome == single.HAND_OVER:
             self._end_hand()
             outcome = episodes.tables["turn"].item()
-        elif self._paid:
-            self.rewards, self._paid = dict.fromkeys(self.agents, 0.0), False
+        elif self._has_rewards:
+            self.rewards, self._has_rewards = dict.fromkeys(self.agents, 0.0), False
         self._pass_turn(outcome)
 
     def _end_hand(self) -> None:
@@ -139,7 +159,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         agents, self.agents = self.agents, []  # stays so if a user's reward function raises
         episodes.end_hands(episodes.rows, rewards)
         self.agents = agents
-        self.rewards, self._paid = dict(zip(self.agents, rewards[0].tolist(), strict=True)), True
+        self.rewards, self._has_rewards = dict(zip(self.agents, rewards[0].tolist(), strict=True)), True
         self._accumulate_rewards()
         outcome = episodes.statuses["outcome"].item()
         self.terminations = dict.fromkeys(self.agents, outcome == TERMINATED)
@@ -152,16 +172,46 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
             self.render()
 
     def render(self) -> Any:
+        """Return text for the mode `"ansi"` or an image for `"rgb_array"`. `"human"` prints the table."""
         return self._screen.render(self.game)
 
     def close(self) -> None:
-        """No render mode opens a window, so there is nothing to release."""
+        """Do nothing. No render mode opens a window, so there is nothing to release."""
 
 
 def masked_space(observation: spaces.Box, actions: int) -> spaces.Dict:
+    """Return PettingZoo's usual space, a `Dict` of `observation` and an `action_mask` of this length."""
     return spaces.Dict({"observation": observation, "action_mask": spaces.Box(0, 1, (actions,), np.int8)})
 
 
 def env(rules: RulesLike = "standard", **settings: Any) -> SpadesAECEnv:
-    """The PettingZoo AEC environment."""
+    """Make the PettingZoo AEC environment.
+
+    All the other environments take these settings too.
+
+    Args:
+        rules: A `Rules`, a dict of its fields, a preset name or the path of a TOML file.
+        **settings: Any of the keywords below.
+
+    Keyword Args:
+        episode: `"game"`, the default, plays until a team wins. `"hand"` plays one deal.
+        reward: `"win"` pays +1 to the winners and shares -1 among the other teams, and is the default for
+            games. `"margin"` pays a team's points less the others' mean, over 100, after each hand, and is
+            the default for hands. `"points"` pays its own points over 100. A function is given each
+            `FinishedHand`, and returns a number for each team.
+        encoding: Anything that `as_encoding` takes. The default is `"flat"`.
+        dtype: `"float32"`, the default, or `"int8"` for the same observations unscaled.
+        illegal_action: `"raise"`, the default, or `"random"` to play a random legal action instead.
+        truncate_after: The number of hands after which a game is truncated, by default 100. None never
+            truncates.
+        scores: Each team's score at the start of every episode, or `"random"`.
+        bags: Each team's bags at the start of every episode, or `"random"`.
+        render_mode: `"ansi"`, `"rgb_array"`, `"human"` or None. `BatchEnv` doesn't take it.
+
+    Returns:
+        A `SpadesAECEnv`. Call `reset` on it first.
+
+    Raises:
+        InputError: A setting is unknown or invalid.
+    """
     return SpadesAECEnv(rules, **settings)

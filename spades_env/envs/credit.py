@@ -9,19 +9,26 @@ from spades_env.errors import InputError
 
 
 class Credit(NamedTuple):
-    """A rollout of T steps at N tables, as each seat lived it. Every array is (T, N)."""
+    """A rollout of T steps at N tables, with rewards assigned to actions. See `credit_rewards`."""
 
     reward: NDArray[np.float32]
-    """All that the acting seat got from this action until its next, or until the episode ended."""
+    """(T, N) sums of what the acting seat got from this action until its next, or the episode's end."""
     next_step: NDArray[np.int64]
-    """When that seat next acted in the same episode; -1 if it didn't within the rollout."""
+    """(T, N) steps at which that seat next acted in the same episode, or -1 if it didn't."""
     complete: NDArray[np.bool_]
-    """False if the rollout stopped before the seat's next turn and the episode's end. Leave those out."""
+    """(T, N) bool, false where the rollout stopped before the seat's next turn or the episode's end."""
 
     def advantages(self, values: ArrayLike, gamma: float = 1.0, lam: float = 0.95) -> NDArray[np.float32]:
-        """GAE along each seat's own decisions, from (T, N) values for the seat that acted.
+        """Compute generalised advantage estimates (GAE) along each seat's own decisions.
 
-        An action that isn't `complete` gets 0: its value only bootstraps the same seat's earlier ones.
+        Args:
+            values: (T, N) value estimates, each for the seat that acted at that step.
+            gamma: The discount from one of a seat's decisions to its next.
+            lam: GAE's λ.
+
+        Returns:
+            (T, N) float32 advantages. An action that isn't `complete` gets 0 and should be left out of the
+            loss. Its value only bootstraps the same seat's earlier actions.
         """
         value = np.asarray(values, np.float32)
         if value.shape != self.reward.shape:
@@ -38,10 +45,18 @@ class Credit(NamedTuple):
 
 
 def credit_rewards(seats: ArrayLike, rewards: ArrayLike, done: ArrayLike) -> Credit:
-    """Credit every reward to the last action of the seat that got it, within the same episode.
+    """Assign each reward of a `BatchEnv` rollout to the latest action of the seat that got it.
 
-    `seats[t]` (T, N) is `seat` from before step t. `rewards[t]` (T, N, seats) and `done[t]` (T, N), which is
-    `terminated | truncated`, are what that step returned.
+    Rewards arrive when a hand ends, which for most seats is during another seat's action. Nothing is carried
+    across the end of an episode, and a truncation counts as an end.
+
+    Args:
+        seats: (T, N), the `Timestep.seat` from before each step.
+        rewards: (T, N, seats), the `Timestep.rewards` that each step returned.
+        done: (T, N), the `terminated | truncated` that each step returned.
+
+    Returns:
+        The reward for each action, and the links between each seat's decisions.
     """
     acting, paid, ended = np.asarray(seats), np.asarray(rewards, np.float32), np.asarray(done, bool)
     if paid.ndim != 3 or not acting.shape == ended.shape == paid.shape[:2]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_env.envs._episodes import check_settings
-from spades_env.envs._gymnasium import OneSeatForm
+from spades_env.envs._gymnasium import GymnasiumMixin
 from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 from spades_env.envs.rendering import RENDERING, Screen
@@ -16,13 +16,24 @@ from spades_env.game import Game
 from spades_env.seating import Mix
 
 
-class SpadesEnv(OneSeatForm, gymnasium.Env[NDArray[Any], Any]):
-    """The class behind `gymnasium.make`, which alone takes agents by name. Here they are objects.
+class SpadesEnv(GymnasiumMixin, gymnasium.Env[NDArray[Any], Any]):
+    """The Gymnasium environment, in which one learner plays among agents.
 
-    The mask is `info["action_mask"]`, and `action_masks()`.
+    `gymnasium.make("spades_env:Spades-v0")` makes a subclass that also takes agents by name, with
+    `"heuristic"` as the default for both. This class takes only agent objects.
+
+    Args:
+        opponents: An agent, a list of agents, or `{agent: weight}`. One is drawn for each opposing team in
+            every episode.
+        partner: The same for the partner, or `"self"` for the learner to act for all its team's seats.
+        render_mode: `"ansi"`, `"rgb_array"`, `"human"` or None.
+        illegal_action: `"random"` plays a random legal action instead of a masked one. `"raise"` raises.
+        **settings: The learner's `seat`, by default 0; `skip_forced`, as for `BatchEnv`; and `rules` and the
+            other settings of `spades_env.env`.
     """
 
     metadata = RENDERING
+    """Gymnasium's metadata, with the render modes."""
 
     def __init__(
         self,
@@ -46,7 +57,7 @@ class SpadesEnv(OneSeatForm, gymnasium.Env[NDArray[Any], Any]):
 
     @property
     def game(self) -> Game:
-        """The live game, hidden cards and all. Step a `copy()` of it, never the game itself."""
+        """The live `Game`, hidden cards included. Step a `copy()` of it, never the game itself."""
         game = self._core.batch._running().game
         assert game is not None
         return game
@@ -54,11 +65,32 @@ class SpadesEnv(OneSeatForm, gymnasium.Env[NDArray[Any], Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Start an episode, and let the agents play until it is the learner's turn.
+
+        Args:
+            seed: Start from episode 0 of this seed. By default, go on to the next episode.
+            options: As for `SpadesAECEnv.reset`.
+
+        Returns:
+            The (D,) observation and an info. The info has `action_mask`, the `seat` to act, `illegal_action`,
+            and the `opponent` and `partner` that were drawn, as indices into `agent_names`.
+        """
         step = self._core.reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))
         return step.observation[0], self._info(step)
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        """Take the learner's action, and let the agents play until its next turn.
+
+        Args:
+            action: A number in the encoding's numbering.
+
+        Returns:
+            The observation, the reward, terminated, truncated, and an info like that of `reset`.
+
+        Raises:
+            IllegalAction: The action is out of range, or is masked and `illegal_action` is `"raise"`.
+        """
         if self._over:
             raise InputError("Call reset() first: the episode is over.")
         step = self._core.step([self._core.batch._running().number(0, action)])
@@ -74,12 +106,13 @@ class SpadesEnv(OneSeatForm, gymnasium.Env[NDArray[Any], Any]):
         return info | {name: names.item() for name, names in self._core.company.items()}
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """(A,), all False once the episode is over."""
+        """Return the (A,) bool mask of legal actions, for MaskablePPO. After the end it is all False."""
         return self._core.action_masks()[0] & (not self._over)
 
     def state(self) -> NDArray[Any]:
-        """Everything, hidden cards too, counting seats from the learner's."""
+        """Return the (S,) full state for a critic, hidden cards included, from the learner's seat."""
         return self._core.state()[0]
 
     def render(self) -> Any:
+        """Return text for the mode `"ansi"` or an image for `"rgb_array"`. `"human"` prints the table."""
         return self._screen.render(self.game)

@@ -10,16 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 from spades_env.agent import Agent, describe_agent
 from spades_env.engine.table import Ints
 from spades_env.envs._episodes import Options, check_settings
-from spades_env.envs.batch import BatchEnv, Timestep
+from spades_env.envs.batch import BatchEnv
+from spades_env.envs.timestep import Timestep
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import RulesLike, as_rules
 from spades_env.seating import Mix, Seats, weighted
 
-ONE_BY_ONE = 'For separate environments, pass vectorization_mode="sync" to make_vec.'
+USE_SYNC_MODE = 'For separate environments, pass vectorization_mode="sync" to make_vec.'
 
 
 class SeatStep(NamedTuple):
-    """A `Timestep` with the learner's reward alone. The arrays are new every time."""
+    """A `Timestep` with (N,) rewards for the learner alone. Its arrays are new at every step."""
 
     observation: NDArray[Any]
     action_mask: NDArray[np.int8]
@@ -32,11 +33,15 @@ class SeatStep(NamedTuple):
 
 
 class OneSeatBatch:
-    """The learner sits at `seat` of N tables, and with `partner="self"` in its partners' seats too.
+    """A `BatchEnv` in which the learner plays `seat`, and with `partner="self"` its partners' seats too.
 
-    `opponents` and `partner` are each an agent, a list of agents, or weights as `{agent: weight}` or pairs.
-    Each opposing team and the partner are drawn afresh for every episode. `settings` go to `BatchEnv`.
-    That is `batch`, which has `actions_of(teacher)`, `final_games()` and `game(row)`.
+    Args:
+        num_envs: The number of tables, N.
+        opponents: A mix of agents, drawn from for each opposing team in every episode.
+        partner: A mix of agents, or `"self"`.
+        rules: The rules.
+        seat: The learner's seat.
+        **settings: Passed to the `BatchEnv`, which is the attribute `batch`.
     """
 
     def __init__(
@@ -60,13 +65,18 @@ class OneSeatBatch:
         self.action_space: spaces.Discrete[Any] = spaces.Discrete(self.encoding.num_actions)
         self._masks = np.zeros((self.num_envs, self.encoding.num_actions), bool)
         self.agent_names = ["self"]
-        self._numbers: list[tuple[Agent | None, int]] = []  # the agents in the mixes, and their names' places
+        self._name_index = np.zeros(1, np.int64)  # from numbers in `Seating.roster` to `agent_names`
+        self._roles = [
+            (role, (self.seat + steps) % self.rules.players)
+            for role, steps in (("opponent", 1), ("partner", self.rules.teams))
+        ]
+        self.first_seat = self.batch._stepper.seating.free[0]
+        """The lowest of the learner's seats. An episode's final observation is this seat's."""
         self._opponents = opponents
         self.company: dict[str, Ints] = {}
-        """Under `opponent` and `partner`, (N,) places in `agent_names` of those drawn for these episodes."""
+        """For `opponent` and `partner`, (N,) indices into `agent_names` of those now seated."""
         self.earlier_company = self.company
         """The same before the latest step, and so for the episodes that it ended."""
-        self._resting = np.zeros(0, np.int64)
 
     def _seats(self, opponents: Mix, partner: Mix) -> Seats:
         teams = [tuple(range(team, self.rules.players, self.rules.teams)) for team in range(self.rules.teams)]
@@ -79,71 +89,63 @@ class OneSeatBatch:
     def set_opponents(
         self, opponents: Mix, partner: Mix = None, name_of: Callable[[Agent], str | None] | None = None
     ) -> None:
-        """Change the mix, and the partner if one is given, from each table's next episode on."""
+        """Change the mixes from each table's next episode on. For `name_of`, see `name_agents`."""
         partner = self._partner if partner is None else partner
         self.batch.set_agents(self._seats(opponents, partner))
         self._opponents, self._partner = opponents, partner
         self.name_agents(name_of or (lambda _: None))
 
     def reset(self, seed: int | None = None, options: Options = None) -> SeatStep:
-        if isinstance(seed, list | tuple) or "reset_mask" in (
-            options if isinstance(options, Mapping) else ()
-        ):
-            raise InputError(f"These tables share one seed, and are reset together. {ONE_BY_ONE}")
+        """Start an episode at every table, as `BatchEnv.reset` does."""
+        if isinstance(seed, list | tuple) or (isinstance(options, Mapping) and "reset_mask" in options):
+            raise InputError(f"These tables share one seed, and are reset together. {USE_SYNC_MODE}")
         step = self.batch.reset(seed, options)
-        self.company = {name: np.zeros(self.num_envs, np.int64) for name in ("opponent", "partner")}
-        self._resting = self._resting[:0]
-        self.name_agents(lambda _: None)
-        self._name_company(np.arange(self.num_envs))
-        return self._narrow(step)
+        if len(self._name_index) == 1:  # nobody has called `name_agents`
+            self.name_agents(lambda _: None)
+        return self._for_learner(step)
 
     def step(self, actions: ArrayLike) -> SeatStep:
+        """Take the learner's (N,) actions, as `BatchEnv.step` does."""
         step, self.earlier_company = self.batch.step(actions), self.company
-        started = (step.terminated | step.truncated).nonzero()[0]
-        if not self.batch._same_step:
-            started, self._resting = self._resting, started
-        if len(started):
-            self._name_company(started)
-        return self._narrow(step)
+        return self._for_learner(step)
 
     def name_agents(self, name_of: Callable[[Agent], str | None]) -> None:
-        """Give the agents of the mixes the names that this function has for them."""
-        known, self._numbers = self._numbers, [(None, 0)]
-        for agent, _ in weighted(self._opponents) + (
-            [] if is_self(self._partner) else weighted(self._partner)
-        ):
-            earlier = (self.agent_names[number] for each, number in known if each is agent)
-            name = name_of(agent) or next(earlier, None) or describe_agent(agent)
+        """Add the mixes' agents to `agent_names`, by `name_of`, an earlier name, or their `repr`."""
+        roster = self.batch._stepper.seating.roster
+        number_of = {id(agent): number for number, agent in enumerate(roster)}
+        self._name_index = np.pad(self._name_index, (0, len(roster) - len(self._name_index)))
+        partners = [] if is_self(self._partner) else weighted(self._partner)
+        for agent, _ in weighted(self._opponents) + partners:
+            number = number_of.get(id(agent))  # None for the partner of a seat that plays alone
+            index = self._name_index[number] if number else 0
+            name = name_of(agent) or (self.agent_names[index] if index else describe_agent(agent))
             self.agent_names += [name] * (name not in self.agent_names)
-            self._numbers.append((agent, self.agent_names.index(name)))
-
-    def _name_company(self, rows: Ints) -> None:
-        numbers = {id(agent): number for agent, number in self._numbers}
-        self.company = {role: places.copy() for role, places in self.company.items()}
-        for role, steps in ("opponent", 1), ("partner", self.rules.teams):
-            drawn = self.batch._driver.drawn[rows, (self.seat + steps) % self.rules.players]
-            self.company[role][rows] = [numbers[id(agent)] for agent in drawn]
+            if number:
+                self._name_index[number] = self.agent_names.index(name)
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """(N, A), for the latest observations."""
+        """Return the (N, A) bool masks of the latest observations."""
         self.batch._running()
         return self._masks.copy()
 
     def final_observations(self) -> NDArray[Any]:
-        """(K, D): what the learner's first seat saw last, in the K episodes that the latest step ended."""
-        return self.batch.final_observations(self.batch._seating.free[0])
+        """Return the (K, D) last observations of the K episodes that the latest step ended."""
+        return self.batch.final_observations(self.first_seat)
 
     def state(self) -> NDArray[Any]:
-        """(N, S): everything, hidden cards too, counting seats from `seat`."""
+        """Return (N, S) full states, hidden cards included, from the point of view of `seat`."""
         return self.batch.state(np.full(self.num_envs, self.seat))
 
     def close(self) -> None:
+        """Stop the batch's threads."""
         self.batch.close()
 
-    def _narrow(self, step: Timestep) -> SeatStep:
-        self._masks = step.action_mask.astype(bool)
+    def _for_learner(self, step: Timestep) -> SeatStep:
+        self._masks, drawn = step.action_mask.astype(bool), self.batch._stepper.seating.drawn
+        self.company = {role: self._name_index[drawn[seat]] for role, seat in self._roles}
         return SeatStep(*step[:3], step.rewards[:, self.seat].copy(), *step[4:])
 
 
 def is_self(partner: Mix) -> bool:
+    """Whether a `partner` setting says that the learner plays its partners' seats too."""
     return isinstance(partner, str) and partner.strip().lower() == "self"

@@ -16,12 +16,14 @@ from spades_env.rules import RulesLike
 
 
 class SpadesParallelEnv(ParallelEnv):  # type: ignore[misc]
-    """Every seat observes at every step, and only the action of the seat on turn counts.
+    """The PettingZoo parallel environment. Every seat observes at every step, but only the seat on turn acts.
 
-    There is one more action than in the AEC form, `wait`, which is all that the other seats' masks offer.
+    There is one more action than in the AEC form, numbered `wait`, which is all that the other seats' masks
+    allow. See `spades_env.env` for the arguments.
     """
 
     metadata = SpadesAECEnv.metadata | {"is_parallelizable": True}
+    """PettingZoo's metadata, with the environment's name and render modes."""
 
     def __init__(self, rules: RulesLike = "standard", **settings: Any) -> None:
         self._aec = aec = SpadesAECEnv(rules, **settings)
@@ -39,23 +41,39 @@ class SpadesParallelEnv(ParallelEnv):  # type: ignore[misc]
         }
 
     def observation_space(self, agent: str) -> spaces.Dict:
+        """Return an agent's `Dict` space, which has `observation` and `action_mask`."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> "spaces.Discrete[Any]":
+        """Return an agent's `Discrete` space of the encoding's actions and `wait`."""
         return self.action_spaces[agent]
 
     @property
     def game(self) -> Game:
+        """The live `Game`, hidden cards included. Step a `copy()` of it, never the game itself."""
         return self._aec.game
 
     def reset(
         self, seed: int | None = None, options: Options = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Start an episode as `SpadesAECEnv.reset` does, and return observations and infos by agent."""
         self._aec.reset(seed, options)
         self.agents = list(self.possible_agents)
         return self._observations(), {agent: {"illegal_action": False} for agent in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+        """Take the action of the seat on turn.
+
+        Args:
+            actions: Actions by agent. Those of the other seats are ignored, and may be left out.
+
+        Returns:
+            Observations, rewards, terminations, truncations and infos, each by agent.
+
+        Raises:
+            IllegalAction: The seat on turn has no action, or an illegal one while `illegal_action` is
+                `"raise"`.
+        """
         aec = self._aec
         if not (self.agents and aec.agents):
             raise InputError("Call reset() first: no episode is running.")
@@ -79,15 +97,18 @@ class SpadesParallelEnv(ParallelEnv):  # type: ignore[misc]
         return seen
 
     def state(self) -> NDArray[Any]:
+        """Return the (S,) full state for a critic, hidden cards included, from seat 0's point of view."""
         return self._aec.state()
 
     def render(self) -> Any:
+        """Return text for the mode `"ansi"` or an image for `"rgb_array"`. `"human"` prints the table."""
         return self._aec.render()
 
     def close(self) -> None:
+        """Do nothing, as there is nothing to release."""
         self._aec.close()
 
 
 def parallel_env(rules: RulesLike = "standard", **settings: Any) -> SpadesParallelEnv:
-    """The PettingZoo parallel environment."""
+    """Return a `SpadesParallelEnv`, PettingZoo's parallel form. The arguments are those of `env`."""
     return SpadesParallelEnv(rules, **settings)

@@ -1,8 +1,9 @@
-"""One pass over a batch, shared with threads that wait for the next in compiled code.
+"""Stepping a batch on several threads that steal work from each other, and spin between steps.
 
-Waking a thread and handing it the GIL takes as long as stepping a thousand tables. So a helper spins for a
-moment after each step. Work goes in chunks to whoever claims them, so a step never waits for a late helper.
-Each thread begins with the same share every time, which keeps those tables in its own cache.
+Waking a thread and handing it the GIL takes as long as stepping a thousand tables, so a helper thread spins
+in compiled code for a moment after each step. Work goes in chunks to whichever thread claims them, so a step
+never waits for a late helper. Each thread begins with the same share every time, which keeps those tables in
+its own cache.
 """
 
 from typing import Any
@@ -14,10 +15,10 @@ from spades_env.encodings.write import Bytes, Floats
 from spades_env.engine.atomic import advance, array_at, pause, read
 from spades_env.engine.jit import inner, kernel
 from spades_env.engine.table import Ints, Rulebooks, Tables
-from spades_env.envs._kernels import Statuses, play_and_show
+from spades_env.envs._kernels import Statuses, play_and_observe
 
 CHUNK = 256
-_PATIENCE = 20_000  # pauses: under a millisecond
+_MAX_IDLE_SPINS = 20_000  # pauses: under a millisecond
 
 # A mailbox is rows of 8 numbers, a cache line's worth. The first is about the step, and each other a chunk.
 _ROW = 8
@@ -26,6 +27,7 @@ _CLAIMED, _FINISHED, _ENDED = range(3)  # the last step for which it was; how ma
 
 
 def new_mailbox(size: int) -> Ints:
+    """Return the shared array through which threads coordinate their work on `size` tables."""
     return np.zeros(_ROW * (1 + -(-size // CHUNK)), np.int64)
 
 
@@ -47,7 +49,7 @@ def take_part(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> int:
-    """Thread 0 does `play_and_show` for all the tables. Any other helps, until it is idle or dismissed.
+    """Thread 0 does `play_and_observe` for all the tables. Any other helps, until it is idle or dismissed.
 
     A helper's arrays only give their shapes: it works on those of the step at hand. They stay alive because
     thread 0 returns only when every chunk is finished.
@@ -59,7 +61,7 @@ def take_part(
         mailbox[_OBSERVATIONS], mailbox[_MASKS] = observations.ctypes.data, masks.ctypes.data
         advance(mailbox, _STEP, mailbox[_STEP] + 1)
     first, last = chunks * thread // threads, chunks * (thread + 1) // threads
-    while idle < _PATIENCE and read(mailbox, DISMISSALS) == dismissals:
+    while idle < _MAX_IDLE_SPINS and read(mailbox, DISMISSALS) == dismissals:
         if read(mailbox, _STEP) == step:
             idle += 1
             pause()
@@ -68,9 +70,9 @@ def take_part(
         for turn in range(chunks):
             # Its own share, and then the others' from their far ends.
             chunk = first + turn if first + turn < last else (last - 1 - turn) % chunks
-            notes, part = _ROW * (1 + chunk), slice(CHUNK * chunk, CHUNK * (chunk + 1))
-            if read(mailbox, notes + _CLAIMED) < step and advance(mailbox, notes + _CLAIMED, step):
-                mailbox[notes + _ENDED] = play_and_show(
+            record, part = _ROW * (1 + chunk), slice(CHUNK * chunk, CHUNK * (chunk + 1))
+            if read(mailbox, record + _CLAIMED) < step and advance(mailbox, record + _CLAIMED, step):
+                mailbox[record + _ENDED] = play_and_observe(
                     array_at(tables, mailbox[_TABLES]),
                     rules,
                     array_at(statuses, mailbox[_STATUSES]),
@@ -83,7 +85,7 @@ def take_part(
                     array_at(observations, mailbox[_OBSERVATIONS]),
                     array_at(masks, mailbox[_MASKS]),
                 )
-                advance(mailbox, notes + _FINISHED, step)
+                advance(mailbox, record + _FINISHED, step)
         if thread == 0:
             return _collect(mailbox, step, ended)
     return 0
@@ -94,10 +96,10 @@ def _collect(mailbox: Ints, step: int, ended: Ints) -> int:
     """Wait for every chunk, and close up the rows that they listed in `ended`."""
     found = 0
     for chunk in range(len(mailbox) // _ROW - 1):
-        notes = _ROW * (1 + chunk)
-        while read(mailbox, notes + _FINISHED) < step:
+        record = _ROW * (1 + chunk)
+        while read(mailbox, record + _FINISHED) < step:
             pause()
-        for index in range(CHUNK * chunk, CHUNK * chunk + mailbox[notes + _ENDED]):
+        for index in range(CHUNK * chunk, CHUNK * chunk + mailbox[record + _ENDED]):
             ended[found] = ended[index]
             found += 1
     return found
