@@ -178,6 +178,27 @@ def test_pgx_accepts_it(episode, monkeypatch):
     pgx.api_test(Spades(Rules(max_hands=2), episode), 2, use_key=False)
 
 
+@pytest.mark.slow
+def test_64_bit_mode_changes_no_type_and_no_game():
+    def play():
+        env, key = Spades(HOUSE, "game", reward="margin", truncate_after=2), jax.random.key(0)
+
+        def turn(state, number):
+            state = auto_reset(env.step, env.init)(
+                state, state.legal_action_mask.argmax(), jax.random.fold_in(key, number)
+            )
+            return state, state
+
+        start, taken = env.init_staggered(key), state_of(Game(HOUSE, 0), "game")
+        return jax.device_get((jax.lax.scan(turn, start, jnp.arange(150, dtype=jnp.int32))[1], taken))
+
+    usual = play()
+    with jax.enable_x64():
+        wide = play()
+    assert usual[0].rewards.any() and (usual[0].terminated | usual[0].truncated).any()
+    jax.tree.map(lambda one, other: np.testing.assert_array_equal(one, other, strict=True), usual, wide)
+
+
 def play_sharded():
     env = Spades(episode="game", reward="margin", truncate_after=2)
 

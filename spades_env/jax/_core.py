@@ -44,16 +44,23 @@ class GameArrays(NamedTuple):
 
 
 def select(flag: Array, if_true: GameArrays, if_false: GameArrays) -> GameArrays:
+    """Choose between two whole tables, as `jnp.where` does between arrays."""
     return jax.tree.map(lambda one, other: jnp.where(flag, one, other), if_true, if_false)
 
 
+def _in_32_bits(board: GameArrays) -> GameArrays:
+    """With `jax_enable_x64`, sums widen to 64 bits, and a loop's carry must keep its types."""
+    return jax.tree.map(lambda array: jnp.int32(array) if array.dtype == np.int64 else array, board)
+
+
 def new_game(rules: Rules, key: Array) -> GameArrays:
-    """The first hand, at 0-0, with a random dealer."""
+    """Deal the first hand of a game at 0-0, with a random dealer. `key` decides all its deals."""
     bits, zeros = jax.random.bits(key, (3,), jnp.uint32), jnp.zeros(rules.teams, jnp.int32)
     return _dealt(rules, bits[:2], jnp.int32(0), jnp.int32(bits[2] % PLAYERS), zeros, zeros)
 
 
 def next_hand(rules: Rules, board: GameArrays) -> GameArrays:
+    """Deal the hand that follows a settled one."""
     return _dealt(rules, board.deal_key, board.hands, (board.dealer + 1) % PLAYERS, board.scores, board.bags)
 
 
@@ -99,12 +106,12 @@ def _deal(key: Array) -> Array:
 
 
 def hand_of(board: GameArrays, seat: Array) -> Array:
-    """(52,) bool"""
+    """Return (52,) flags for the cards that a seat holds."""
     return (board.owner == seat) & ~board.gone
 
 
 def legal(rules: Rules, board: GameArrays) -> Array:
-    """(66,) bool: the cards, and then the bids from nil up."""
+    """Return the (66,) bool mask of legal actions: the cards, and then the bids from nil up."""
     hand = hand_of(board, board.turn)
     may_lead = board.broken | (SUIT_OF != SPADES)
     allowed = hand & jnp.where((board.trick != NO_CARD).any(), board.led == SUIT_OF, may_lead)
@@ -119,7 +126,7 @@ def legal(rules: Rules, board: GameArrays) -> Array:
 
 def move(rules: Rules, board: GameArrays, action: Array) -> GameArrays:
     """Take a legal action. After the last card the phase is SCORED, and the hand is left to `settle`."""
-    return select(board.phase == BID, _bid(board, action - NIL), _play(rules, board, action))
+    return _in_32_bits(select(board.phase == BID, _bid(board, action - NIL), _play(rules, board, action)))
 
 
 def _bid(board: GameArrays, bid: Array) -> GameArrays:
@@ -172,7 +179,8 @@ def settle(rules: Rules, board: GameArrays) -> GameArrays:
     is_over = at_an_end.any() & (leader(scores) != NOBODY)
     if rules.max_hands is not None:
         is_over |= hands >= rules.max_hands
-    return board._replace(phase=jnp.where(is_over, OVER, board.phase), scores=scores, bags=bags, hands=hands)
+    phase = jnp.where(is_over, OVER, board.phase)
+    return _in_32_bits(board._replace(phase=phase, scores=scores, bags=bags, hands=hands))
 
 
 def _result(rules: Rules, board: GameArrays) -> tuple[Array, Array]:

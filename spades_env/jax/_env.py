@@ -16,6 +16,7 @@ from jax import Array
 from spades_env.cards import card_name
 from spades_env.deck import CARDS, RANKS
 from spades_env.encodings import as_encoding
+from spades_env.engine.score import POINTS_PER_REWARD
 from spades_env.engine.table import NOBODY, OVER, SCORED
 from spades_env.errors import InputError, choose, whole_number
 from spades_env.game import Game
@@ -24,35 +25,40 @@ from spades_env.jax._core import NO_CARD, PLAYERS, SEATS, GameArrays
 from spades_env.rules import Rules, RulesLike, as_rules, changed_fields
 
 _POINTS = ("nil_points", "double_nil_bonus", "bag_penalty", "overtrick_points", "boston")
-_MOST_POINTS = 10_000  # so that scores stay within 32 bits for thousands of hands
-_PORTED = (
+_MAX_POINTS = 10_000  # so that scores stay within 32 bits for thousands of hands
+_SUPPORTED = (
     *_POINTS,
     *("teams", "target", "floor", "max_hands", "nil", "failed_nil_helps_partner", "failed_nil_bags"),
     *("set_penalty", "bag_limit", "bag_penalty_to", "ten_for_200", "cap_team_bid", "min_team_bid"),
     "spades_broken_by",
     *("blind_nil_behind", "blind_nil_pass", "identical_card_wins", "draw"),  # these have no effect here
 )
-_POINTS_PER_REWARD = 100
-_MOST_HANDS = 2**31 - 1
+_MAX_HANDS = 2**31 - 1
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class SpadesPgxState(pgx.State):  # type: ignore[misc]
-    """A `pgx.State`. `current_player` is the seat to act, and `rewards` are by seat."""
+    """The `pgx.State` of one table, or of a batch under `jax.vmap`.
+
+    `current_player` is the seat to act, `observation` is its `flat` observation, and `rewards` has a number
+    for each seat.
+    """
 
     _board: GameArrays
     _first_hand: Array  # hands finished before the episode began
 
     @property
     def env_id(self) -> str:
+        """The name `"spades"`."""
         return "spades"
 
     def replace(self, **changes: Any) -> Self:
+        """Return a copy with the given fields changed."""
         return dataclasses.replace(self, **changes)
 
     def to_svg(self, **_style: Any) -> str:
-        """Every seat's bid, tricks and cards, as lines of text. Of a batch, the first table."""
+        """Return an SVG that lists every seat's bid, tricks and cards. Of a batch it shows the first."""
         first = (0,) * self.terminated.ndim
         board = jax.tree.map(lambda array: np.asarray(array)[first], self._board)
         lines = [f"Scores {board.scores.tolist()}, bags {board.bags.tolist()}"]
@@ -67,14 +73,26 @@ class SpadesPgxState(pgx.State):  # type: ignore[misc]
         return drawing.tostring()
 
     def save_svg(self, filename: str | os.PathLike[str], **_style: Any) -> None:
+        """Write `to_svg()` to `filename`. Pgx's style options are ignored."""
         Path(filename).write_text(self.to_svg(), encoding="utf-8")
 
 
 class Spades(pgx.Env):  # type: ignore[misc]
-    """A `pgx.Env` for four players and one deck, with the `flat` observation and the engine's rewards.
+    """Spades as a `pgx.Env`, for four players and one deck, with the `flat` observation.
 
-    `episode`, `reward` and `truncate_after` are as in the other environments. The key given to `init` decides
-    every deal of the episode, so `step` needs none.
+    Observations, masks and rewards match the other environments', but a key doesn't give the deals of any
+    seed of theirs. The key given to `init` decides every deal of the episode, so `step` needs none. States
+    have 32-bit types, with or without `jax_enable_x64`.
+
+    Args:
+        rules: Rules with four players, the whole deck and free bidding. Any scoring option may change.
+        episode: `"hand"` or `"game"`.
+        reward: `"win"`, `"margin"` or `"points"`, as for `spades_env.env`. The default is `"margin"` for
+            hands and `"win"` for games.
+        truncate_after: The number of hands after which a game is truncated. None never truncates.
+
+    Raises:
+        InputError: The port doesn't play these rules. The message names the fields.
     """
 
     def __init__(
@@ -85,40 +103,60 @@ class Spades(pgx.Env):  # type: ignore[misc]
         reward: str | None = None,
         truncate_after: int | None = 100,
     ) -> None:
-        self.rules = _ported(as_rules(rules))
+        self.rules = _check_supported(as_rules(rules))
         self.encoding = as_encoding("flat", self.rules)
         self._one_hand = choose("episode", episode, ("game", "hand")) == "hand"
         usual = "margin" if self._one_hand else "win"
         self._reward = choose("reward", usual if reward is None else reward, ("win", "margin", "points"))
-        limit = _MOST_HANDS if truncate_after is None else truncate_after
-        self._truncate_after = whole_number("truncate_after", limit, 1, _MOST_HANDS)
+        limit = _MAX_HANDS if truncate_after is None else truncate_after
+        self._truncate_after = whole_number("truncate_after", limit, 1, _MAX_HANDS)
 
     @property
     def id(self) -> str:
+        """The name `"spades"`."""
         return "spades"
 
     @property
     def version(self) -> str:
+        """The version of the environment's observations, rewards and rules."""
         return "v0"
 
     @property
     def num_players(self) -> int:
+        """The number of seats, which is 4."""
         return PLAYERS
 
     def init_staggered(self, key: Array) -> SpadesPgxState:
-        """`init`, and then from 0 to 55 random moves, so that a batch's tables don't all end together."""
+        """Like `init`, followed by 0 to 55 random moves, so that a batch's tables don't all end together.
+
+        Args:
+            key: A JAX random key, which decides the deals and the moves.
+
+        Returns:
+            A state somewhere in the first hand.
+        """
         key, length_key, moves_key = jax.random.split(key, 3)
 
         def play(number: Array, board: GameArrays) -> GameArrays:
-            logits = jnp.where(_core.legal(self.rules, board), 0.0, -jnp.inf)
+            logits = jnp.where(_core.legal(self.rules, board), jnp.float32(0), -jnp.inf)
             action = jax.random.categorical(jax.random.fold_in(moves_key, number), logits)
             return _core.move(self.rules, board, jnp.int32(action))
 
-        moves = jax.random.randint(length_key, (), 0, PLAYERS + CARDS)
+        moves = jax.random.randint(length_key, (), 0, PLAYERS + CARDS, jnp.int32)
         return self._observed(jax.lax.fori_loop(0, moves, play, _core.new_game(self.rules, key)))
 
     def step(self, state: SpadesPgxState, action: Any, key: Array | None = None) -> SpadesPgxState:
-        """As in all of Pgx, an illegal action ends the episode: -1 for its seat, and +3 for each other."""
+        """Take one action at one table. Use `jax.vmap` for many.
+
+        Args:
+            state: The table's state.
+            action: An integer scalar. As in all of Pgx, an illegal one ends the episode, with a reward of -1
+                for its seat and +3 for each other.
+            key: Not used.
+
+        Returns:
+            The next state.
+        """
         action = jnp.asarray(action)
         if action.shape or not jnp.issubdtype(action.dtype, jnp.integer):
             raise InputError(
@@ -157,7 +195,7 @@ class Spades(pgx.Env):  # type: ignore[misc]
         """(teams,), for a hand before and after it is settled."""
         rules, others = self.rules, self.rules.teams - 1
         # In parts of a point, so that each bag's share of a penalty is a whole number.
-        points, parts = (after.scores - before.scores) * rules.bag_limit, rules.bag_limit * _POINTS_PER_REWARD
+        points, parts = (after.scores - before.scores) * rules.bag_limit, rules.bag_limit * POINTS_PER_REWARD
         if self._one_hand:
             points -= _core.paid_for(rules, after.bags - before.bags) * rules.bag_penalty
         if self._reward == "points":
@@ -186,21 +224,29 @@ class Spades(pgx.Env):  # type: ignore[misc]
         return self._state(board).replace(observation=_flat.observe(self.encoding, board, board.turn))
 
 
-def _ported(rules: Rules) -> Rules:
+def _check_supported(rules: Rules) -> Rules:
     changed = changed_fields(rules)
-    if others := [f"{name}={value!r}" for name, value in changed.items() if name not in _PORTED]:
+    if others := [f"{name}={value!r}" for name, value in changed.items() if name not in _SUPPORTED]:
         raise InputError(
             f"The JAX port doesn't play {', '.join(others)} (the rules: {rules}). It has four players, the "
             "whole deck, free bidding and the scoring options. BatchEnv plays all rules."
         )
     for name in _POINTS:
-        if abs(changed.get(name) or 0) > _MOST_POINTS:
-            raise InputError(f"The JAX port's limit for {name} is {_MOST_POINTS:,}, not {changed[name]:,}.")
+        if abs(changed.get(name) or 0) > _MAX_POINTS:
+            raise InputError(f"The JAX port's limit for {name} is {_MAX_POINTS:,}, not {changed[name]:,}.")
     return rules
 
 
 def state_of(game: Game, episode: str = "hand") -> SpadesPgxState:
-    """The state in which a `Game` stands, for `Spades(game.rules, episode)`. Later deals differ."""
+    """Convert a `Game` to a Pgx state in the same position. Later hands get other deals than the game's.
+
+    Args:
+        game: A game whose rules the port plays.
+        episode: `"hand"` or `"game"`, as given to `Spades`.
+
+    Returns:
+        A state for `Spades(game.rules, episode)`.
+    """
     if not isinstance(game, Game):
         raise InputError(f"state_of takes a Game, not {game!r:.80}. From a view, use view.sample_game().")
     observed, table = _observer(game.rules, choose("episode", episode, ("game", "hand"))), game._tables[0]

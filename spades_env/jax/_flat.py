@@ -10,7 +10,7 @@ from spades_env.jax._core import ALL_SUITS, BIDS, DECK, NO_CARD, PLAYERS, SEATS,
 
 
 def observe(encoding: Encoding, board: GameArrays, seat: Array) -> Array:
-    """(D,) float32, with seats and teams counted clockwise from `seat`."""
+    """Return the (D,) float32 observation, with seats and teams counted clockwise from `seat`."""
     rules, seats = encoding.rules, (seat + SEATS) % PLAYERS
     teams, in_trick = seats[: rules.teams] % rules.teams, (board.trick != NO_CARD).any()
     tens, ones = jnp.divmod(board.scores[teams].clip(-10 * MAX_BYTE, 10 * MAX_BYTE), 10)
