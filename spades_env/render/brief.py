@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from spades_env.deck import CARDS, FACE_NAMES, JOKERS, RANK_NAMES, RANKS, SUIT_NAMES, SUITS
 from spades_env.engine.score import BIG_CONTRACT, BIG_CONTRACT_POINTS, TRICK_POINTS
 from spades_env.phrases import count, listed
-from spades_env.rules import SUICIDE_BID, Rules, RulesLike, as_rules
+from spades_env.rules import MAX_POINTS, SUICIDE_BID, Rules, RulesLike, as_rules
 
 _BIDS = {
     "free": "Each seat bids once: how many tricks it will take, or nil for none.",
@@ -123,4 +123,6 @@ def _nil(rules: Rules) -> Iterator[str]:
 def _end(rules: Rules) -> Iterator[str]:
     floor = "" if rules.floor is None else f" or falls to {rules.floor}"
     limit = "" if rules.max_hands is None else f", or after {count(rules.max_hands, 'hand')}"
-    yield f"The game ends when a team reaches {rules.target}{floor}{limit}. The highest score wins."
+    end = f"when a team reaches {rules.target}{floor}{limit}"
+    only_hands = rules.target == MAX_POINTS and limit and not floor  # a target that is out of reach
+    yield f"The game ends {limit.removeprefix(', or ') if only_hands else end}. The highest score wins."
