@@ -274,7 +274,7 @@ def test_the_limits_hold(host, monkeypatch):
         "OPEN_TABLES": 2,
         "NEW_TABLES": (3, 0),
         "MESSAGES": (5, 0),
-        "CONNECTIONS_A_SEAT": 1,
+        "CONNECTIONS_PER_SEAT": 1,
     }.items():
         monkeypatch.setattr(limits, name, limit)
     (front,) = host.start(*BOTS, *PARTNER)
@@ -342,6 +342,15 @@ def test_a_study_has_fixed_deals_hidden_names_no_hints_one_delay_and_times(host)
     assert record.agents == (MARKUP, "greedy", "greedy", "greedy")
     seconds = record.notes["seconds"]
     assert list(map(len, seconds)) == [56, 56] and 0 < seconds[0][0] < 100 and seconds[0][4] == 0
+
+
+@pytest.mark.parametrize(("options", "hands"), [([], 3), (["--stop-at-target"], 1)])
+def test_a_study_plays_every_deal_of_its_file_unless_told_to_stop_at_the_target(host, options, hands):
+    write_pbn("study.pbn", [Board(dealer, Game(seed=dealer).hands) for dealer in range(3)])
+    Path("short.toml").write_text("target = 1\nfloor = -1")
+    study = ["--deals", "study.pbn", "--rules", "short.toml", *options]
+    play_out(host.guest(new_link(*host.start(*BOTS, *PARTNER, *study))))
+    assert saved().is_over and len(saved().hands) == hands
 
 
 def test_an_agent_that_is_stuck_holds_up_no_other_table(host):

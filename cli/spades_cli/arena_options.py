@@ -5,29 +5,35 @@ from typing import Annotated
 
 import typer
 
-Seed = Annotated[int, typer.Option(help="Decides the deals.")]
-TruncateAfter = Annotated[int, typer.Option(help="Hands after which a game goes to the leader.")]
+Seed = Annotated[int, typer.Option(help="The seed of the deals.")]
+TruncateAfter = Annotated[int, typer.Option(help="Stop a game after this many hands; the leader wins.")]
 Jobs = Annotated[int, typer.Option(help="Processes to play in. The result doesn't depend on it.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Play on this Dask cluster.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the tables.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV in place of the tables.")]
 Record = Annotated[Path | None, typer.Option(metavar="FILE", help="Save every game, as JSON Lines.")]
-Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained page.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained HTML report.")]
 Checkpoint = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE",
-        help="Keep finished games here for good. Without it, they are kept until the run is complete.",
+        help="Save finished games here, for later runs to reuse. "
+        "By default they are kept only until the run is complete.",
     ),
 ]
-Episode = Annotated[str, typer.Option(help="game, or hand for single hands with bags charged as taken.")]
+Episode = Annotated[
+    str,
+    typer.Option(help="game, or hand for single hands, in which each bag costs its share of the penalty."),
+]
 Deals = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Play the deals of this record file or .pbn file.")
 ]
 Concurrency = Annotated[int, typer.Option(help="Moves of an async agent to await at once, in each process.")]
 TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop if a move takes longer.")]
 OnIllegal = Annotated[
-    str, typer.Option(help="raise, or random to play a random action instead and count it.")
+    str, typer.Option(help="On an illegal action: raise to stop, or random to replace it and count it.")
 ]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Drop any kept games, and start again.")]
-Resume = Annotated[bool, typer.Option("--resume", help="Reuse kept games even if an agent has changed.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Discard the checkpoint's games, and start again.")]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Reuse the checkpoint's games even if an agent has changed.")
+]

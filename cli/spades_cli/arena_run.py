@@ -28,6 +28,17 @@ def run_and_show(
     report: Path | None,
     checkpoint: Path | None,
 ) -> None:
+    """Run an evaluation or a tournament with a progress bar, and print its results.
+
+    Args:
+        contest: Plays the games, given `record`, `checkpoint` and `progress`.
+        json: Whether to print JSON instead of tables.
+        csv: Whether to print CSV instead of tables.
+        record: A file for every game.
+        report: A file for an HTML report.
+        checkpoint: A file for finished games. With neither this nor `record`, the user's app folder keeps
+            them until the run is complete.
+    """
     if json and csv:
         raise InputError("Choose one of --json and --csv.")
     if report and report.resolve() in [path.resolve() for path in (record, checkpoint) if path]:

@@ -23,10 +23,12 @@ from spades_env.phrases import printable
 
 
 def show(results: Results) -> None:
+    """Print the tables and footnotes of an evaluation or a tournament."""
     print_tables(_tables(results), footnotes(results))
 
 
 def print_tables(tables: Iterable[tuple[str, Table]], notes: Iterable[str]) -> None:
+    """Print (title, table) pairs, and then the notes, one on each line."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 1000  # a file has no edge to wrap at
@@ -86,6 +88,7 @@ def _grid(names: Sequence[str], scores: Mapping[str, Mapping[str, Score]]) -> Ta
 
 
 def table_of(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """Build a table whose first column is aligned left and the rest right, with its text escaped."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, heading in enumerate(headings):
         lines = heading if heading.replace("\n", " ") in STYLE_COLUMNS else printable(heading)

@@ -37,6 +37,7 @@ def _start(
 
 
 def main() -> None:
+    """Run the `spades` command. An `InputError` or `OSError` becomes one message and exit status 2."""
     for stream in (sys.stdout, sys.stderr):
         # A Windows pipe would otherwise be in a code page without suit symbols, or most of the world's names.
         encoding = stream.encoding if stream.isatty() else "utf-8"
@@ -50,11 +51,10 @@ def main() -> None:
         app()
     except (ValueError, OSError) as error:
         from spades_env import InputError
+        from spades_env.phrases import printable
 
         if not isinstance(error, InputError | OSError):
             raise
-        text = "".join(
-            char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(error)
-        )
+        text = "\n".join(map(printable, str(error).split("\n")))
         print(f"Error: {text}", file=sys.stderr)
         sys.exit(2)

@@ -16,7 +16,7 @@ def check_page(option: str, path: Path) -> None:
 
 
 def write_page(path: Path, page: str, replace: bool) -> Path:
-    """Returns where it went: without `replace`, another page at `path` stays, and this one gets a number."""
+    """Write a page, and return its path. Without `replace`, another page stays and this one is numbered."""
     content = page.encode(errors="replace")
     places = itertools.chain([path], (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2)))
     path = next(p for p in places if replace or not p.exists() or (p.is_file() and p.read_bytes() == content))

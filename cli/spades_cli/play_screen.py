@@ -48,6 +48,8 @@ _SHORTHAND = {"k": "keep", "d": "discard", "blind": "blind nil", "?": "help", "e
 
 
 class PlayScreen:
+    """Shows a session's table in the terminal, and reads the person's moves and commands."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._names = list(map(printable, session.names))
@@ -88,7 +90,7 @@ class PlayScreen:
                 line = _SHORTHAND.get(line.lower(), line)
                 word, _, rest = line.partition(" ")
                 if word.lower() in _COMMANDS:
-                    self._obey(word.lower(), rest.strip())
+                    self._run_command(word.lower(), rest.strip())
                     continue
                 self._session.step(_legal_action(view, line))
                 return
@@ -97,7 +99,7 @@ class PlayScreen:
             except UnicodeError:
                 self._say("That was not readable text. Type it again.", style="yellow")
 
-    def _obey(self, command: str, argument: str) -> None:
+    def _run_command(self, command: str, argument: str) -> None:
         session = self._session
         game = session.game
         match command:
@@ -183,7 +185,7 @@ def _state_of_play(session: Session) -> Iterator[str]:
 
 
 def _legal_action(view: View, line: str) -> int:
-    """The move that was typed, or an error that explains the slip or the rule."""
+    """The move that was typed, or an error that explains the mistake or the rule."""
     if not line and len(view.legal_actions) == 1:
         return view.legal_actions[0]
     try:
@@ -191,8 +193,8 @@ def _legal_action(view: View, line: str) -> int:
     except InputError:
         nearest = difflib.get_close_matches(line[:20].lower(), _COMMANDS, n=1)
         advice = f"Did you mean {nearest[0]}?" if nearest else "Type help for the commands."
-        slip = f"{line!r:.40} is not {_WANTED[view.phase]}." if line else question(view)
-        raise InputError(f"{slip} {_choices(view)}. {advice}") from None
+        mistake = f"{line!r:.40} is not {_WANTED[view.phase]}." if line else question(view)
+        raise InputError(f"{mistake} {_choices(view)}. {advice}") from None
     if action not in view.legal_actions:
         raise InputError(f"Not allowed: {broken_rule(view, action)}. {_choices(view)}")
     return action

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
 from spades_agents.arena.formatting import percent, signed, signed_span
 from spades_agents.review import Counterfactual, Decision, Review
+from spades_cli.arena_tables import table_of
 from spades_env.phrases import count, printable
 from spades_env.render.page import templates
 
@@ -15,35 +14,31 @@ _HEADINGS = ("player", "hands", "agrees", "loss in bidding", "loss in play")
 
 
 def worst_shown(review: Review) -> Sequence[Decision]:
-    """People's own, where there are any people."""
+    """Return the worst decisions to list: the people's if there are any people, and otherwise anyone's."""
     theirs = [decision for grade in review.players if grade.is_person for decision in grade.worst]
     if not any(grade.is_person for grade in review.players):
         return review.worst
     return sorted(theirs, key=lambda decision: -decision.loss)[: len(review.worst)]
 
 
-def show_review(review: Review, way_to: Callable[[Decision], str]) -> None:
+def show_review(review: Review, replay_command: Callable[[Decision], str]) -> None:
+    """Print a review. `replay_command` gives the command line that opens a decision's position."""
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, heading in enumerate(_HEADINGS):
-        table.add_column(heading, justify="right" if place else "left", overflow="fold")
-    for row in _rows(review):
-        table.add_row(*map(printable, row))
     console.print(printable(f"{count(review.games, 'game')}, graded by {review.agent}"), style="bold")
-    console.print(table, soft_wrap=False)
+    console.print(table_of(_HEADINGS, _rows(review)), soft_wrap=False)
     console.print(printable(_caveat(review)))
     if worst := worst_shown(review):
         console.print("\nThe worst decisions", style="bold")
         for decision in worst:
             console.print(printable(_in_words(review, decision)))
-            console.print(f"    {printable(way_to(decision))}", style="dim")
+            console.print(f"    {printable(replay_command(decision))}", style="dim")
     console.print("\nAgainst a reference agent on the same deals", style="bold")
     for sentence in (*(" ".join(_compared(each)) for each in review.comparisons), *_left_out(review)):
         console.print(printable(sentence))
 
 
 def review_page(review: Review, worst: Iterable[tuple[Decision, str]], replay: str | None = None) -> str:
-    """`worst` has the address of each decision's replay page, and `replay` that of the whole game's."""
+    """Return a review as HTML. `worst` has each decision's replay URL, and `replay` the whole game's."""
     return (
         templates("spades_cli.web")
         .get_template("review.html")
@@ -61,6 +56,7 @@ def review_page(review: Review, worst: Iterable[tuple[Decision, str]], replay: s
 
 
 def place_of(decision: Decision) -> str:
+    """Return the URL fragment that opens a replay page at a decision."""
     return f"#hand={decision.hand + 1}&step={decision.step}&seat={decision.seat}"
 
 

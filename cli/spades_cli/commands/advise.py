@@ -17,9 +17,9 @@ def command(
     bids: Annotated[str, typer.Option(help="Everyone's bids so far, in order, as in 3,nil.")] = "",
     plays: Annotated[str, _cards("Every card played in this hand, in order.")] = "",
     scores: Annotated[
-        str | None, typer.Option("--scores", "--score", help="By team, yours first, as in 120,-40.")
+        str | None, typer.Option("--scores", "--score", help="Each team's score, yours first, as in 120,-40.")
     ] = None,
-    bags: Annotated[str | None, typer.Option(help="By team, yours first.")] = None,
+    bags: Annotated[str | None, typer.Option(help="Each team's bags, yours first.")] = None,
     agent: Annotated[str | None, typer.Option(help=f"Who advises. {AGENT_HELP}")] = None,
     rules: RulesOption = "standard",
     seat: Annotated[
@@ -27,7 +27,7 @@ def command(
     ] = None,
     passed: Annotated[str, _cards("The cards that you passed after a nil.")] = "",
     received: Annotated[str, _cards("The cards that your partner passed you.")] = "",
-    discards: Annotated[str, _cards("The cards that you threw away in the two-player draw.")] = "",
+    discards: Annotated[str, _cards("The cards that you discarded in the two-player draw.")] = "",
     offered: Annotated[str | None, _cards("During the draw, the top card of the stock.")] = None,
     json: Json = False,
     trust: TrustOption = False,

@@ -15,15 +15,21 @@ def command(
         str | None, typer.Option(help="win, margin or points. By default, win for games, margin for hands.")
     ] = None,
     judge: Annotated[
-        str | None, typer.Option(help="An agent whose values reward each move, such as pretrained.")
+        str | None,
+        typer.Option(help="An agent whose action values give a reward for each move, such as pretrained."),
     ] = None,
-    judge_weight: Annotated[float, typer.Option(help="The cost of 100 points below the judge's best.")] = 1.0,
+    judge_weight: Annotated[
+        float,
+        typer.Option(help="What a move costs for each 100 points that the judge values it below the best."),
+    ] = 1.0,
     retries: Annotated[
-        int, typer.Option(help="Further tries for a move, before a random one is played.")
+        int, typer.Option(help="Retries after a bad reply, before a random move is played.")
     ] = 2,
     penalty: Annotated[float, typer.Option(help="The cost of an unclear or illegal reply.")] = 0.1,
     skip_forced: Annotated[bool, typer.Option("--skip-forced", help="Don't ask for a forced card.")] = False,
-    host: Annotated[str, typer.Option(help="Anyone who can reach this address can play.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Anyone who can reach it can play.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000,
     sessions: Annotated[int, typer.Option(help="The most clients at once.")] = 64,
     rules: RulesOption = "standard",

@@ -15,14 +15,14 @@ def command(
         list[str] | None,
         typer.Option(metavar="AGENT", help=f"{AGENT_HELP} Repeat it to give each other team its own."),
     ] = None,
-    partner: Annotated[str | None, typer.Option(metavar="AGENT", help="Given the same way.")] = None,
+    partner: Annotated[str | None, typer.Option(metavar="AGENT", help="Named like the opponents.")] = None,
     adviser: Annotated[str | None, typer.Option(metavar="AGENT", help="Who gives the hints.")] = None,
     rules: RulesOption = "standard",
     seat: Annotated[int, typer.Option(help="Your seat.")] = 0,
-    seed: Annotated[int | None, typer.Option(help="Decides the deals. By default they are new.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The seed of the deals. By default, a random one.")] = None,
     minutes: Annotated[
         float | None,
-        typer.Option(help="A timed game: the hand in progress is finished, and the leader wins."),
+        typer.Option(help="A time limit. When it runs out, the hand is finished and the leader wins."),
     ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep the game saved in a new file.")

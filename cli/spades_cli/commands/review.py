@@ -16,7 +16,10 @@ def command(
     agent: Annotated[str | None, typer.Option(help=f"Whose values grade the decisions. {AGENT_HELP}")] = None,
     seated: Annotated[
         list[str] | None,
-        typer.Option(metavar="AGENT", help="An agent of the records that may be loaded. Repeat it for each."),
+        typer.Option(
+            metavar="AGENT",
+            help="An agent that played in the games, to load for the replays. Repeat it for each.",
+        ),
     ] = None,
     reference: Annotated[
         str | None, typer.Option(metavar="AGENT", help="Who replays people's hands. By default, --agent.")
@@ -63,7 +66,7 @@ def command(
                     sources.append((file, number))
                     yield record
 
-    def way_to(decision: Decision) -> str:
+    def replay_command(decision: Decision) -> str:
         file, game = sources[decision.game]
         place = f"--game {game} --hand {decision.hand + 1} --step {decision.step} --seat {decision.seat}"
         return f"spades replay {shlex.quote(str(file))} {place} --agent {shlex.quote(found.agent)}"
@@ -75,7 +78,7 @@ def command(
     if json:
         print(dumps(found.to_dict() | {"sources": [(str(file), game) for file, game in sources]}))
     else:
-        show_review(found, way_to)
+        show_review(found, replay_command)
     if out:
         shown, pages = worst_shown(found), {}
         with Loader(trust) as loader, blaming(f"The agent {found.agent!r}"), no_warning_of_hand_limits():

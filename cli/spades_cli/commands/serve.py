@@ -13,7 +13,7 @@ def command(
         list[str] | None,
         typer.Option(metavar="AGENT", help=f"{AGENT_HELP} Repeat it to give each other team its own."),
     ] = None,
-    partner: Annotated[str | None, typer.Option(metavar="AGENT", help="Given the same way.")] = None,
+    partner: Annotated[str | None, typer.Option(metavar="AGENT", help="Named like the opponents.")] = None,
     adviser: Annotated[
         str | None, typer.Option(metavar="AGENT", help="Who gives the hints and the review.")
     ] = None,
@@ -23,16 +23,30 @@ def command(
         str, typer.Option(metavar="SEATS", help="The seats that people take, as in 0,2.")
     ] = "0",
     tables: Annotated[
-        int | None, typer.Option(help="Print links to this many tables, and let nobody start another.")
+        int | None,
+        typer.Option(help="Print invitation links to this many tables. Visitors can't start others."),
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Give every table the deals of this seed.")] = None,
     deals: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Give every table the hands of a record or .pbn file.")
     ] = None,
-    hide_names: Annotated[bool, typer.Option("--hide-names", help="Don't tell who the agents are.")] = False,
+    stop_at_target: Annotated[
+        bool,
+        typer.Option(
+            "--stop-at-target",
+            help="With --deals, end a game at the rules' target or floor. By default every hand is played.",
+        ),
+    ] = False,
+    hide_names: Annotated[
+        bool, typer.Option("--hide-names", help="Hide the agents' names from the people.")
+    ] = False,
     no_hints: Annotated[bool, typer.Option("--no-hints", help="Give no hints.")] = False,
     delay: Annotated[
-        float, typer.Option(metavar="SECONDS", help="Hold every agent's move until this time has passed.")
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            help="The least time that any agent's move takes, so that speed doesn't tell agents apart.",
+        ),
     ] = 0,
     folder: Annotated[Path, typer.Option(help="Where the games are saved.")] = Path("spades-tables"),
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
@@ -50,7 +64,7 @@ def command(
     from spades_cli.web.hosting import Hosting, Terms, fixed_deals, seats_in
     from spades_env import InputError
     from spades_env.errors import whole_number
-    from spades_env.rules import as_rules
+    from spades_env.rules import MAX_POINTS, as_rules
 
     try:
         from spades_cli.web.server import serve
@@ -65,6 +79,8 @@ def command(
     start, cards = (None, ()) if deals is None else fixed_deals(deals, played_by)
     if cards:
         played_by = played_by.model_copy(update={"max_hands": len(cards)})
+    if len(cards) > 1 and not stop_at_target:
+        played_by = played_by.model_copy(update={"target": MAX_POINTS, "floor": None})
     seats = seats_in(people)
     if tables is None and len(seats) > 1:
         tables = 1

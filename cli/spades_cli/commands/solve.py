@@ -33,7 +33,7 @@ def command(
 
     if out:
         _check_out(out)
-    with Console(stderr=True).status("Walking the game") as status:
+    with Console(stderr=True).status("Enumerating the game tree") as status:
         found = equilibrium(
             rules,
             within,

@@ -17,7 +17,7 @@ MAX_FIXED_HANDS = 200
 
 
 class Terms(Settings):
-    """How a table is run. They are saved with it, and stay whatever a later server is told."""
+    """The options of one table. They are saved with it, and a later server's options don't change them."""
 
     version: Literal[1] = 1
     hide_names: bool = False
@@ -32,6 +32,8 @@ class Terms(Settings):
 
 @dataclass(frozen=True)
 class Hosting:
+    """The options of `spades serve` from which each new table is made."""
+
     rules: Rules
     people: Sequence[int]
     names: Sequence[str]
@@ -48,6 +50,7 @@ class Hosting:
         return {self.adviser, *(name for seat, name in enumerate(self.names) if seat not in self.people)}
 
     def new_game(self) -> Game:
+        """Return the game for a new table."""
         if self.start is None:
             return Game(self.rules, self.seed)
         dealer, scores, bags, hands = self.start
@@ -55,13 +58,14 @@ class Hosting:
 
 
 def seats_in(text: str) -> list[int]:
+    """Parse the value of `--people`."""
     if not re.fullmatch(r"\s*[0-9]([\s,]+[0-9])*[\s,]*", text):
         raise InputError(f"--people takes seat numbers, as in 0,2, not {text!r:.40}.")
     return list(map(int, re.findall("[0-9]", text)))
 
 
 def fixed_deals(path: Path, rules: Rules) -> tuple[GivenDeal, tuple[Any, ...]]:
-    """How the file's first game starts, and the file's hands in order, as those of one game."""
+    """Read `--deals`. Returns how the first game starts, and all the hands in order, as one game's."""
     games = read_deals(path, rules, one_hand=False)
     hands = [(game.dealer + place, deal) for game in games for place, deal in enumerate(game.hands)]
     hands = hands[: min(rules.max_hands or MAX_FIXED_HANDS, MAX_FIXED_HANDS)]

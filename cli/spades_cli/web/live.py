@@ -47,37 +47,44 @@ _REQUEST = TypeAdapter[_Move | _Hint | _Name](_Move | _Hint | _Name)
 
 
 class LiveTable:
+    """Runs a `HostedTable` from the event loop: one change at a time on a thread, then sent to every seat."""
+
     def __init__(self, table: HostedTable, threads: Executor) -> None:
         self.table, self._threads = table, threads
         self._outboxes: dict[int, list[Outbox]] = {seat: [] for seat in table.people}
-        self._allowances = {seat: limits.Allowance(*limits.MESSAGES) for seat in table.people}
+        self._rate_limits = {seat: limits.TokenBucket(*limits.MESSAGES) for seat in table.people}
         self._lock, self._turn_began = asyncio.Lock(), time.monotonic()
         self._slowest = _BURST_SECONDS
         """Of the agents' recent moves. A person's own card is shown without waiting for slow replies."""
-        self._agents_at_work: asyncio.Task[None] | None = None
+        self._agents_task: asyncio.Task[None] | None = None
         self._greetings = {seat: table.greeting(seat) for seat in table.people}
 
     @property
     def is_busy(self) -> bool:
-        return self._lock.locked() or not (self._agents_at_work is None or self._agents_at_work.done())
+        """Whether a request or an agent's move is in progress."""
+        return self._lock.locked() or not (self._agents_task is None or self._agents_task.done())
 
     def join(self, seat: int) -> Outbox:
-        if len(self._outboxes[seat]) >= limits.CONNECTIONS_A_SEAT:
+        """Connect a window to a seat, and return its queue of outgoing messages. Raises `Refusal`."""
+        if len(self._outboxes[seat]) >= limits.CONNECTIONS_PER_SEAT:
             raise Refusal("This seat is open in too many windows already. Close one, and reload.")
         self._outboxes[seat].append(outbox := Outbox())
         outbox.put_nowait(_text(self._greetings[seat]))
-        self._tell_who_is_away()
+        self._send_who_is_away()
         self._wake_agents()
         return outbox
 
     def leave(self, seat: int, outbox: Outbox) -> None:
+        """Disconnect the window that has this outbox."""
         self._outboxes[seat].remove(outbox)
-        self._tell_who_is_away()
+        self._send_who_is_away()
 
     def allows(self, seat: int) -> bool:
-        return self._allowances[seat].take()
+        """Count a request from a seat, and return whether it is within the rate limit."""
+        return self._rate_limits[seat].take()
 
-    async def obey(self, seat: int, text: str, outbox: Outbox) -> None:
+    async def handle(self, seat: int, text: str, outbox: Outbox) -> None:
+        """Carry out a seat's JSON request for a move, a hint or a name. A refusal goes to `outbox`."""
         try:
             match _REQUEST.validate_json(text):
                 case _Move() as move:
@@ -89,20 +96,22 @@ class LiveTable:
                     async with self._lock:
                         self.table.rename(seat, name)
                         await self._call(self.table.save)
-                        self._tell({each: {"setting": self.table.setting(each)} for each in self._outboxes})
+                        self._send({each: {"setting": self.table.setting(each)} for each in self._outboxes})
         except ValidationError:
             outbox.put_nowait(_text({"refused": "That is not a request that this table takes."}))
         except Refusal as refusal:
             outbox.put_nowait(_text({"refused": str(refusal)}))
 
     async def page(self, kind: str, seat: int) -> str:
+        """Return `HostedTable.page`, made on a thread."""
         async with self._lock:
             return await self._call(self.table.page, kind, seat)
 
     async def _move(self, seat: int, move: _Move) -> None:
-        self.table.chosen(seat, move.at, move.move)  # refused at once, even while an agent thinks
+        self.table.requested_action(seat, move.at, move.move)  # refused at once, even while an agent thinks
         async with self._lock:
-            action, waited = self.table.chosen(seat, move.at, move.move), time.monotonic() - self._turn_began
+            action = self.table.requested_action(seat, move.at, move.move)
+            waited = time.monotonic() - self._turn_began
             seconds = waited if move.seconds is None else min(move.seconds, waited)
 
             def play() -> None:
@@ -114,8 +123,8 @@ class LiveTable:
         self._wake_agents()
 
     def _wake_agents(self) -> None:
-        if self._agents_at_work is None or self._agents_at_work.done():
-            self._agents_at_work = asyncio.create_task(self._let_agents_act())
+        if self._agents_task is None or self._agents_task.done():
+            self._agents_task = asyncio.create_task(self._let_agents_act())
 
     def _is_agents_turn(self) -> bool:
         return self.table.now.turn not in (None, *self.table.people)
@@ -139,7 +148,7 @@ class LiveTable:
                     else:
                         await self._advance(self._burst)
         except Refusal as refusal:
-            self._tell({seat: {"refused": str(refusal)} for seat in self._outboxes})
+            self._send({seat: {"refused": str(refusal)} for seat in self._outboxes})
 
     async def _advance(self, act: Callable[[], None]) -> None:
         """Whatever was done is saved and told, even if an agent then fails."""
@@ -149,13 +158,13 @@ class LiveTable:
             try:
                 act()
             finally:
-                news.update(self.table.news())
+                news.update(self.table.save_and_collect())
 
         try:
             await self._call(act_and_save)
         finally:
             self._turn_began = time.monotonic()
-            self._tell(news)
+            self._send(news)
 
     async def _call(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
         try:
@@ -169,7 +178,7 @@ class LiveTable:
             log.exception("%s: the table has failed.", self.table.path)
             raise Refusal("The table has failed, and the host is told why.") from None
 
-    def _tell(self, messages: dict[int, dict[str, Any]]) -> None:
+    def _send(self, messages: dict[int, dict[str, Any]]) -> None:
         for seat, message in messages.items():
             # Kept here, as a thread may be ahead of what has been saved and told.
             greeting = self._greetings[seat]
@@ -180,10 +189,10 @@ class LiveTable:
             for outbox in self._outboxes[seat]:
                 outbox.put_nowait(_text(message))
 
-    def _tell_who_is_away(self) -> None:
+    def _send_who_is_away(self) -> None:
         if len(self._outboxes) > 1:
             away = [seat for seat, outboxes in self._outboxes.items() if not outboxes]
-            self._tell({seat: {"away": away} for seat in self._outboxes})
+            self._send({seat: {"away": away} for seat in self._outboxes})
 
 
 def _text(message: dict[str, Any]) -> str:

@@ -40,34 +40,39 @@ class _Open:
 
 
 class Lobby:
-    """A link is signed with the folder's key, so records hold no secret, and links outlast the server."""
+    """Creates the folder's tables, signs the links to their seats, and loads them while they have visitors.
+
+    A link is signed with the folder's key, so records hold no secret, and links outlast the server.
+    """
 
     def __init__(self, hosting: Hosting, folder: Path) -> None:
         self.hosting, self._folder, self._key = hosting, folder, _key(folder / ".key")
         self._open: dict[str, _Open] = {}
-        self._new_tables = limits.Allowance(*limits.NEW_TABLES)
+        self._new_tables = limits.TokenBucket(*limits.NEW_TABLES)
         self._saved = len(list(folder.glob("*.jsonl")))
         # A thread for every table, so that none waits for another's slow agent.
         self._threads = ThreadPoolExecutor(limits.OPEN_TABLES + 8)
 
     def token(self, table: str, seat: int) -> str:
+        """Return the secret part of the link to a seat."""
         signature = hmac.digest(self._key, f"{table}-{seat}".encode(), "sha256")[:16].hex()
         return f"{table}-{seat}-{signature}"
 
     def seat_of(self, token: str) -> tuple[str, int] | None:
-        """The table and the seat, if this is a true link."""
+        """Return a token's table and seat, or None if its signature is wrong or its table is gone."""
         found = _TOKEN.fullmatch(token)
         if not (found and hmac.compare_digest(token, self.token(found[1], int(found[2])))):
             return None
         return (found[1], int(found[2])) if found[1] in self._open or self._path(found[1]).exists() else None
 
     def make_table(self) -> str:
+        """Save a new table, and return its name."""
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
         write_records(self._path(name), [new_record(self.hosting)])
         return name
 
     async def admit(self) -> str:
-        """A visitor's link to a new table."""
+        """Start a table for a visitor, and return their token. Raises `Refusal` if that isn't allowed."""
         if self.hosting.terms.invited:
             raise Refusal("The tables here are by invitation. Ask the host for your link.")
         if self._saved >= limits.SAVED_TABLES:
@@ -83,7 +88,7 @@ class Lobby:
         return self.token(name, self.hosting.people[0])
 
     def invitations(self) -> Iterator[tuple[str, bool]]:
-        """The saved tables that the same command made, by name, and whether each is over."""
+        """Yield the name of each saved table that has this server's options, and whether it is over."""
         hosting = self.hosting
         bots = [seat for seat in range(hosting.rules.players) if seat not in hosting.people]
         for path in sorted(self._folder.glob("*.jsonl")):
@@ -101,6 +106,7 @@ class Lobby:
 
     @asynccontextmanager
     async def visit(self, name: str) -> AsyncIterator[LiveTable]:
+        """Keep a table in memory for a visit, loading it if need be. Raises `Refusal` if it can't be."""
         if name not in self._open:
             if len(self._open) >= limits.OPEN_TABLES:
                 self._close_idle(0)
@@ -116,6 +122,7 @@ class Lobby:
             asyncio.get_running_loop().call_later(_IDLE_SECONDS + 1, self._close_idle, _IDLE_SECONDS)
 
     def close(self) -> None:
+        """Close the idle tables, and wait for the threads."""
         self._close_idle(0)
         self._threads.shutdown()
 

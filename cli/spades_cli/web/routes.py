@@ -33,7 +33,7 @@ _REFUSED = 1008  # the close code for a policy's violation, after which the page
 
 
 def make_app(lobby: Lobby, hosts: Collection[str], origin: str | None) -> ASGIApp:
-    """It answers to the names in `hosts`, and takes requests from its own pages or those of `origin`."""
+    """Build the ASGI app. It answers only to `hosts`, and to requests from its own pages or `origin`'s."""
 
     async def front(_: Request) -> Response:
         return _page(
@@ -67,7 +67,7 @@ def make_app(lobby: Lobby, hosts: Collection[str], origin: str | None) -> ASGIAp
                 if (place := lobby.seat_of(socket.path_params["token"])) is None:
                     raise Refusal(_WRONG_LINK)
                 async with lobby.visit(place[0]) as table:
-                    await _converse(socket, table, place[1])
+                    await _exchange_messages(socket, table, place[1])
             except Refusal as refusal:
                 await socket.send_text(json.dumps({"refused": str(refusal)}))
                 await socket.close(_REFUSED)
@@ -83,18 +83,18 @@ def make_app(lobby: Lobby, hosts: Collection[str], origin: str | None) -> ASGIAp
     )
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        if (objection := _objection(Headers(scope=scope), hosts, origin)) is None:
+        if (reason := _reason_to_refuse(Headers(scope=scope), hosts, origin)) is None:
             await app(scope, receive, send)
         elif scope["type"] == "websocket":
             await WebSocket(scope, receive, send).close(_REFUSED)
         else:
-            await PlainTextResponse(objection, 403)(scope, receive, send)
+            await PlainTextResponse(reason, 403)(scope, receive, send)
 
     return guarded
 
 
-def _objection(headers: Headers, hosts: Collection[str], origin: str | None) -> str | None:
-    """Another site's page can make a browser send requests here, under our name or under one of its own."""
+def _reason_to_refuse(headers: Headers, hosts: Collection[str], origin: str | None) -> str | None:
+    """Check Host and Origin, against DNS rebinding and cross-site requests."""
     host = headers.get("host", "").lower()
     with suppress(ValueError):
         if urlsplit(f"//{host}").hostname in hosts:
@@ -103,21 +103,21 @@ def _objection(headers: Headers, hosts: Collection[str], origin: str | None) -> 
     return "This server doesn't answer to that Host. Its host can name it with --url."
 
 
-async def _converse(socket: WebSocket, table: LiveTable, seat: int) -> None:
-    async def speak(outbox: Outbox) -> None:
+async def _exchange_messages(socket: WebSocket, table: LiveTable, seat: int) -> None:
+    async def send_all(outbox: Outbox) -> None:
         with suppress(WebSocketDisconnect, RuntimeError):  # it has closed
             while True:
                 await socket.send_text(await outbox.get())
 
     outbox = table.join(seat)
-    speaking = asyncio.create_task(speak(outbox))
+    sending = asyncio.create_task(send_all(outbox))
     try:
         while (message := await socket.receive())["type"] == "websocket.receive":
             if not table.allows(seat) or outbox.qsize() > limits.UNSENT_MESSAGES:
                 raise Refusal("Too many requests. Wait a moment, and reload.")
-            await table.obey(seat, message.get("text") or "", outbox)
+            await table.handle(seat, message.get("text") or "", outbox)
     finally:
-        speaking.cancel()
+        sending.cancel()
         table.leave(seat, outbox)
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import filelock
-import numpy as np
 import uvicorn
 import websockets  # noqa: F401  (uvicorn would miss it only at the first connection)
 
@@ -21,6 +20,7 @@ from spades_cli.web.routes import make_app
 from spades_env import InputError
 from spades_env.agent import BatchedAgent
 from spades_env.driver import Driver
+from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import whole_number
 from spades_env.phrases import printable
 
@@ -29,7 +29,16 @@ _EVERYWHERE = ("0.0.0.0", "::", "")
 
 
 def serve(hosting: Hosting, folder: Path, tables: int | None, host: str, port: int, url: str | None) -> None:
-    """Run until Ctrl-C."""
+    """Run the server until Ctrl-C.
+
+    Args:
+        hosting: How tables are made.
+        folder: Where they are saved.
+        tables: How many unfinished tables to print links to. With None, visitors start their own.
+        host: The address to listen on.
+        port: The port. 0 takes any free one.
+        url: The address by which other machines reach the server.
+    """
     if tables is not None:
         whole_number("--tables", tables, 1, limits.OPEN_TABLES)
     if url is not None:
@@ -92,11 +101,11 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _try_agents(session: Session, hosting: Hosting) -> None:
-    """Compiling is done before anyone waits for it."""
+    """Ask each built-in agent once, so that its code is compiled before anyone waits for it."""
     for name in hosting.agents:
         if isinstance(agent := session.agent(name), BatchedAgent):
             with blaming(f"The agent {name!r}"), no_warning_of_hand_limits():
-                Driver(hosting.rules, 1).ask(agent, session.game._tables, np.zeros(1, np.int64))
+                Driver(hosting.rules, 1).ask(agent, session.game._tables, ONLY_ROW)
     warnings.filterwarnings("ignore", "This network was trained with")  # said once, and not for each table
 
 

@@ -34,7 +34,7 @@ _WORST = 5
 
 
 class Refusal(Exception):
-    """Something that a seat may be told. Other errors may name an agent or its cards, so go to the host."""
+    """An error that a seat may be shown. Others may name an agent or its cards, so they go to the host."""
 
 
 class _Notes(Settings):
@@ -46,7 +46,7 @@ class _Notes(Settings):
     serve: Terms
 
 
-class Moment(NamedTuple):
+class Snapshot(NamedTuple):
     """The table between two actions. It never changes, so any thread may read it."""
 
     actions: int
@@ -58,12 +58,14 @@ class Moment(NamedTuple):
 
 
 def new_record(hosting: Hosting) -> Record:
-    """A table at which nothing has been played."""
+    """Return the record of a table at which nothing has been played."""
     notes = _Notes(people=list(hosting.people), seconds=[[]], hints=[], serve=hosting.terms)
     return Record.of(hosting.new_game(), hosting.names, notes.model_dump())
 
 
 class HostedTable:
+    """A session, the file that it is saved in, and the frames that each person has yet to be sent."""
+
     def __init__(self, path: Path, hosting: Hosting, game: Game, names: list[str], notes: _Notes) -> None:
         self.path, self.terms, self.people = path, notes.serve, notes.people
         self.is_saved = True
@@ -71,12 +73,13 @@ class HostedTable:
         self._session = Session(
             game, self.people, names, hosting.adviser, hosting.trust, deals=self.terms.deals
         )
-        self._untold: dict[int, list[dict[str, Any]]] = {seat: [] for seat in self.people}
+        self._unsent: dict[int, list[dict[str, Any]]] = {seat: [] for seat in self.people}
         self._pages: dict[Any, Any] = {}
-        self.now = self._moment(list(map(sheet_line, game.history)))
+        self.now = self._snapshot(list(map(sheet_line, game.history)))
 
     @classmethod
     def resume(cls, path: Path, hosting: Hosting) -> Self:
+        """Load a saved table. Raises `InputError` if it seats an agent that the host didn't name."""
         record = pick_record(path, 1)
         if record.rules == hosting.rules:  # one object for all tables, which caches then find at once
             record = dataclasses.replace(record, rules=hosting.rules)
@@ -89,11 +92,12 @@ class HostedTable:
         return cls(path, hosting, record.game(), list(record.agents), notes)
 
     def greeting(self, seat: int) -> dict[str, Any]:
-        """All that a page needs, to start from now."""
+        """Return the first message for a seat's page, with all that it needs to draw the table."""
         now = self.now
         return {"setting": self.setting(seat), "sheet": now.sheet, "frames": [now.frames[seat]]}
 
     def setting(self, seat: int) -> dict[str, Any]:
+        """Return what a seat's page shows that doesn't change with the play: names, rules and options."""
         rules = self._session.game.rules
         about = {"seat": seat, "people": self.people, "hints": self.terms.hints, "target": rules.target}
         about["open"] = not self.terms.invited
@@ -101,12 +105,13 @@ class HostedTable:
         return setting_of(rules, self._shown_names()) | about | words
 
     def rename(self, seat: int, name: str) -> None:
+        """Set a person's name."""
         self._session.names[seat] = printable(name)
         self._pages.clear()
 
-    def chosen(self, seat: int, at: int, move: str) -> int:
-        """The action that a person asks for, if it can be taken."""
-        view = self.deciding(seat, at)
+    def requested_action(self, seat: int, at: int, move: str) -> int:
+        """Return the action that `move` names, if it is legal for decision `at`. Raises `Refusal`."""
+        view = self._view_on_turn(seat, at)
         try:
             action = parse_action(view.rules, move)
         except InputError:
@@ -115,7 +120,7 @@ class HostedTable:
             raise Refusal(f"Not allowed: {broken_rule(view, action)}.")
         return action
 
-    def deciding(self, seat: int, at: int) -> View:
+    def _view_on_turn(self, seat: int, at: int) -> View:
         now = self.now
         if now.turn != seat:
             raise Refusal("The game is over." if now.turn is None else "It isn't your turn.")
@@ -124,11 +129,12 @@ class HostedTable:
         return now.views[seat]
 
     def ask_agent(self) -> tuple[int, float]:
-        """Its action, and how long it took."""
+        """Return the action of the agent on turn, and the seconds that it took."""
         began = time.monotonic()
         return self._session.ask_agent(), time.monotonic() - began
 
     def step(self, action: int, seconds: float) -> None:
+        """Play an action that took `seconds`, and queue the new frames for each person."""
         game, sheet = self._session.game, self.now.sheet
         try:
             self._session.step(action)
@@ -139,18 +145,19 @@ class HostedTable:
                 self._notes.seconds.extend([] if game.is_over else [[]])
                 for seat in self.people:
                     last = View(game.rules, game.history[-1]._tables, seat)
-                    self._untold[seat].append(self._frame(last, -1) | {"result": sheet[-1]})
-            self.now = self._moment(sheet)
+                    self._unsent[seat].append(self._frame(last, -1) | {"result": sheet[-1]})
+            self.now = self._snapshot(sheet)
             for seat in () if game.is_over else self.people:
-                self._untold[seat].append(self.now.frames[seat])
+                self._unsent[seat].append(self.now.frames[seat])
 
-    def news(self) -> dict[int, dict[str, Any]]:
-        """Save the game, and then give each person's frames since the last call."""
+    def save_and_collect(self) -> dict[int, dict[str, Any]]:
+        """Save the game, and then return each person's frames since the last call."""
         self.save()
-        untold, self._untold = self._untold, {seat: [] for seat in self.people}
-        return {seat: {"frames": frames, "saved": self.is_saved} for seat, frames in untold.items()}
+        unsent, self._unsent = self._unsent, {seat: [] for seat in self.people}
+        return {seat: {"frames": frames, "saved": self.is_saved} for seat, frames in unsent.items()}
 
     def save(self) -> None:
+        """Write the record. A failure is logged once and clears `is_saved`, and the game goes on."""
         try:
             write_records(
                 self.path, [Record.of(self._session.game, self._session.names, self._notes.model_dump())]
@@ -163,9 +170,10 @@ class HostedTable:
             self.is_saved = True
 
     def hint(self, seat: int, at: int) -> dict[str, Any]:
+        """Return the adviser's values for decision `at`, and note the hint in the record."""
         if not self.terms.hints:
             raise Refusal("There are no hints at this table.")
-        view = self.deciding(seat, at)
+        view = self._view_on_turn(seat, at)
         best, values = self._session.hint(view)[1]
         place = len(self._notes.seconds) - 1, len(self._notes.seconds[-1])
         if place not in self._notes.hints:
@@ -180,7 +188,7 @@ class HostedTable:
         return {"at": at, "adviser": self._shown_adviser(), "unit": unit, "rows": rows}
 
     def page(self, kind: str, seat: int) -> str:
-        """The `review` or the `replay` of a game that is over. Neither has the record's keys or notes."""
+        """Return the `review` or `replay` page of a finished game, without the record's keys or notes."""
         session, adviser = self._session, self._shown_adviser()
         if not session.game.is_over:
             raise Refusal("The game isn't over yet.")
@@ -205,6 +213,7 @@ class HostedTable:
         return review_page(self._pages[kind], [(each, "replay") for each in own], f"replay#seat={seat}")
 
     def close(self) -> None:
+        """Close the table's agents."""
         self._session.close()
 
     def _shown_names(self) -> list[str]:
@@ -216,11 +225,11 @@ class HostedTable:
     def _shown_adviser(self) -> str:
         return "the adviser" if self.terms.hide_names else self._adviser
 
-    def _moment(self, sheet: list[dict[str, Any]]) -> Moment:
+    def _snapshot(self, sheet: list[dict[str, Any]]) -> Snapshot:
         game, actions = self._session.game, sum(map(len, self._notes.seconds))
         views = {seat: game.view(seat) for seat in self.people}
         frames = {seat: self._frame(view, actions) for seat, view in views.items()}
-        return Moment(actions, game.turn, views, frames, sheet)
+        return Snapshot(actions, game.turn, views, frames, sheet)
 
     def _frame(self, view: View, at: int) -> dict[str, Any]:
         legal = [action_name(view.rules, action) for action in view.legal_actions]
