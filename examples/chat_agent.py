@@ -11,21 +11,25 @@ import openai
 from spades_env.errors import WRONG_ANSWERS, InputError, UnclearReply
 from spades_env.text import parse_reply, prompt
 
-PASSING_FAULTS = (openai.APITimeoutError, openai.RateLimitError, openai.InternalServerError)
+TRANSIENT_ERRORS = (openai.APITimeoutError, openai.RateLimitError, openai.InternalServerError)
 
 
 class Chat:
-    """`retries` bounds both the client's repeats of a failed request and the model's of a wrong reply."""
+    """Prompts a chat model for each decision, and asks again after an unclear or illegal reply.
+
+    `retries` limits both that and the client's repeats of a failed request.
+    """
 
     skip_forced = True
 
     def __init__(self, url, model, max_tokens=1024, temperature=0.0, timeout=120.0, retries=2):
-        key = os.environ.get("OPENAI_API_KEY") or "none"  # not an option: results files record those
+        key = os.environ.get("OPENAI_API_KEY") or "none"  # not an argument, as results files store those
         self.client = openai.AsyncOpenAI(base_url=url, api_key=key, timeout=timeout, max_retries=retries)
         self.options = {"model": str(model), "max_completion_tokens": max_tokens, "temperature": temperature}
         self.retries = retries
 
     async def act(self, view):
+        """Return the model's move. After the last retry, its error is raised for the arena to handle."""
         messages = [{"role": "user", "content": prompt(view)}]
         for _ in range(self.retries):
             reply = await self.ask(messages, view)
@@ -36,10 +40,11 @@ class Chat:
         return parse_reply(view, await self.ask(messages, view))
 
     async def ask(self, messages, view):
+        """Send the conversation so far, and return the text of the reply."""
         chat, seed = self.client.chat.completions, view.seed % 2**31
         try:
             answer = await chat.create(messages=messages, seed=seed, **self.options)
-        except PASSING_FAULTS as error:  # `--on-illegal` decides what follows
+        except TRANSIENT_ERRORS as error:  # `--on-illegal` decides what follows
             raise UnclearReply(f"The endpoint gave no reply: {error}") from error
         except openai.APIError as error:  # a wrong address, key or model: every move would be random
             raise InputError(f"{self.client.base_url} can't be used: {error}") from error

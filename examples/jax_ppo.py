@@ -32,29 +32,40 @@ def features(observation):
     best = (seen["trick"] * seen["winning"][..., None]).sum(1).reshape(n, 4, 13)
     wins = best @ np.tri(13, k=-1).T + IS_SPADE * best[:, :3].sum((1, 2), keepdims=True)
     length, top = hand.sum(2, keepdims=True), above == 0
-    ruffed = seen["voids"][:, 1::2].max(1)[..., None] * ~IS_SPADE
-    each_card = (above / 4, below / 4, top, wins, wins * top, wins * below / 4, IS_SPADE, length / 4, ruffed)
+    may_be_trumped = seen["voids"][:, 1::2].max(1)[..., None] * ~IS_SPADE
+    each_card = (
+        above / 4,
+        below / 4,
+        top,
+        wins,
+        wins * top,
+        wins * below / 4,
+        IS_SPADE,
+        length / 4,
+        may_be_trumped,
+    )
     cards = jnp.stack(jnp.broadcast_arrays(*each_card, (hand @ np.tri(13, k=-1).T) == 0), -1)
     short = (seen["bids"] @ np.arange(14)) / 4 - seen["tricks"]
-    honours = jnp.stack([hand[:, :3].sum(1), hand[:, 3]], 1)[..., 7:]
+    high_cards = jnp.stack([hand[:, :3].sum(1), hand[:, 3]], 1)[..., 7:]
     table = [seen[name] for name in ("phase", "led", "winning", "dealer", "tricks", "voids")]
-    table += [seen["trick"].sum(2), seen["bids"][..., 0], short, short[:, :2] + short[:, 2:], honours]
+    table += [seen["trick"].sum(2), seen["bids"][..., 0], short, short[:, :2] + short[:, 2:], high_cards]
     table += [length / 4, length < 2, (hand * top).sum(2), (best * above).sum((1, 2)) / 4]
     return jnp.concatenate([part.reshape(n, -1) for part in table], 1), cards.reshape(n, 52, -1)
 
 
 def network(weights, observation):
-    """(n, 66) logits and (n,) values. The table decides how much each feature of a card counts."""
+    """Return (n, 66) logits and (n,) values. A card's logit is a weighted sum of its features."""
     hidden, cards = features(observation)
     for layer in "12":
         hidden = jax.nn.relu(hidden @ weights["w" + layer] + weights["b" + layer])
-    taste, bids, value = jnp.split(
+    card_weights, bids, value = jnp.split(
         hidden @ weights["w3"] + weights["b3"], [CARD_FEATURES, CARD_FEATURES + 14], 1
     )
-    return jnp.concatenate([(cards * taste[:, None]).sum(2), bids], 1), value[:, 0]
+    return jnp.concatenate([(cards * card_weights[:, None]).sum(2), bids], 1), value[:, 0]
 
 
 def new_weights(key):
+    """Return randomly initialised weights, with small ones in the last layer."""
     sizes, weights = (
         (features(jnp.zeros((1, env.encoding.size)))[0].size, HIDDEN, HIDDEN, CARD_FEATURES + 15),
         {},
@@ -68,15 +79,18 @@ def new_weights(key):
     return weights
 
 
-def judge(weights, observation, mask):
+def policy_and_value(weights, observation, mask):
+    """Return (n, 66) log-probabilities over the legal actions, and (n,) values."""
     logits, value = network(weights, observation)
     return jax.nn.log_softmax(jnp.where(mask, logits, -1e9)), value
 
 
 def rollout(weights, state, key):
+    """Play HORIZON steps at every table. Returns the last state, and each step's decisions and outcomes."""
+
     def turn(state, key):
         key, deal_key = jax.random.split(key)
-        log_probs, value = judge(weights, state.observation, state.legal_action_mask)
+        log_probs, value = policy_and_value(weights, state.observation, state.legal_action_mask)
         action = jax.random.categorical(key, log_probs)
         after = jax.vmap(auto_reset(env.step, env.init))(state, action, jax.random.split(deal_key, TABLES))
         decision = state.observation, state.legal_action_mask, action, log_probs[jnp.arange(TABLES), action]
@@ -86,7 +100,7 @@ def rollout(weights, state, key):
 
 
 def returns(outcomes):
-    """λ-returns along each seat's own decisions, and whether each is known before the rollout stops."""
+    """Compute λ-returns and advantages along each seat's own decisions, and flag those that are complete."""
 
     def back(ahead, outcome):
         seat, value, rewards, ended = outcome
@@ -103,16 +117,18 @@ def returns(outcomes):
 
 
 def loss(weights, batch):
+    """The PPO loss over a minibatch's complete decisions."""
     (observation, mask, action, old_log_prob), (target, advantage, known) = batch
-    log_probs, value = judge(weights, observation, mask)
+    log_probs, value = policy_and_value(weights, observation, mask)
     ratio = jnp.exp(log_probs[jnp.arange(len(action)), action] - old_log_prob)
     advantage = (advantage - advantage.mean(where=known)) / (advantage.std(where=known) + 1e-8)
-    gain = jnp.minimum(ratio * advantage, ratio.clip(1 - CLIP, 1 + CLIP) * advantage)
+    surrogate = jnp.minimum(ratio * advantage, ratio.clip(1 - CLIP, 1 + CLIP) * advantage)
     entropy = -(jnp.exp(log_probs) * log_probs).sum(1)
-    return (0.5 * (value - target) ** 2 - gain - ENTROPY * entropy).mean(where=known)
+    return (0.5 * (value - target) ** 2 - surrogate - ENTROPY * entropy).mean(where=known)
 
 
 def train(weights, key, rounds):
+    """Run `rounds` of one rollout and one epoch of updates, and return the new weights."""
     rate = optax.linear_schedule(2e-3, 0, rounds * MINIBATCHES)
     optimizer = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(rate))
 
@@ -138,10 +154,12 @@ def train(weights, key, rounds):
 
 
 def as_agent(weights):
+    """Wrap the weights as an agent that plays the likeliest legal action."""
     return FunctionAgent(jax.jit(lambda seen: network(weights, seen)[0]), "flat")
 
 
 def load(path="jax_ppo.safetensors"):
+    """Return the agent that an earlier run saved."""
     return as_agent(load_file(path))
 
 

@@ -1,4 +1,4 @@
-"""A run's rows in an experiment tracker, with no server: python mlflow_tracking.py FOLDER [STEPS]"""
+"""Log a run's metrics to MLflow, with no server. Usage: python mlflow_tracking.py FOLDER [STEPS]"""
 
 import os
 import sys
@@ -16,6 +16,7 @@ mlflow.set_tracking_uri(f"sqlite:///{folder.resolve() / 'mlflow.db'}")
 
 
 def log(row):
+    """Send one evaluation's metrics to MLflow. `train` calls it with each row that it logs."""
     mlflow.log_metrics({name: cell for name, cell in row.items() if isinstance(cell, float)}, row["steps"])
 
 

@@ -9,23 +9,26 @@ from spades_env import Game, View
 
 
 class MySearch:
+    """Determinized Monte Carlo search: it samples the hidden cards, and rolls each legal card out."""
+
     def __init__(self, samples: int = 8) -> None:
-        self.samples, self.guide = samples, spades_agents.load("greedy")
+        self.samples, self.rollout_policy = samples, spades_agents.load("greedy")
 
     def act(self, view: View) -> int:
-        # Bids take many more samples to tell apart, so this leaves them to the guide.
+        """Return the card with the best total margin over the sampled deals."""
+        # Bids take many more samples to tell apart, so this leaves them to the rollout policy.
         if view.phase != "play" or len(view.legal_actions) == 1:
-            return self.guide.act(view)
-        # Every action meets the same deals, so most of their luck cancels. view.seed makes it repeatable.
-        worlds = [view.sample_game(view.seed ^ number) for number in range(self.samples)]
-        return max(view.legal_actions, key=lambda card: sum(self.margin(world, card) for world in worlds))
+            return self.rollout_policy.act(view)
+        # All cards are tried on the same deals, which reduces variance. view.seed makes it repeatable.
+        deals = [view.sample_game(view.seed ^ number) for number in range(self.samples)]
+        return max(view.legal_actions, key=lambda card: sum(self.margin(deal, card) for deal in deals))
 
-    def margin(self, world: Game, card: int) -> float:
-        """By how much the team to act wins this hand, if it plays `card` and the guide plays on."""
-        game, team = world.copy(), world.turn % world.rules.teams
+    def margin(self, deal: Game, card: int) -> float:
+        """Return the margin of the team to act, if it plays `card` and the rollout policy plays on."""
+        game, team = deal.copy(), deal.turn % deal.rules.teams
         game.step(card)
         while not game.history:
-            game.step(self.guide.act(game.view(game.turn)))
+            game.step(self.rollout_policy.act(game.view(game.turn)))
         points = game.history[0].points
         return points[team] - (sum(points) - points[team]) / (len(points) - 1)
 

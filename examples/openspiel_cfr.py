@@ -18,7 +18,7 @@ policy = solver.average_policy()
 print(f"trained: exploitability {exploitability.exploitability(game, policy):.6f}")
 
 agent = spades_env.openspiel.as_agent(policy)
-print(f"By our own count: {exploit(agent, 'tiny').exploitability:.6f}")
+print(f"By spades_agents.exact: {exploit(agent, 'tiny').exploitability:.6f}")
 match = evaluate(agent, "heuristic", games=2000, rules="tiny")
 low, high = match.margin_per_hand_ci
 print(f"Against heuristic: {match.margin_per_hand:+.2f} points a hand ({low:+.2f} to {high:+.2f})")

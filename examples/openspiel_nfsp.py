@@ -13,7 +13,7 @@ from spades_agents.exact import exploit
 from spades_env.openspiel import as_agent, load_game
 
 HANDS = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000
-POINTS_A_REWARD = 20
+POINTS_PER_REWARD = 20
 
 torch.set_num_threads(1)
 game = load_game("tiny")
@@ -58,5 +58,5 @@ for _ in range(HANDS):
     while not step.last():
         step = table.step([players[step.observations["current_player"]].step(step).action])
     for player in players:
-        player.step(step._replace(rewards=[points / POINTS_A_REWARD for points in step.rewards]))
+        player.step(step._replace(rewards=[points / POINTS_PER_REWARD for points in step.rewards]))
 print(f"trained: exploitability {exploit(agent, 'tiny').exploitability:.3f}")

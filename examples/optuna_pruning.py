@@ -12,6 +12,8 @@ trials, steps = [*map(int, numbers), *(20, 2_000_000)[len(numbers) :]]
 
 
 def objective(trial):
+    """Train with a suggested learning rate, and return the final margin in points a hand."""
+
     def report(row):
         trial.report(row["margin_per_hand"], row["steps"])
         if trial.should_prune():

@@ -17,13 +17,15 @@ class Adapting:
         return type(self)()  # each seat of each game learns its own partner
 
     def hand_ended(self, view):
+        """Note by how many tricks the partner beat its bid."""
         partner = (view.seat + view.rules.teams) % view.rules.players
         if view.bids[partner]:
             self.surpluses.append(view.tricks[partner] - view.bids[partner])
 
     def act(self, view):
+        """Shift the base agent's bid by the partner's mean surplus."""
         action = self.base.act(view)
         if view.phase != "bid" or action == NIL:
             return action
-        lean = round(sum(self.surpluses) / (len(self.surpluses) + 2))  # two imagined even hands
-        return action + lean if action + lean > NIL and action + lean in view.legal_actions else action
+        shift = round(sum(self.surpluses) / (len(self.surpluses) + 2))  # + 2 shrinks it toward 0
+        return action + shift if action + shift > NIL and action + shift in view.legal_actions else action

@@ -1,4 +1,7 @@
-"""PSRO: each new agent answers the population's equilibrium: python psro.py FOLDER [ROUNDS] [STEPS]"""
+"""Policy-space response oracles (PSRO). Usage: python psro.py FOLDER [ROUNDS] [STEPS]
+
+Each round trains a best response to the Nash equilibrium of the population so far.
+"""
 
 import sys
 from pathlib import Path
@@ -11,7 +14,7 @@ from spades_training import Recipe, train
 
 
 def equilibrium(payoffs):
-    """The mix of rows with the best worst case over the columns."""
+    """Solve a zero-sum matrix game: return the row player's maximin mixed strategy."""
     size = len(payoffs)
     guarantees = np.hstack([-payoffs.T, np.ones((size, 1))])
     bounds = [(0, None)] * size + [(None, None)]

@@ -10,6 +10,8 @@ from spades_env.encodings import as_encoding
 
 
 class Recurrent:
+    """A GRU policy that keeps one hidden state for each seat of each game, keyed by `turns.ids`."""
+
     def __init__(self, path=None, width=64):
         encoding = as_encoding("relative")
         with torch.random.fork_rng():
@@ -23,6 +25,7 @@ class Recurrent:
 
     @torch.no_grad()
     def act_many(self, turns):
+        """Advance the hidden state of every seat to act, and return their likeliest legal actions."""
         observations, masks = map(torch.from_numpy, turns.encode("relative"))
         ids = turns.ids.tolist()
         before = [
@@ -34,5 +37,6 @@ class Recurrent:
         return turns.to_game("relative", logits.argmax(1))
 
     def hand_ended(self, view):
+        """Free a seat's hidden state once its game is over."""
         if view.phase == "over":
             del self.states[view.id]

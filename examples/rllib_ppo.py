@@ -29,7 +29,7 @@ steps = int(sys.argv[1]) if len(sys.argv) > 1 else 20_000
 
 
 class Masked(TorchRLModule, ValueFunctionAPI):
-    """Reads PettingZoo's observations as they are."""
+    """An actor and a critic over PettingZoo's dict observations, with illegal actions masked out."""
 
     def setup(self):
         size, actions = self.observation_space["observation"].shape[0], int(self.action_space.n)

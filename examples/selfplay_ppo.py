@@ -24,7 +24,8 @@ net = nn.Sequential(
 optimizer = torch.optim.Adam(net.parameters(), fused=True)
 
 
-def judge(observation: torch.Tensor, mask: torch.Tensor) -> tuple[Categorical, torch.Tensor]:
+def policy_and_value(observation: torch.Tensor, mask: torch.Tensor) -> tuple[Categorical, torch.Tensor]:
+    """Return the distribution over legal actions, and the value for the seat to act."""
     output = net(observation)
     return Categorical(logits=output[:, :-1].masked_fill(mask == 0, -1e9), validate_args=False), output[:, -1]
 
@@ -39,7 +40,7 @@ for so_far in range(0, steps, TABLES * HORIZON):
     for _ in range(HORIZON):
         observation, mask = torch.from_numpy(now.observation), torch.from_numpy(now.action_mask)
         with torch.no_grad():
-            policy, value = judge(observation, mask)
+            policy, value = policy_and_value(observation, mask)
             action = policy.sample()
         after = env.step(action.numpy())
         decisions.append((observation, mask, action, policy.log_prob(action), value))
@@ -57,10 +58,10 @@ for so_far in range(0, steps, TABLES * HORIZON):
     advantage = (advantage - advantage[complete].mean()) / (advantage[complete].std() + 1e-8)
 
     for rows in complete[torch.randperm(len(complete))].split(MINIBATCH):
-        policy, value = judge(observation[rows], mask[rows])
+        policy, value = policy_and_value(observation[rows], mask[rows])
         ratio = (policy.log_prob(action[rows]) - old_log_prob[rows]).exp()
-        gain = torch.minimum(ratio * advantage[rows], ratio.clamp(1 - CLIP, 1 + CLIP) * advantage[rows])
-        loss = (0.5 * (value - target[rows]) ** 2 - gain - ENTROPY * policy.entropy()).mean()
+        surrogate = torch.minimum(ratio * advantage[rows], ratio.clamp(1 - CLIP, 1 + CLIP) * advantage[rows])
+        loss = (0.5 * (value - target[rows]) ** 2 - surrogate - ENTROPY * policy.entropy()).mean()
         optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(net.parameters(), 0.5)

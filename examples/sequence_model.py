@@ -23,6 +23,7 @@ class Attention(nn.Module):
         self.out = nn.Linear(width, encoding.num_actions)
 
     def forward(self, observations):
+        """Return (N, A) logits for (N, D) `history` observations."""
         seats, actions = (observations[:, place].long() for place in self.fields.values())
         taken = (seats > 0).sum(1, keepdim=True)
         ages = (taken - torch.arange(seats.shape[1], device=seats.device)).clamp(min=0)  # 0 for padding

@@ -44,11 +44,15 @@ class Tables:
 
 
 class Actor(MLP):
+    """Returns logits, with illegal actions masked out."""
+
     def forward(self, obs, state=None, info=None):
         return super().forward(obs.obs).masked_fill(~torch.as_tensor(obs.mask), -1e9), state
 
 
 class Critic(MLP):
+    """Returns the value of an observation, ignoring its mask."""
+
     def forward(self, obs):
         return super().forward(obs.obs)
 

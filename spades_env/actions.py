@@ -1,4 +1,4 @@
-"""Actions by name, and the reasons for which one is refused."""
+"""Converting actions between numbers and names, and explaining why one is illegal."""
 
 import numbers
 import operator
@@ -14,7 +14,18 @@ __all__ = ["action_name", "parse_action"]
 
 
 def action_name(rules: Rules, action: int) -> str:
-    """`Q♠`, `BJ`, `nil`, `bid 3`, `keep`, `discard`, `blind nil` or `look`."""
+    """Name an action, as in `Q♠`, `BJ`, `nil`, `bid 3`, `keep`, `discard`, `blind nil` or `look`.
+
+    Args:
+        rules: The `Rules` of the game, which decide how actions are numbered.
+        action: A number from 0 to `rules.num_actions - 1`.
+
+    Returns:
+        The name, which `parse_action` reads back.
+
+    Raises:
+        InputError: The number is out of range.
+    """
     action = whole_number("An action", action, 0, rules.num_actions - 1)
     if action < NIL:
         return card_name(action, rules)
@@ -24,7 +35,19 @@ def action_name(rules: Rules, action: int) -> str:
 
 
 def parse_action(rules: Rules, text: str) -> int:
-    """The action with this name. A bare number is a bid, and cards are read as by `parse_card`."""
+    """Read an action's name. This doesn't check that the action is legal.
+
+    Args:
+        rules: The `Rules` of the game.
+        text: A name as `action_name` gives it, in either case. A bare number is a bid, and a card may be
+            written in any form that `parse_card` reads.
+
+    Returns:
+        The action's number.
+
+    Raises:
+        InputError: The text names no action of these rules.
+    """
     words = " ".join(text.lower().split())
     names = {action_name(rules, action): action for action in range(NIL, rules.num_actions)}
     names |= {f"{word}{bid}": NIL + bid for bid in range(rules.hand_size + 1) for word in ("", "bid ")}
@@ -41,7 +64,7 @@ def parse_action(rules: Rules, text: str) -> int:
 
 
 def action_number(action: Any) -> int:
-    """An int from any kind of integer, such as the 0-d array that a model predicts."""
+    """Convert any kind of integer, such as a model's 0-d array, to an int, or raise `IllegalAction`."""
     try:
         if not isinstance(action, bool):
             return operator.index(action)
@@ -51,7 +74,7 @@ def action_number(action: Any) -> int:
 
 
 def refusal(view: SeatPosition, action: Any) -> IllegalAction:
-    """Why the seat to act, whose view this is, may not take `action`, and what it may do instead."""
+    """Build the error for an illegal `action` by the view's seat, with the reason and the legal actions."""
     if not view.legal_actions:
         return IllegalAction("The game is over: no action is legal.")
     rules = view.rules
@@ -75,7 +98,7 @@ def refusal(view: SeatPosition, action: Any) -> IllegalAction:
 
 
 def broken_rule(view: SeatPosition, action: int) -> str:
-    """The rule that keeps an action out of `view.legal_actions`, as a clause."""
+    """Return the rule that keeps `action` out of `view.legal_actions`, as a clause for a message."""
     rules = view.rules
     if view.phase == "draw":
         return "you must keep the top card or discard it"

@@ -25,7 +25,7 @@ class TooSlow(InputError):
 
 
 def within(seconds: float | None, function: Callable[[Any], Any], argument: Any) -> Any:
-    """`function(argument)`. With a limit it runs on a thread, which is left behind if it overruns."""
+    """Return `function(argument)`, or raise `TooSlow` after `seconds`. The thread of a late call runs on."""
     if seconds is None:
         return function(argument)
     outcome: Future[Any] = Future()
@@ -43,7 +43,7 @@ def within(seconds: float | None, function: Callable[[Any], Any], argument: Any)
 
 
 def resolved(answer: Any, seconds: float | None = None) -> Any:
-    """A method's answer, whether it is `def` or `async def`."""
+    """Return a method's result, waiting at most `seconds` for it if the method is an `async def`."""
     if not inspect.isawaitable(answer):
         return answer
     (outcome,) = outcomes([answer], 1, seconds).values()
@@ -55,7 +55,17 @@ def resolved(answer: Any, seconds: float | None = None) -> Any:
 def outcomes(
     pending: Sequence[Awaitable[Any]], concurrency: int, seconds: float | None, forgives: bool = False
 ) -> dict[int, Any]:
-    """By index, each result or exception. An exception cancels the rest, unless it is forgiven."""
+    """Await many results from synchronous code.
+
+    Args:
+        pending: What to await.
+        concurrency: The most to await at once.
+        seconds: The time limit for each, or None.
+        forgives: Whether an illegal or unclear answer lets the rest go on. Any other exception cancels them.
+
+    Returns:
+        The result or the exception of each that finished, by its index in `pending`.
+    """
     found: dict[int, Any] = {}
     started: dict[int, None] = {}
     queue = iter(enumerate(pending))
@@ -105,16 +115,16 @@ async def _outcome(pending: Awaitable[Any], seconds: float | None) -> Any:
 
 
 def abandon(pending: Sequence[Any]) -> None:
-    """Drop coroutines that will never run, without Python's warning for each."""
+    """Close coroutines that will never run, so that Python doesn't warn about each."""
     for each in filter(inspect.iscoroutine, pending):
         each.close()
 
 
 @functools.cache
 def _loop(_process: int) -> asyncio.AbstractEventLoop:
-    """One for the life of the process, since clients bind to the loop that first uses them.
+    """One event loop for the life of the process, as network clients bind to the first that uses them.
 
-    It has its own thread, because a notebook's already runs a loop.
+    It has its own thread, because a notebook's main thread already runs a loop.
     """
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="spades-agents", daemon=True).start()

@@ -47,17 +47,36 @@ __all__ = [
 
 
 def card_name(card: int, rules: RulesLike | None = None) -> str:
-    """As in `Q♠` or `10♥`; under `rules` with jokers, also `BJ` or `LJ`."""
+    """Name a card, as in `Q♠` or `10♥`.
+
+    Args:
+        card: A number from 0 to 51.
+        rules: The rules, which are needed only to name the jokers `BJ` and `LJ`.
+
+    Returns:
+        The name, which `parse_card` reads back.
+    """
     return _pack(rules).name(whole_number("A card", card, 0, CARDS - 1))
 
 
 def card_names(cards: Iterable[int], rules: RulesLike | None = None) -> str:
-    """The names, separated by spaces."""
+    """Return the `card_name` of each of `cards` under `rules`, separated by spaces."""
     return " ".join(card_name(card, rules) for card in cards)
 
 
 def parse_card(text: str, rules: RulesLike | None = None) -> int:
-    """The card written as `qs`, `Q♠`, `♠Q`, `10h` or `th`, in either case; with `rules`, also a joker."""
+    """Read one card.
+
+    Args:
+        text: A card written as `qs`, `Q♠`, `♠Q`, `10h` or `th`, in either case, or a joker as `BJ` or `LJ`.
+        rules: The rules, which are needed only for jokers.
+
+    Returns:
+        The card's number, from 0 to 51.
+
+    Raises:
+        InputError: The text is no card, or names one that these rules lack or replace with a joker.
+    """
     face, faces = parse_face(text), _pack(rules).faces
     if face in faces:
         return faces.index(face)
@@ -68,7 +87,7 @@ def parse_card(text: str, rules: RulesLike | None = None) -> int:
 
 
 def parse_cards(text: str, rules: RulesLike | None = None) -> list[int]:
-    """The cards in a list separated by spaces or commas."""
+    """Return the numbers of the cards in `text`, separated by spaces or commas. See `parse_card`."""
     return [parse_card(word, rules) for word in text.replace(",", " ").split()]
 
 

@@ -33,7 +33,7 @@ _EMOJI_SELECTORS = "\ufe0e\ufe0f"  # phones add these, invisibly, after a suit s
 
 
 def parse_face(text: str) -> int:
-    """The face written as `qs`, `Q♠`, `♠Q`, `10h`, `th`, `BJ` or `big joker`, in either case."""
+    """Return the face written as `qs`, `Q♠`, `♠Q`, `10h`, `th`, `BJ` or `big joker`, in either case."""
     word = re.sub(rf"[\s{_EMOJI_SELECTORS}]", "", text).lower()
     if word in _JOKERS:
         return _JOKERS[word]
@@ -45,49 +45,51 @@ def parse_face(text: str) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Pack:
-    """One copy of the deck that some rules play with. Get it from `Rules.pack`."""
+    """The cards of one deck under some rules, with their suits, ranks and names. Get it from `Rules.pack`."""
 
     cards: tuple[int, ...]
-    """The numbers of the cards in play, rising."""
+    """The numbers of the cards in play, in ascending order."""
     suits: tuple[int, ...]
-    """By card number: the suit that it plays as. A high trump is a spade."""
+    """The suit that each card plays as, by card number. A high trump is a spade."""
     ranks: tuple[int, ...]
-    """By card number: 0 for a two up to 12 for an ace, and from 13 for the high trumps."""
+    """The rank by card number, from 0 for a two to 12 for an ace, and from 13 for the high trumps."""
     faces: tuple[int, ...]
-    """By card number: what is printed on it. The big and little jokers are 52 and 53."""
+    """What is printed on each card, by card number. The big and little jokers are 52 and 53."""
 
     def name(self, card: int) -> str:
+        """Return the name of a card number, such as `Q♠` or `BJ`."""
         return FACE_NAMES[self.faces[card]]
 
     def rank_name(self, card: int) -> str:
-        """A card's name in a row of its suit: `Q`, but `2♦` or `BJ` among the spades."""
+        """Return a card's name within its suit, such as `Q`. Among spades, `2♦` and `BJ` stay whole."""
         return self.name(card).removesuffix(SUIT_SYMBOLS[self.suits[card]])
 
     def high_to_low(self, cards: Iterable[int]) -> list[int]:
-        """The cards by suit, spades first, and within a suit from the highest."""
+        """Return `cards` sorted by suit, spades first, and within a suit from the highest."""
         return sorted(cards, key=lambda card: (self.suits[card], self.ranks[card]), reverse=True)
 
     def in_suit(self, cards: Iterable[int], suit: int) -> list[int]:
-        """Those of the cards that play as `suit`, from the highest."""
+        """Return those of `cards` that play as `suit`, from the highest."""
         return self.high_to_low(card for card in cards if self.suits[card] == suit)
 
     @functools.cached_property
     def trumps(self) -> tuple[int, ...]:
-        """From the highest."""
+        """The card numbers of all the spades and high trumps, from the highest."""
         return tuple(self.in_suit(self.cards, SPADES))
 
     @property
     def longest_suit(self) -> int:
-        """Room enough for any suit: 13, unless high trumps make the spades longer."""
+        """An upper bound on a suit's length, which is 13 unless high trumps add to the spades."""
         return max(RANKS, len(self.trumps))
 
     @functools.cached_property
     def suits_in_play(self) -> tuple[int, ...]:
-        """Spades first."""
+        """The suits that have any cards, spades first."""
         return tuple(sorted({self.suits[card] for card in self.cards}, reverse=True))
 
 
 def decks_for(players: int) -> int:
+    """Return how many decks a table of this many players uses."""
     return 2 if players >= 6 else 1
 
 
@@ -95,7 +97,7 @@ def decks_for(players: int) -> int:
 def make_pack(
     players: int, suits: int, ranks: int, high_trumps: tuple[str, ...], left_out: tuple[str, ...]
 ) -> Pack:
-    """The pack for these fields of `Rules`. Raises `InputError` if they contradict each other."""
+    """Build the pack for these fields of `Rules`. Raises `InputError` if they contradict each other."""
     high, out = (list(map(FACE_NAMES.index, names)) for names in (high_trumps, left_out))
     cut = {
         RANKS * suit + rank for suit in range(SUITS - suits, SUITS) for rank in range(RANKS - ranks, RANKS)

@@ -19,13 +19,13 @@ from spades_env.rules import Rules
 
 
 def describe(view: SeatPosition) -> str:
-    """The text of `str(view)`."""
+    """Return the text of `str(view)`, with the scores, bids, tricks, the seat's cards and its legal moves."""
     parts = (_scores, _seats, _tricks, _cards, _turn)
     return "\n".join(line for part in parts for line in part(view))
 
 
 def question(view: SeatPosition) -> str:
-    """What the seat to act, whose view this is, has to decide."""
+    """Return a sentence that says what the view's seat has to decide. It must be that seat's turn."""
     if view.offered is not None:
         return (
             f"The top card is the {card_name(view.offered, view.rules)}. "
@@ -43,10 +43,12 @@ def question(view: SeatPosition) -> str:
 
 
 def legal_moves(view: SeatPosition) -> str:
+    """Return a line that lists the seat's legal moves by name."""
     return f"Legal moves: {', '.join(action_name(view.rules, action) for action in view.legal_actions)}"
 
 
 def plays_in_words(plays: Iterable[Play], rules: Rules) -> str:
+    """Return (seat, card) pairs as text, such as `seat 0 2♣, seat 1 K♣`."""
     return ", ".join(f"seat {seat} {card_name(card, rules)}" for seat, card in plays)
 
 

@@ -8,33 +8,38 @@ from spades_env.scoring import HandScore, score_hand
 
 
 class FinishedHand(Position):
-    """A finished hand, with all cards open. `scores` and `bags` are those it left."""
+    """A hand that has been played and scored, with no card hidden.
+
+    Get one from `Game.history`, or as the argument of a reward function. `scores` and `bags` are those after
+    the hand.
+    """
 
     __slots__ = ()
 
     @property
     def points(self) -> tuple[int, ...]:
-        """By team."""
+        """The change in each team's score from this hand."""
         return self._row("points", self._rules.teams)
 
     @property
     def bags_before(self) -> tuple[int, ...]:
+        """Each team's bags when the hand began."""
         return self._row("bags_before", self._rules.teams)
 
     @property
     def score(self) -> HandScore:
-        """The parts that `points` is made of."""
+        """The `HandScore`, which splits `points` into contract, overtricks, nils and bag penalties."""
         bids = self._row("bids", self._rules.players)
         return score_hand(self._rules, bids, self.tricks, self.bags_before, self.blind)
 
     @property
     def deal(self) -> tuple[tuple[int, ...], ...] | tuple[int, ...]:
-        """The deal, as `Game` takes it."""
+        """Each seat's cards as dealt, or the stock of a two-player draw, as `Game(deal=...)` takes it."""
         return deal_of(self)
 
     @property
     def pbn(self) -> str:
-        """The deal in Portable Bridge Notation, from North, who is seat 0."""
+        """The deal in Portable Bridge Notation, starting with North, who is seat 0."""
         return pbn_of(self)
 
     @property
@@ -47,7 +52,7 @@ class FinishedHand(Position):
 
 
 def deal_of(position: Position) -> tuple[tuple[int, ...], ...] | tuple[int, ...]:
-    """The deal of the hand on a table that holds every card, as `Game` takes it."""
+    """Return the current hand's deal, as `Game` takes it. The position must have no cards erased."""
     rules = position.rules
     deck, size = position._row("deck", len(rules.deck)), rules.hand_size
     if rules.has_draw:
@@ -56,11 +61,12 @@ def deal_of(position: Position) -> tuple[tuple[int, ...], ...] | tuple[int, ...]
 
 
 def pbn_of(position: Position) -> str:
+    """Return `deal_of(position)` in Portable Bridge Notation."""
     return format_deal(deal_of(position), position.rules)  # type: ignore[arg-type]
 
 
 def actions_so_far(position: Position) -> tuple[int, ...]:
-    """The actions of the hand on a table that holds every card, in order."""
+    """Return the current hand's actions in order. The position must have no cards erased."""
     rules, table, bids, blind = position.rules, position._tables[0], position.bids, position.blind
     keep = blind_nil = NIL + rules.hand_size + 1
     look = blind_nil + 1

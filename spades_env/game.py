@@ -18,10 +18,31 @@ _MAX_INDEX = 2**62
 
 
 class Game(Position):
-    """A whole game, hand after hand. It holds every card: give agents a `view`.
+    """One game of Spades, hand after hand until a team wins.
 
-    `seed`, `table` and `episode` decide all the deals, as they do in the environments. `deal`, `dealer`,
-    `scores` and `bags` change how the first hand starts.
+    It holds every card, so give an agent a `view` and never the game itself. `seed`, `table` and `episode`
+    decide all the deals, as they do in the environments.
+
+    Args:
+        rules: A `Rules`, a dict of its fields, a preset name or the path of a TOML file.
+        seed: Decides the deals and the first dealer. None draws a seed from the system.
+        deal: The cards of the first hand. It is a list of each seat's cards, as numbers or names, or a PBN
+            deal. With the two-player draw it is the stock, from the top.
+        dealer: The first dealer's seat. The seat on its left bids first.
+        scores: Each team's score at the start.
+        bags: Each team's bags at the start.
+        table: The number of the `BatchEnv` table whose deals to play.
+        episode: The number of that table's episode, from 0.
+
+    Raises:
+        InputError: An argument is invalid, or the deal is impossible under these rules.
+
+    Example:
+        >>> game = Game(seed=1)
+        >>> while not game.hands_played:
+        ...     game.step(game.legal_actions[0])
+        >>> sum(game.history[0].tricks)
+        13
     """
 
     __slots__ = ("_history",)
@@ -47,7 +68,7 @@ class Game(Position):
 
     @classmethod
     def _at(cls, rules: Rules, tables: Tables, history: tuple[FinishedHand, ...] = ()) -> Self:
-        """The game at a (1,) table, which it shares with the caller."""
+        """Wrap a (1,) table as a game, without copying it."""
         game = cls.__new__(cls)
         Position.__init__(game, rules, tables)
         game._history = history
@@ -55,41 +76,49 @@ class Game(Position):
 
     @property
     def legal_actions(self) -> tuple[int, ...]:
-        """For the seat to act, in order. Empty once the game is over."""
+        """The actions that the seat to act may take, in ascending order. Empty once the game is over."""
         return self._legal_actions()
 
     @property
     def hands(self) -> tuple[tuple[int, ...], ...]:
-        """The cards that each seat holds."""
+        """The cards that each seat holds now, in ascending order."""
         return tuple(self._held(seat) for seat in range(self._rules.players))
 
     @property
     def pbn(self) -> str:
-        """This hand's cards as they were dealt, in Portable Bridge Notation, from North, who is seat 0."""
+        """The current hand's deal in Portable Bridge Notation, starting with North, who is seat 0."""
         return pbn_of(self)
 
     @property
     def history(self) -> tuple[FinishedHand, ...]:
-        """The hands finished so far."""
+        """The hands finished so far, oldest first."""
         return self._history
 
     @property
     def is_over(self) -> bool:
+        """Whether the game has ended."""
         return self._tables["phase"].item() == OVER
 
     @property
     def winner(self) -> int | None:
-        """The team that won; None before the end and after a draw."""
+        """The team that won, or None before the end and after a draw."""
         team = self._tables["winner"].item()
         return None if team == NOBODY else team
 
     def step(self, action: int) -> None:
-        """Act for the seat whose turn it is. After a hand's last card, score it and deal the next."""
+        """Take an action for the seat to act. After a hand's last card, score the hand and deal the next.
+
+        Args:
+            action: One of `legal_actions`.
+
+        Raises:
+            IllegalAction: The action isn't legal. The game is unchanged.
+        """
         if self._apply(action) and not self.is_over:
             self._next_hand()
 
     def _apply(self, action: Any) -> bool:
-        """Like `step`, but stops at a scored hand. True if the action ended one."""
+        """Like `step`, but without dealing the next hand. Returns whether the action ended a hand."""
         try:
             outcome = single.try_step(self._tables, self._book, min(max(action_number(action), -1), 255))
         except IllegalAction:
@@ -105,11 +134,11 @@ class Game(Position):
         set_up(self._tables, self._rules, deal)
 
     def view(self, seat: int) -> View:
-        """What `seat` may know now."""
+        """Return the `View` of `seat`, a snapshot of all that it may know now."""
         return View(self._rules, self._tables, whole_number("seat", seat, 0, self._rules.players - 1))
 
     def copy(self) -> Self:
-        """An independent game in the same position, with the same deals to come."""
+        """Return an independent game in the same position, with the same deals to come."""
         return self._at(self._rules, copy_tables(self._tables), self._history)
 
     __copy__ = copy

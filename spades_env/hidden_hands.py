@@ -15,7 +15,11 @@ Hands: TypeAlias = Mapping[int, Cards] | Sequence[Cards]
 
 
 def put_hands(tables: Tables, view: SeatPosition, hands: Hands, seed: int) -> None:
-    """Change the hidden hands at a (1,) table, and make up a past for them. Their counts are checked."""
+    """Give the other seats `hands` at a (1,) table that was sampled from `view`.
+
+    The deal, draws and passes that led to them are made up from `seed`. Hand sizes and repeated cards are
+    checked here, and the caller checks the rest by replaying the hand.
+    """
     rules, sampled = view.rules, Position(view.rules, tables)
     if view.turn is None:
         raise InputError("The hand is over, so there are no hidden hands to choose.")

@@ -31,13 +31,26 @@ class Board(NamedTuple):
     """One deal of a PBN file."""
 
     dealer: int
+    """The dealer's seat."""
     deal: tuple[tuple[int, ...], ...]
-    """Each seat's cards, as `Game` takes them."""
+    """Each seat's cards, as `Game(deal=...)` takes them."""
 
 
 def parse_deal(text: str, rules: RulesLike = "standard") -> tuple[tuple[int, ...], ...]:
-    """Each seat's cards, from a deal such as `N:AKQ2.J3.T98.7654 ...`. One hand may be `-`, for the rest."""
-    rules = _fitting(rules)
+    """Read one PBN deal.
+
+    Args:
+        text: A deal such as `N:AKQ2.J3.T98.7654 ...`, bare or in its `[Deal "..."]` tag. One hand may be `-`,
+            which stands for the remaining cards.
+        rules: Rules for four seats and a deck without jokers.
+
+    Returns:
+        The cards of seats 0 to 3, each in ascending order.
+
+    Raises:
+        InputError: The text is no deal, or doesn't fit the rules.
+    """
+    rules = _pbn_rules(rules)
     tag = _TOKEN.search(text) if text.lstrip().startswith("[") else None
     if not (found := _DEAL.match(tag["value"] or "" if tag else text)):
         raise InputError(f"A PBN deal starts with N:, E:, S: or W:, and this is {text!r:.40}.")
@@ -60,7 +73,7 @@ def parse_deal(text: str, rules: RulesLike = "standard") -> tuple[tuple[int, ...
 
 
 def parse_hand(text: str, rules: Rules) -> list[int]:
-    """The cards of `AKQ2.J3.T98.7654`: spades, hearts, diamonds and clubs."""
+    """Return the cards of a hand such as `AKQ2.J3.T98.7654`: spades, hearts, diamonds and clubs."""
     if len(suits := text.strip().split(".")) != len(SUIT_SYMBOLS):
         raise InputError(f"{text!r:.40} is not a PBN hand, which has four suits with dots between them.")
     cards = []
@@ -73,8 +86,17 @@ def parse_hand(text: str, rules: Rules) -> list[int]:
 
 
 def format_deal(deal: Sequence[Sequence[int]], rules: RulesLike = "standard", first: int = 0) -> str:
-    """The PBN for each seat's cards, starting with the hand of seat `first`."""
-    deck = sorted(_fitting(rules).deck)
+    """Write one deal in PBN.
+
+    Args:
+        deal: The card numbers of each of the four seats, which together hold the whole deck.
+        rules: Rules for four seats and a deck without jokers.
+        first: The seat whose hand is written first.
+
+    Returns:
+        Text that `parse_deal` reads back.
+    """
+    deck = sorted(_pbn_rules(rules).deck)
     if (
         len(deal) != len(_SEATS)
         or len(set(map(len, deal))) != 1
@@ -93,8 +115,19 @@ def format_deal(deal: Sequence[Sequence[int]], rules: RulesLike = "standard", fi
 
 
 def read_pbn(path: str | os.PathLike[str], rules: RulesLike = "standard") -> list[Board]:
-    """The deals of a PBN file, or of a file with one deal a line. Auctions and results are ignored."""
-    rules = _fitting(rules)
+    """Read the deals of a PBN file. Auctions, plays and results are ignored.
+
+    Args:
+        path: A PBN file, or a file with one deal on each line, of at most 64 MB.
+        rules: Rules for four seats and a deck without jokers.
+
+    Returns:
+        A `Board` for each deal, in the file's order.
+
+    Raises:
+        InputError: The file can't be read, has no deals, or has a bad one. The message gives its line.
+    """
+    rules = _pbn_rules(rules)
     try:
         if os.path.getsize(path) > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a PBN file.")
@@ -130,7 +163,13 @@ def read_pbn(path: str | os.PathLike[str], rules: RulesLike = "standard") -> lis
 
 
 def write_pbn(path: str | os.PathLike[str], boards: Iterable[Board], rules: RulesLike = "standard") -> None:
-    """Write deals as a PBN file. A board is anything with a `dealer` and a `deal`, as a record's hand."""
+    """Write deals as a PBN file.
+
+    Args:
+        path: The file to write. One that exists is replaced only once the new one is complete.
+        boards: Objects with a `dealer` and a `deal`, such as a `Board` or one of a record's `hands`.
+        rules: Rules for four seats and a deck without jokers.
+    """
     with replacing(Path(path)) as file:
         file.write(b"% PBN 2.1\n")
         for number, board in enumerate(boards, 1):
@@ -139,7 +178,7 @@ def write_pbn(path: str | os.PathLike[str], boards: Iterable[Board], rules: Rule
 
 
 def _games(text: str) -> Iterator[dict[str, tuple[int, str]]]:
-    """Each game's `deal` and `dealer`, as a place in the text and a value, or else its `fault`."""
+    """Yield each game's `deal` and `dealer`, or else its `fault`, as (offset in the text, value) pairs."""
     blank, tags = {"deal": (0, ""), "dealer": (0, "")}, dict[str, tuple[int, str]]()
     for token in _TOKEN.finditer(text):
         name = "deal" if token["bare"] else (token["tag"] or "").lower()
@@ -160,7 +199,7 @@ def _games(text: str) -> Iterator[dict[str, tuple[int, str]]]:
     yield blank | tags
 
 
-def _fitting(rules: RulesLike) -> Rules:
+def _pbn_rules(rules: RulesLike) -> Rules:
     rules = as_rules(rules)
     if rules.players != len(_SEATS) or set(JOKERS) & set(rules.pack.faces):
         raise InputError(f"PBN is for four seats and a deck without jokers, which {rules} is not.")

@@ -8,39 +8,41 @@ from spades_env.rules import Rules
 
 
 def count(number: int, noun: str) -> str:
+    """Return `1 card` or `2 cards`."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(items: Iterable[object], joint: str = "and") -> str:
-    """`a`, `a and b`, `a, b and c`."""
+    """Join items as `a`, `a and b` or `a, b and c`."""
     *others, last = map(str, items)
     return f"{', '.join(others)} {joint} {last}" if others else last
 
 
 def printable(text: str) -> str:
-    """A name with its control characters spelled out."""
+    """Return `text` with its control characters escaped, so that it can't affect a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def team_name(rules: Rules, team: int) -> str:
-    """`Seats 0+2`, or `Seat 1` for someone playing alone."""
+    """Return `Seats 0+2`, or `Seat 1` for someone playing alone."""
     seats = "+".join(map(str, range(team, rules.players, rules.teams)))
     return f"Seat {seats}" if rules.team_size == 1 else f"Seats {seats}"
 
 
 def is_nil_bid(position: Position, seat: int) -> bool:
+    """Whether a seat has bid nil. Under rules without nil, a bid of 0 is an ordinary bid."""
     return position.rules.nil and position.bids[seat] == 0
 
 
 def bid_name(position: Position, seat: int) -> str:
-    """`3`, `nil` or `blind nil`, for a seat that has bid."""
+    """Return `3`, `nil` or `blind nil`, for a seat that has bid."""
     if seat in position.blind:
         return "blind nil"
     return "nil" if is_nil_bid(position, seat) else str(position.bids[seat])
 
 
 def progress(position: Position, seat: int) -> str:
-    """A seat's bid, and its tricks once play has begun."""
+    """Describe a seat's bid, and its tricks once play has begun, as in `bid 3, won 1`."""
     if position.bids[seat] is None:
         return "no bid yet"
     won = f", won {position.tricks[seat]}" if position.phase in ("play", "scored", "over") else ""
@@ -48,11 +50,12 @@ def progress(position: Position, seat: int) -> str:
 
 
 def team_progress(position: Position, team: int) -> str:
+    """Describe a team's hand so far, as in `contract 6, won 2`."""
     return "contract {}, won {}".format(*contract_and_tricks(position, team))
 
 
 def contract_and_tricks(position: Position, team: int) -> tuple[int, int]:
-    """A team's contract, and the tricks that count toward it."""
+    """Return a team's contract, and the tricks that count toward it."""
     rules, bids = position.rules, position.bids
     seats = range(team, rules.players, rules.teams)
     counted = (seat for seat in seats if rules.failed_nil_helps_partner or not is_nil_bid(position, seat))
@@ -60,17 +63,18 @@ def contract_and_tricks(position: Position, team: int) -> tuple[int, int]:
 
 
 def standing(position: Position, team: int) -> str:
+    """Describe a team's score and bags, as in `120 points, 3 bags`."""
     bags = f", {count(position.bags[team], 'bag')}" if position.rules.bag_penalty else ""
     return count(position.scores[team], "point") + bags
 
 
 def hand_number(position: Position) -> int:
-    """The hand on the table, from 1. A hand stays there once it is scored."""
+    """Return the number of the hand on the table, from 1. A scored hand keeps its number."""
     return position.hands_played + (position.turn is not None)
 
 
 def outcome(position: Position) -> str:
-    """How a game that is over ended."""
+    """Return a sentence that says who won a finished game."""
     rules, winner = position.rules, position._tables["winner"].item()
     if winner < 0:
         return "The game is a draw."
@@ -78,7 +82,7 @@ def outcome(position: Position) -> str:
 
 
 def finished_tricks(position: Position) -> list[tuple[tuple[Play, ...], int]]:
-    """This hand's complete tricks, each with its winner: the seat that led next."""
+    """Return this hand's complete tricks, each as its plays and the seat that won it."""
     plays, players = position.plays, position.rules.players
     tricks = [plays[start : start + players] for start in range(0, len(plays) - players + 1, players)]
     winners = [seat for seat, _ in plays[players::players]]
@@ -88,7 +92,7 @@ def finished_tricks(position: Position) -> list[tuple[tuple[Play, ...], int]]:
 
 
 def inert_cell(cell: Any) -> Any:
-    """Spreadsheets run text that starts like a formula, unless an apostrophe comes first."""
+    """Return a CSV cell that a spreadsheet won't run: text that starts like a formula gets an apostrophe."""
     if not isinstance(cell, str):
         return cell
     text = printable(cell)
@@ -96,7 +100,7 @@ def inert_cell(cell: Any) -> Any:
 
 
 def last_draw(view: SeatPosition) -> tuple[int, int] | None:
-    """The cards that a seat took and discarded at its latest turn of the two-player draw."""
+    """Return the cards that a seat took and discarded at its latest turn of the two-player draw, if any."""
     if not view.discards:
         return None
     turn = 2 * (len(view.discards) - 1) + (view.seat == view.dealer)

@@ -62,6 +62,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "medium": {**_DUEL, "ranks": 3, "hand_size": 3, "nil_points": 10},
     "tiny-pairs": {**_ONE_HAND, "suits": 2, "ranks": 4, "hand_size": 2, "nil_points": 10},
 }
+"""The named rule sets, each as the fields that differ from the standard game."""
 
 _WRITTEN_IF_CHANGED = (
     *("nil", "nil_pass", "failed_nil_bags", "overtrick_points", "boston", "first_trick"),
@@ -70,12 +71,12 @@ _WRITTEN_IF_CHANGED = (
 """Stored results and checkpoints are matched by their rules as written, and the oldest lack these fields."""
 
 
-def _usual_teams(fields: dict[str, Any]) -> int:
+def _default_teams(fields: dict[str, Any]) -> int:
     players = fields.get("players", 4)
     return players // 2 if players in (4, 6, 8) else players
 
 
-def _usual_hand_size(fields: dict[str, Any]) -> int:
+def _default_hand_size(fields: dict[str, Any]) -> int:
     """An even share of the deck; 0 if it doesn't deal out."""
     usual = {"players": 4, "suits": SUITS, "ranks": RANKS, "high_trumps": (), "left_out": ()}
     if not usual.keys() <= fields.keys():
@@ -90,11 +91,17 @@ def _usual_hand_size(fields: dict[str, Any]) -> int:
 
 
 class Rules(Settings):
-    """One set of rules. The defaults are the standard partnership game."""
+    """One set of rules, immutable and validated. The defaults are the standard partnership game.
+
+    Give any fields as keywords, as in `Rules(target=250, blind_nil=True)`, or start from a `preset`.
+
+    Raises:
+        InputError: A field is unknown or out of range, or contradicts another.
+    """
 
     players: int = Field(default=4, ge=2, le=8)
     """Seats at the table, 2 to 8. Six or more play with two decks."""
-    teams: int = Field(default_factory=_usual_teams, ge=2, le=8)
+    teams: int = Field(default_factory=_default_teams, ge=2, le=8)
     """Equal teams; seat `s` is on team `s % teams`. By default 4, 6 and 8 play in pairs, others alone."""
     target: int = Field(default=500, ge=1, le=MAX_POINTS)
     """The game ends after a hand that leaves any team at or over this score."""
@@ -103,7 +110,7 @@ class Rules(Settings):
     max_hands: int | None = Field(default=None, ge=1, le=MAX_POINTS)
     """The leader after this many hands wins; a tie for first is then a draw."""
     nil_points: _Points = 100
-    """Won for a nil that takes no trick, lost for one that takes any."""
+    """The points won for a nil that takes no trick, and lost for one that takes any."""
     failed_nil_helps_partner: bool = False
     """Whether a failed nil's tricks count toward the contract. If not, each is a bag."""
     double_nil_bonus: _Points | None = None
@@ -113,11 +120,11 @@ class Rules(Settings):
     bag_limit: int = Field(default=10, ge=1, le=1000)
     """How many bags bring a penalty."""
     bag_penalty: _Points = 100
-    """The penalty. 0 turns bags off; overtricks still score."""
+    """The points lost for `bag_limit` bags. 0 turns bags off; overtricks still score."""
     bag_penalty_to: Literal["own", "opponents"] = "own"
-    """Who pays it: the team that collected the bags, or every other team."""
+    """Whether the team that collected the bags pays the penalty, or every other team does."""
     spades_broken_by: Literal["spade", "heart_or_queen", "nothing"] = "spade"
-    """What allows spade leads: any spade, a heart or the Q♠ played off suit, or nothing is needed."""
+    """What allows spade leads. It is any spade played, a heart or the Q♠ played off suit, or nothing."""
     cap_team_bid: bool = True
     """Whether a team's bids may add up to no more than the tricks in a hand."""
     min_team_bid: int = Field(default=0, ge=0)
@@ -157,7 +164,7 @@ class Rules(Settings):
     """How many ranks each suit has, from the ace down."""
     draw: bool = True
     """Whether two players draw their cards from a stock. If not, they are dealt, as at larger tables."""
-    hand_size: int = Field(default_factory=_usual_hand_size, ge=1, le=CARDS // 2)
+    hand_size: int = Field(default_factory=_default_hand_size, ge=1, le=CARDS // 2)
     """Cards for each seat, and so tricks in a hand. By default an even share, up to 13 for two players."""
 
     @field_validator("floor", "max_hands", "double_nil_bonus", "boston", "hand_size", mode="before")
@@ -267,7 +274,15 @@ class Rules(Settings):
 
     @classmethod
     def preset(cls, name: str, /, **changes: Any) -> Self:
-        """A named set of rules, with any fields changed."""
+        """Make a named set of rules.
+
+        Args:
+            name: A key of `PRESETS`, such as `"standard"`, `"solo"` or `"jokers"`.
+            **changes: Fields to set differently from the preset.
+
+        Returns:
+            The rules.
+        """
         key = str(name).strip().lower().replace("_", "-")
         if key not in PRESETS:
             raise unknown("rules preset", name, PRESETS)
@@ -275,7 +290,17 @@ class Rules(Settings):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """House rules from a TOML file of fields, which may start from a `preset`."""
+        """Read house rules from a TOML file.
+
+        Args:
+            path: A file that sets fields by name, as in `target = 250`. It may start from a `preset`.
+
+        Returns:
+            The rules.
+
+        Raises:
+            InputError: The file can't be read, or its rules are invalid.
+        """
         written = read_toml(Path(path))
         fields = {key.lower(): value for key, value in written.items()}
         try:
@@ -292,27 +317,27 @@ class Rules(Settings):
             raise InputError(f"{path}: {error}") from None
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """These rules with some fields changed. Unlike pydantic's own, it checks them: the engine doesn't."""
+        """Return these rules with the fields in `update` changed. Unlike pydantic's own, it validates."""
         return type(self)(**{**self.model_dump(), **(update or {})})
 
     @property
     def team_size(self) -> int:
-        """Seats on each team."""
+        """How many seats each team has."""
         return self.players // self.teams
 
     @property
     def decks(self) -> int:
-        """1, or 2 from six seats up."""
+        """How many decks are used, which is 2 from six seats up and otherwise 1."""
         return decks_for(self.players)
 
     @property
     def pack(self) -> Pack:
-        """Each card's suit, rank and name under these rules."""
+        """The `Pack`, which has each card's suit, rank and name under these rules."""
         return make_pack(self.players, self.suits, self.ranks, self.high_trumps, self.left_out)
 
     @property
     def deck(self) -> tuple[int, ...]:
-        """Every card in play, in order, and twice with two decks."""
+        """The numbers of the cards in play, in ascending order. With two decks each appears twice."""
         return tuple(sorted(self.pack.cards * self.decks))
 
     @property
@@ -332,14 +357,14 @@ class Rules(Settings):
 
     @property
     def extra_actions(self) -> tuple[str, ...]:
-        """The names of the actions that follow the highest bid."""
+        """The names of the actions that follow the highest bid, for the draw or for blind nil."""
         if self.has_draw:
             return ("keep", "discard")
         return ("blind nil", "look") if self.blind_nil else ()
 
     @property
     def num_actions(self) -> int:
-        """The 52 cards, the bids from nil up, and the `extra_actions`."""
+        """The size of the action space, which has 52 cards, the bids from nil up, and `extra_actions`."""
         return NIL + self.hand_size + 1 + len(self.extra_actions)
 
     def __str__(self) -> str:
@@ -359,24 +384,35 @@ def _preset_names() -> dict[Rules, str]:
 
 
 def changed_fields(rules: Rules) -> dict[str, Any]:
-    """The fields that are not at their defaults."""
+    """Return the fields that differ from their defaults, by name."""
     fields = dict(rules)
     usual = {name: field.default for name, field in Rules.model_fields.items()}
-    usual |= {"teams": _usual_teams(fields), "hand_size": _usual_hand_size(fields)}
+    usual |= {"teams": _default_teams(fields), "hand_size": _default_hand_size(fields)}
     return {name: value for name, value in fields.items() if value != usual[name]}
 
 
 def hand_differences(one: Rules, other: Rules) -> list[str]:
-    """The fields that differ, apart from those that only say when a game ends."""
+    """Return the names of the fields that differ, apart from those that only say when a game ends."""
     ending = ("target", "floor", "max_hands")
     return [name for name, value in one if name not in ending and value != getattr(other, name)]
 
 
 RulesLike: TypeAlias = Rules | str | os.PathLike[str]
+"""What a `rules` argument takes. See `as_rules`."""
 
 
 def as_rules(rules: RulesLike) -> Rules:
-    """The rules that a `Rules`, a dict of its fields, a preset name or a TOML path stands for."""
+    """Convert anything that a `rules` argument accepts to a `Rules`.
+
+    Args:
+        rules: A `Rules`, a dict of its fields, a preset name or the path of a TOML file.
+
+    Returns:
+        The rules. A `Rules` is returned as it is.
+
+    Raises:
+        InputError: The name is unknown, the file can't be read, or the fields are invalid.
+    """
     if isinstance(rules, Rules):
         return rules
     if isinstance(rules, dict):

@@ -14,17 +14,20 @@ from spades_env.setup import numbers_for, starting_bags
 
 @dataclass(frozen=True)
 class HandScore:
-    """What a hand scores, by team. `points` is the sum of the last four fields."""
+    """What a hand scores. Each field has a number for each team."""
 
     points: tuple[int, ...]
+    """The change in score, which is the sum of the last four fields."""
     bags: tuple[int, ...]
     """The bags carried on to the next hand."""
     contract_points: tuple[int, ...]
+    """The points won for making the contract, or lost for being set."""
     overtricks: tuple[int, ...]
-    """In points: `overtrick_points` for each."""
+    """The points for overtricks, at `Rules.overtrick_points` each."""
     nil_points: tuple[int, ...]
+    """The points won or lost for nil bids."""
     bag_penalties: tuple[int, ...]
-    """Zero or negative."""
+    """The points lost to bag penalties, as zero or a negative number."""
 
 
 def score_hand(
@@ -34,7 +37,22 @@ def score_hand(
     bags: Sequence[int] | None = None,
     blind: Iterable[int] = (),
 ) -> HandScore:
-    """Score `bids` (0 is nil) and `tricks` by seat, from `bags` by team. `blind` lists blind-nil seats."""
+    """Score one hand from its bids and tricks, without playing it.
+
+    Args:
+        rules: A `Rules`, a dict of its fields, a preset name or the path of a TOML file.
+        bids: Each seat's bid. 0 is nil.
+        tricks: The tricks that each seat won.
+        bags: Each team's bags before the hand. By default, none.
+        blind: The seats whose nil was blind.
+
+    Returns:
+        Each team's points, their parts, and its bags after the hand.
+
+    Example:
+        >>> score_hand("standard", bids=[3, 4, 2, 0], tricks=[4, 5, 4, 0]).points
+        (53, 141)
+    """
     rules = as_rules(rules)
     bids = numbers_for("bids", bids, rules.players, "seat", 0, rules.hand_size)
     tricks = numbers_for("tricks", tricks, rules.players, "seat", 0, rules.hand_size)

@@ -62,6 +62,7 @@ def _describe(problem: Mapping[str, Any]) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Parse a TOML file, with or without a byte-order mark. Any failure raises an `InputError` naming it."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_TOML_BYTES + 1)

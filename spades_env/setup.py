@@ -45,6 +45,7 @@ def set_up(
 
 
 def starting_bags(rules: Rules, bags: Sequence[int]) -> list[int]:
+    """Return `bags` as a list with a valid count for each team, or raise `InputError`."""
     counts = numbers_for("bags", bags, rules.teams, "team", 0, rules.bag_limit - 1)
     if any(counts) and not rules.bag_penalty:
         raise InputError(f"bags must be 0 when bag_penalty=0 turns them off, not {counts}.")
@@ -52,6 +53,7 @@ def starting_bags(rules: Rules, bags: Sequence[int]) -> list[int]:
 
 
 def numbers_for(name: str, values: Any, length: int, each: str, low: int, high: int) -> list[int]:
+    """Return `values` as `length` ints from `low` to `high`. `name` and `each` word the `InputError`."""
     items = _items(name, values)
     if len(items) != length:
         raise InputError(f"{name} needs {length} numbers, one for each {each}, not {len(items)}.")
@@ -65,6 +67,7 @@ def _items(name: str, values: Any) -> list[Any]:
 
 
 def card_list(rules: Rules, name: str, cards: Any) -> list[int]:
+    """Return card numbers, from numbers, names, or one text of names. `name` words the `InputError`."""
     if isinstance(cards, str):
         return parse_cards(cards, rules)
     return [
@@ -76,7 +79,7 @@ def card_list(rules: Rules, name: str, cards: Any) -> list[int]:
 
 
 def action_list(rules: Rules, name: str, actions: Any) -> list[int]:
-    """From numbers or names, or from names in one text, with spaces or commas between them."""
+    """Return action numbers, from numbers, names, or one text of names with spaces or commas."""
     if isinstance(actions, str):
         actions = re.findall(r"(?:(?:bid|blind|big|little)\s+)*[^\s,]+", actions, re.IGNORECASE)
     return [

@@ -14,9 +14,14 @@ from spades_env.rules import Rules
 
 
 class Team(BatchedAgent):
-    """Different agents as partners. The first takes the team's lowest seat, the next the next, and so on.
+    """Different agents as partners. The first takes the team's lowest seat, the second the next, and so on.
 
-    The driver seats each member for itself. Asked directly, a team has no memory.
+    The driver seats each member separately, with its own memory. A team that is called directly has none.
+
+    Args:
+        members: The agents. With more seats than members, they repeat.
+        names: The members' names. By default, from their `repr`.
+        owned: The members that `close` closes. By default, all.
     """
 
     def __init__(
@@ -27,6 +32,7 @@ class Team(BatchedAgent):
         self.names = tuple(names or map(describe_agent, members))
 
     def check_rules(self, rules: Rules) -> None:
+        """Raise `InputError` if there are more members than a team has seats, or one can't play."""
         if len(self.members) > rules.team_size:
             raise InputError(
                 f"A team of {len(self.members)} agents doesn't fit: a team has {rules.team_size} here."
@@ -35,6 +41,7 @@ class Team(BatchedAgent):
             check_agent(member, rules)
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
+        """Return (n,) actions at `tables[rows]`, each from the member whose seat is to act."""
         actions = np.empty(len(rows), np.int64)
         places = tables["turn"][rows] // rules.teams % len(self.members)
         for place in np.unique(places).tolist():
@@ -50,13 +57,14 @@ class Team(BatchedAgent):
 
 
 def member_at(agent: Agent, rules: Rules, seat: int) -> Agent:
-    """Who takes a seat that is given to this agent."""
+    """Return the agent that takes `seat`: the team's member for it, or else `agent` itself."""
     while type(agent) is Team:
         agent = agent.members[seat // rules.teams % len(agent.members)]
     return agent
 
 
 def members_of(agent: Agent) -> Iterator[Agent]:
+    """Yield the individual agents of a team, or else `agent` itself."""
     if type(agent) is Team:
         for member in agent.members:
             yield from members_of(member)
@@ -65,7 +73,7 @@ def members_of(agent: Agent) -> Iterator[Agent]:
 
 
 def close_agents(*agents: Agent) -> None:
-    """Call `close` once on each that has it, even if another's raises."""
+    """Call `close` once on each agent that has it, even if another's raises."""
     with ExitStack() as stack:
         for member in {id(each): each for each in agents}.values():
             if has_method(member, "close"):

@@ -56,7 +56,17 @@ _KEEPING = re.compile(r"\bkeep", re.IGNORECASE)
 
 
 def prompt(view: View) -> str:
-    """The rules in brief, all that the seat to act knows, its legal moves, and how to answer."""
+    """Write a self-contained prompt for one decision.
+
+    Args:
+        view: The view of the seat to act.
+
+    Returns:
+        The rules in brief, all that the seat knows, its legal moves, and how to answer.
+
+    Raises:
+        InputError: It isn't that seat's turn.
+    """
     deciding_table(view)
     return (
         f"You are playing the card game Spades.\n\nRules:\n{rules_in_brief(view.rules)}\n\n{view}\n\n"
@@ -65,16 +75,26 @@ def prompt(view: View) -> str:
 
 
 def parse_reply(view: View, reply: str) -> int:
-    """The legal action that a reply chooses. It never guesses.
+    """Find the move that a model's reply chooses. It never guesses between moves.
 
-    A reply that names no move, or several, raises `InputError`, and an illegal one `IllegalAction`. The
-    message gives the reason and the legal moves, and can be sent back to the model.
+    Args:
+        view: The view that the prompt was made from.
+        reply: The model's text. Reasoning in `<think>` tags is ignored, and the last `Move:` line counts.
+            Without such a line, the reply must propose exactly one move.
+
+    Returns:
+        One of `view.legal_actions`.
+
+    Raises:
+        InputError: The reply names no move, or several.
+        IllegalAction: It names an illegal move. Either message gives the reason and the legal moves, and can
+            be sent back to the model.
     """
     deciding_table(view)
     if not isinstance(reply, str) or len(reply) > MAX_REPLY_LENGTH:
         raise UnclearReply(f"A reply must be text of at most {MAX_REPLY_LENGTH:,} characters.")
     try:
-        action = _chosen(view, _answer(view, reply))
+        action = _chosen_move(view, _answer_text(view, reply))
     except InputError as error:
         raise UnclearReply(f"{error} {legal_moves(view)}") from None
     if action not in view.legal_actions:
@@ -83,7 +103,7 @@ def parse_reply(view: View, reply: str) -> int:
     return action
 
 
-def _answer(view: View, reply: str) -> str:
+def _answer_text(view: View, reply: str) -> str:
     """Without reasoning blocks or markup: the line after the last `Move:`, or else all of it."""
     text = reply.rpartition("</think>")[2].partition("<think>")[0]
     text = re.sub(r"[*_`$\ufe0e\ufe0f]", "", text).replace("’", "'")
@@ -92,16 +112,16 @@ def _answer(view: View, reply: str) -> str:
     for joint, rest in zip(parts[-2::-2], parts[::-2], strict=True):
         line = rest.partition("\n")[0]
         # "My move is Q♠" is a label, and "this move is safe" is not.
-        if joint.endswith(":") or _named(view, _CLAUSE_END.split(line)):
+        if joint.endswith(":") or _moves_named(view, _CLAUSE_END.split(line)):
             return line
     return text
 
 
-def _chosen(view: View, answer: str) -> int:
+def _chosen_move(view: View, answer: str) -> int:
     with contextlib.suppress(InputError):
         return parse_action(view.rules, answer.strip(" \t\r\n.!\"'<>[]{}").replace(" of ", ""))
     clauses = _CLAUSE_END.split(answer)
-    named = _named(view, filter(_INTENT.search, clauses)) or _named(view, clauses)
+    named = _moves_named(view, filter(_INTENT.search, clauses)) or _moves_named(view, clauses)
     if len(named) > 1:
         names = listed(action_name(view.rules, action) for action in named)
         raise InputError(f'The reply is ambiguous: it names {names}. End with "Move: <your move>".')
@@ -110,7 +130,7 @@ def _chosen(view: View, answer: str) -> int:
     return named[0]
 
 
-def _named(view: View, clauses: Iterable[str]) -> list[int]:
+def _moves_named(view: View, clauses: Iterable[str]) -> list[int]:
     """The different moves, of the kind now called for, that these clauses put forward."""
     move = re.compile(rf"(?<!\w)(?:{_MOVES[view.phase]})(?!\w)", re.IGNORECASE)
     words = set()

@@ -17,13 +17,17 @@ _named_encoding = functools.lru_cache(maxsize=64)(as_encoding)
 
 
 class Turns:
-    """N decisions, each at a table of its own, for `act_many`. It holds no hidden card."""
+    """A batch of N decisions, one at each of N tables, which an agent's `act_many` is called with.
+
+    It holds only what each seat to act may know. `len(turns)` is N.
+    """
 
     rules: Rules
+    """The `Rules` of all the tables."""
     ids: Ints
-    """(N,): a seat keeps its id for a whole game, and no other seat or game has it."""
+    """(N,) keys for per-seat memory. A seat keeps its id for a whole game, and nothing else has it."""
     first: NDArray[np.bool_]
-    """(N,): it is the first time in that game that the seat is asked."""
+    """(N,) bool, true where this is the seat's first decision in its game. Reset recurrent state there."""
 
     def __init__(self, rules: Rules, tables: Tables, rows: Ints, ids: Ints, first: NDArray[np.bool_]) -> None:
         self.rules, self.ids, self.first = rules, ids, first
@@ -34,6 +38,7 @@ class Turns:
         return len(self._rows)
 
     def view(self, index: int) -> View:
+        """Return the `View` of the decision at `index`, from 0 to N - 1."""
         index = whole_number("index", index, 0, len(self) - 1)
         seat = self._tables["turn"].item(index)
         return View(self.rules, self._tables[index : index + 1], seat, self.ids.item(index))
@@ -41,11 +46,27 @@ class Turns:
     def encode(
         self, encoding: Any = "flat", dtype: DTypeLike = "float32"
     ) -> tuple[NDArray[Any], NDArray[np.int8]]:
-        """(N, D) observations and (N, A) masks, in any encoding that `as_encoding` takes."""
+        """Encode all the decisions.
+
+        Args:
+            encoding: Anything that `as_encoding` takes.
+            dtype: `"float32"` or `"int8"`.
+
+        Returns:
+            (N, D) observations and (N, A) int8 action masks.
+        """
         return self._encoding(encoding).encode_batch(self._tables, self._rows, dtype=dtype)
 
     def to_game(self, encoding: Any, actions: ArrayLike) -> Ints:
-        """(N,) actions in the game's numbering, from the encoding's. An illegal action stays illegal."""
+        """Convert actions from an encoding's numbering to the game's, which `act_many` must return.
+
+        Args:
+            encoding: The one given to `encode`.
+            actions: (N,) integers.
+
+        Returns:
+            (N,) int64 actions. An illegal action stays illegal.
+        """
         given = np.asarray(actions)
         if given.shape != (len(self),) or given.dtype.kind not in "iu":
             raise IllegalAction(

@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 
 
 class View(SeatPosition):
-    """One seat's knowledge at one moment. Immutable, and holds no trace of the cards it hasn't seen.
+    """What one seat knows at one moment: the public information and its own cards.
 
-    Get one from `Game.view`.
+    Get one from `Game.view` or `make_view`. It is immutable and hashable, and holds no trace of the cards
+    that the seat hasn't seen. `str(view)` describes it in words.
     """
 
     __slots__ = ("_id",)
@@ -32,18 +33,30 @@ class View(SeatPosition):
 
     @property
     def id(self) -> int | None:
-        """For a seated agent, as in `Turns.ids`: this seat in this game. None in a view from `Game.view`."""
+        """A key for this seat in this game, as in `Turns.ids`. Only a seated agent's views have one."""
         return self._id
 
     @property
     def seed(self) -> int:
-        """A seed for this decision. An agent that draws on it plays alike in any batch or process."""
+        """A seed for this decision. An agent that draws its randomness from it plays reproducibly."""
         return single.agent_bits(self._tables) % 2**63
 
     def sample_game(self, seed: int | None = None, hands: Hands | None = None) -> "Game":
-        """A whole game that agrees with all this seat knows. The rest, and later deals, are random.
+        """Sample a whole game that is consistent with this view, which is known as a determinization.
 
-        `hands` chooses the cards that the other seats hold now: `{seat: cards}`, or a list for every seat.
+        The unseen cards are dealt at random, subject to what the rules reveal, such as voids. The sample
+        isn't weighted by how likely the other seats' bids and plays would be. Later deals are random too.
+
+        Args:
+            seed: Makes the sample repeatable. None draws a seed from the system.
+            hands: The cards that the other seats hold now, to choose them instead of sampling. It is
+                `{seat: cards}`, or a list with the cards of every seat.
+
+        Returns:
+            A new `Game` in this position, with an empty `history`.
+
+        Raises:
+            InputError: `hands` contradicts what this seat knows.
         """
         from spades_env.game import Game
 

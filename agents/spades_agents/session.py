@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
 from pydantic import Field
 
 from spades_agents.faults import blaming, fault
@@ -17,6 +16,7 @@ from spades_agents.sharing import SharedAgents
 from spades_agents.specs import split_team
 from spades_env.agent import Agent
 from spades_env.driver import Driver
+from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import InputError, whole_number
 from spades_env.finished_hand import FinishedHand
 from spades_env.game import Game
@@ -33,17 +33,24 @@ PERSON = "you"
 
 
 class Place(Settings):
-    """The person's side of a game, kept in the record's notes."""
+    """The person's seat and clock, which a saved game keeps in its notes."""
 
     seat: int = 0
     minutes: float | None = Field(default=None, ge=0)
-    """Left on the clock, in a timed game."""
+    """The time left, in a timed game."""
 
 
 class Session:
-    """A game in which `people` take some seats. `names` has the agent for each of the others.
+    """A game in which people take some seats, and agents that the session loads take the others.
 
-    `deals` fixes the cards of the game's hands, from its first. Each session loads its own agents.
+    Args:
+        game: The game, new or in progress.
+        people: The people's seats.
+        names: For each seat, a person's name or the agent to load.
+        adviser: The agent that gives hints. By default, `default_agent`.
+        trust: Whether to allow agent files that run code when they are loaded.
+        minutes: A time limit, after which the hand in progress is the last.
+        deals: Fixed cards for the game's hands, from its first.
     """
 
     def __init__(
@@ -78,14 +85,16 @@ class Session:
 
     @property
     def view(self) -> View:
+        """The first person's view."""
         return self.game.view(self.seat)
 
     @property
     def minutes_left(self) -> float | None:
+        """The time left in a timed game, and otherwise None."""
         return None if self._deadline is None else max(self._deadline - time.monotonic(), 0) / 60
 
     def step(self, action: int) -> None:
-        """Act for the seat whose turn it is."""
+        """Take a legal action for the seat to act. If it ends a hand, show that hand to the agents."""
         game, hands = self.game, len(self.game.history)
         if self.minutes_left == 0 and game.rules.max_hands != game.hands_played + 1:
             # As a hand limit, the clock is known to the agents, and the record replays to the same end.
@@ -99,22 +108,24 @@ class Session:
             self._show_agents(self.game.history[-1])
 
     def ask_agent(self) -> int:
-        """The action of the agent whose turn it is, unplayed."""
+        """Return the action of the agent on turn, without playing it. Its failure is an `InputError`."""
         with self._naming_the_seat(), self.agents.holding(self.names[self.game.turn or 0]):
             return self._driver.ask_seated(self.game._tables, 0)
 
     def let_agent_act(self) -> None:
+        """Ask the agent on turn, and play its action."""
         self.step(self.ask_agent())
 
     def close(self) -> None:
+        """Close the agents that no other session is using."""
         self.agents.close()
 
     def _show_agents(self, hand: FinishedHand) -> None:
         with self._naming_the_seat(), self.agents.holding():
-            self._driver.end_hands(hand._tables, np.zeros(1, np.int64), lambda _: True)
+            self._driver.end_hands(hand._tables, ONLY_ROW, lambda _: True)
 
     def hint(self, view: View) -> tuple[str, Opinion]:
-        """The adviser's name, and what it makes of a person's view."""
+        """Return the adviser's name, and its best actions and values for a person's view."""
         self._adviser = self._adviser or default_agent(self.game.rules)
         with blaming(f"The adviser, {self._adviser!r},"), no_warning_of_hand_limits():
             adviser = self.agent(self._adviser)
@@ -122,7 +133,7 @@ class Session:
                 return self._adviser, opinion(adviser, view)
 
     def agent(self, name: str) -> Agent:
-        """The agent of this name, loaded once for the session."""
+        """Return the agent of this name, loaded once for the session."""
         with no_warning_of_hand_limits():
             return self.agents.load(name)
 
@@ -149,12 +160,13 @@ class Session:
         self.path = path
 
     def keep_saved(self) -> None:
+        """Save the game again, if it has a `path`."""
         if self.path:
             self.save(self.path)
 
 
 def state_of_play(view: View) -> Iterator[str]:
-    """What a person wants in sight during the play, in sentences."""
+    """Yield sentences on the team's contract and on whether spades are broken, during the play."""
     rules = view.rules
     if view.phase == "play":
         if rules.team_size > 1:
@@ -164,7 +176,7 @@ def state_of_play(view: View) -> Iterator[str]:
 
 
 def read_saved(path: Path) -> tuple[Record, Place]:
-    """An unfinished game that `Session.save` wrote."""
+    """Read an unfinished game that `Session.save` wrote, with the person's seat and clock."""
     records = list(itertools.islice(read_records(path), 2))
     if len(records) != 1 or not isinstance(place := records[0].notes.get("person"), dict):
         raise InputError(f"{path} is not a game saved by `spades play`.")
@@ -174,7 +186,7 @@ def read_saved(path: Path) -> tuple[Record, Place]:
 
 
 def people_in(record: Record) -> list[int]:
-    """The seats that people took, by the notes that the terminal and the browser table leave."""
+    """Return the seats that people took, by the notes that `spades play` and `spades serve` write."""
     person = record.notes.get("person")
     seats = [person.get("seat")] if isinstance(person, dict) else record.notes.get("people")
     return [seat for seat in range(record.rules.players) if isinstance(seats, list) and seat in seats]
@@ -188,9 +200,18 @@ def line_up(
     saved: Sequence[str] = (),
     trust: bool = False,
 ) -> list[str]:
-    """Who sits in each seat: the agent asked for, else the one in the `saved` game, else the default.
+    """Decide who sits in each seat: the agent asked for, else the one in the saved game, else the default.
 
-    `opponents` has one agent for all other teams, or one for each, clockwise from the first of the `people`.
+    Args:
+        rules: The rules.
+        people: The people's seats.
+        partner: The agent for the other seats of the first person's team.
+        opponents: One agent for all the other teams, or one for each, clockwise from the first person.
+        saved: The names in a saved game, by seat.
+        trust: Whether a saved name may be one that runs code.
+
+    Returns:
+        A name for each seat.
     """
     seat, *others = (whole_number("seat", each, 0, rules.players - 1) for each in people)
     if len(set(people)) < len(people):
@@ -223,6 +244,7 @@ def line_up(
 
 
 def default_agent(rules: Rules) -> str:
+    """Return `pretrained` if it can play by these rules, and otherwise `search`."""
     try:
         with no_warning_of_hand_limits():
             Loader().load("pretrained", rules)
@@ -233,7 +255,7 @@ def default_agent(rules: Rules) -> str:
 
 @contextmanager
 def no_warning_of_hand_limits() -> Iterator[None]:
-    """The clock becomes a hand limit, which a network would take for other rules than it was trained on."""
+    """Silence a network's warning about `max_hands`, which a clock or a short game sets."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This network was trained with max_hands=None;")
         yield

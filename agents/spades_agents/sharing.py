@@ -28,14 +28,14 @@ _COUNTING = threading.Lock()
 
 
 class SharedAgents(Loader):
-    """One game's agents, each loaded once."""
+    """A loader for one game's agents, which counts their users and keeps a lock for each."""
 
     def __init__(self, rules: Rules, trust: bool = False) -> None:
         super().__init__(trust)
         self._rules, self._fitting = rules, dict[str, Agent]()
 
     def load(self, spec: AgentLike, rules: Rules | None = None) -> Agent:
-        """The agent of this name, if it can play by the rules."""
+        """Return the agent of this name, loaded once. Raises `InputError` if it can't play the rules."""
         name = str(spec)
         if name not in self.named:
             agent = super().load(name)
@@ -48,7 +48,10 @@ class SharedAgents(Loader):
 
     @contextmanager
     def holding(self, *names: str) -> Iterator[None]:
-        """Keep other threads from these agents, or from all, but for networks, searches and async ones."""
+        """Lock the agents of these names, or all of this game's, against other threads.
+
+        Networks, searches and async agents are thread-safe, and are not locked.
+        """
         agents = [self._fitting[name] for name in names] or self._fitting.values()
         with ExitStack() as held:
             for agent in sorted(agents, key=id):
@@ -57,7 +60,7 @@ class SharedAgents(Loader):
             yield
 
     def hand_over(self) -> list[Agent]:
-        """Those that no other game is using."""
+        """Release this game's agents, and return those that no other game is using, to be closed."""
         unused = []
         with _COUNTING:
             for agent in super().hand_over():

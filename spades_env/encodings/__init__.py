@@ -14,10 +14,21 @@ __all__ = ["NAMES", "Encoding", "Field", "Layout", "as_encoding"]
 
 _BUILT_IN: dict[str, Callable[[Rules], Encoding]] = {"flat": Flat, "relative": Relative, "history": History}
 NAMES = tuple(_BUILT_IN)
+"""The names of the built-in encodings."""
 
 
 def as_encoding(encoding: Any, rules: RulesLike = "standard") -> Encoding:
-    """The encoding for these rules, from a name, a function of a view, or an object with `encode(view)`."""
+    """Make the `Encoding` that an environment's `encoding` setting stands for.
+
+    Args:
+        encoding: `"flat"`, `"relative"` or `"history"`; a function from a `View` to a flat array of numbers;
+            or an object with such a method `encode(view)`, and optionally `name`, `version`, `low` and
+            `high`.
+        rules: The rules, which decide the sizes.
+
+    Returns:
+        The encoding for these rules.
+    """
     rules = as_rules(rules)
     if isinstance(encoding, Custom):
         encoding = encoding.source

@@ -29,6 +29,7 @@ from spades_env.rules import Rules
 
 
 def fields(rules: Rules) -> list[Field]:
+    """Return the fields under these rules."""
     seats, unseen = rules.players, rules.num_actions + 1
     draws = rules.hand_size * rules.has_draw
     looks_and_passes = seats * (rules.blind_nil + rules.most_passed)
@@ -54,6 +55,7 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
+    """Write (n, D) `observations` and (n, A) `masks` for `seats` at `tables[rows]`."""
     spare = stack(MAX_SIZE, np.int8)
     for index in range(len(rows)):
         fetch_ahead(tables, rows, index)

@@ -15,17 +15,24 @@ Starts: TypeAlias = Any
 
 @dataclass(frozen=True)
 class Field:
-    """A run of whole numbers from `low` to `high`. As float32 they are divided by `divisor`."""
+    """One named block of features in an observation."""
 
     name: str
+    """The field's key in its `Layout`."""
     shape: tuple[int, ...]
+    """Its shape before it is flattened into the observation."""
     meaning: str
+    """What its values mean, in a sentence."""
     high: float = 1
+    """The highest value, before division by `divisor`."""
     low: float = 0
+    """The lowest value, before division by `divisor`."""
     divisor: int = 1
+    """A float32 observation holds the values divided by this, and an int8 one holds them whole."""
 
     @property
     def size(self) -> int:
+        """How many features it has."""
         return math.prod(self.shape)
 
 
@@ -36,7 +43,15 @@ def _record(names: tuple[str, ...]) -> np.dtype[Any]:
 
 
 class Layout(Mapping[str, slice]):
-    """Each field's place in an observation, by name. Fields that the rules don't need are left out."""
+    """A mapping from each field's name to its slice of an observation.
+
+    Args:
+        fields: The fields in order. Empty ones, which the rules don't need, are left out.
+
+    Attributes:
+        size: The length D of an observation.
+        fields: The `Field` objects, in order.
+    """
 
     def __init__(self, fields: Iterable[Field]) -> None:
         every = list(fields)
@@ -61,7 +76,14 @@ class Layout(Mapping[str, slice]):
         return len(self._places)
 
     def split(self, observation: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        """(..., D) observations as named fields, each in its own shape. Torch tensors work too."""
+        """Split observations into their fields.
+
+        Args:
+            observation: An array of shape (..., D), from NumPy, PyTorch or JAX.
+
+        Returns:
+            A dict of the fields by name, each with the leading dimensions and then its own shape.
+        """
         return {
             field.name: observation[..., self[field.name]].reshape(*observation.shape[:-1], *field.shape)
             for field in self.fields

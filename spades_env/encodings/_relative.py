@@ -1,4 +1,8 @@
-"""The `relative` encoding: suits by role, ranks among the cards still live, and what is still needed."""
+"""The `relative` encoding: suits by role, ranks among the live cards, and the tricks still needed.
+
+A *live* card is one that the observer holds or hasn't seen. A *slot* is one action for a run of equivalent
+cards.
+"""
 
 from typing import Any
 
@@ -59,10 +63,12 @@ def _depth(rules: Rules) -> int:
 
 
 def num_actions(rules: Rules) -> int:
+    """Return the size of the action space: the slots of every suit, and then the bids and other actions."""
     return SUITS * _depth(rules) + rules.num_actions - CARDS
 
 
 def fields(rules: Rules) -> list[Field]:
+    """Return the fields under these rules."""
     seats, teams, tricks = (rules.players,), (rules.teams,), rules.hand_size
     ranks, passing = rules.pack.longest_suit, rules.blind_nil or rules.nil_pass > 0
     slots, suit = (SUITS, _depth(rules)), ranks * rules.decks
@@ -121,6 +127,7 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
+    """Write (n, D) `observations` and (n, A) `masks` for `seats` at `tables[rows]`."""
     spare, book = stack(MAX_SIZE, np.int8), rules[0]
     for index in range(len(rows)):
         fetch_ahead(tables, rows, index)
@@ -141,7 +148,7 @@ def observe(
 def _write(
     row: Bytes, mask: Bytes, at: Starts, table: Table, shape: Rulebook, rules: Rulebook, seat: int
 ) -> None:
-    """`shape` gives the seats and the cards, and `rules` all else."""
+    """`shape` gives the seats and the deck, and may be the constant `USUAL`. `rules` gives all else."""
     write_common(row, at, table, shape, rules, seat)
     order = suit_order(table, shape, seat)
     for position in range(SUITS):

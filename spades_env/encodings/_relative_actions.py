@@ -18,7 +18,7 @@ NO_ACTION = -1
 
 @inner
 def most_runs(rules: Rulebook) -> int:
-    """In one suit. With one deck, it takes another seat's card to part two runs."""
+    """The most runs that a hand can have in one suit. With one deck, an unseen card must separate any two."""
     return rules.longest_suit if rules.decks == 2 else (rules.longest_suit + 1) // 2
 
 
@@ -68,11 +68,13 @@ def suit_order(table: Table, rules: Rulebook, seat: int) -> int:
 
 @inner
 def suit_at(order: int, position: int) -> int:
+    """The suit in a position, from 0 to 3, of a `suit_order`."""
     return order >> 2 * position & 3
 
 
 @inner
 def position_of(order: int, suit: int) -> int:
+    """The position of a suit in a `suit_order`."""
     return order >> 8 + 2 * suit & 3
 
 
@@ -119,14 +121,14 @@ def _slot_action(table: Table, rules: Rulebook, action: int) -> int:
 
 @kernel
 def to_game(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints, out: Ints) -> None:
-    """NO_ACTION for an empty slot."""
+    """Write the game's numbers for (n,) `actions` at `tables[rows]` to `out`; NO_ACTION for an empty slot."""
     for index in range(len(rows)):
         out[index] = _game_action(tables[rows[index]], rules[0], actions[index])
 
 
 @kernel
 def from_game(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints, out: Ints) -> None:
-    """NO_ACTION for an illegal action."""
+    """Write this encoding's numbers for the game's (n,) `actions` to `out`; NO_ACTION for an illegal one."""
     for index in range(len(rows)):
         table, action = tables[rows[index]], actions[index]
         out[index] = _slot_action(table, rules[0], action) if is_legal(table, rules[0], action) else NO_ACTION

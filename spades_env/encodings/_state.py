@@ -24,6 +24,7 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
+    """Write (n, S) states to `observations`, and (n, A) `masks`, for `seats` at `tables[rows]`."""
     spare, at, book = stack(MAX_SIZE, np.int8), starts[0], rules[0]
     for index in range(len(rows)):
         fetch_ahead(tables, rows, index)

@@ -10,15 +10,14 @@ from numpy.typing import DTypeLike, NDArray
 from spades_env.actions import action_name, action_number, refusal
 from spades_env.encodings._layout import Layout
 from spades_env.encodings.write import Bytes
-from spades_env.engine.table import Ints, Tables, rulebook
+from spades_env.engine.table import ONLY_ROW, Ints, Tables, rulebook
 from spades_env.errors import IllegalAction, InputError
 from spades_env.rules import Rules
 from spades_env.view import View
 
-_ONLY_ROW = np.zeros(1, np.int64)
-
 
 def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """Return the observation dtype, float32 or int8, that a setting names. Any other raises `InputError`."""
     for choice in map(np.dtype, (np.float32, np.int8)):
         if dtype in (choice.name, choice.type) or (isinstance(dtype, np.dtype) and dtype == choice):
             return choice
@@ -26,15 +25,24 @@ def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
 
 
 class Encoding:
-    """Turns what a seat knows into D = `size` numbers, and numbers its A = `num_actions` actions.
+    """Turns a seat's view into an observation of D features, and numbers its A actions.
 
-    Get one from `as_encoding`. The `_batch` methods serve `act_batch`: they work on `tables[rows]`.
+    Get one from `as_encoding`, or from an environment's `encoding`. The methods that end in `_batch` work on
+    the engine's tables, for use in `act_batch`.
+
+    Attributes:
+        rules: The `Rules` that it is for.
+        layout: The `Layout`, which says where each field is.
+        size: The number of features, D.
+        num_actions: The number of actions, A.
     """
 
     name: str
+    """The encoding's name, such as `"flat"`."""
     version: int
+    """The version of its features. Saved weights name the version that they need."""
     merges_runs = False
-    """Whether a run of equivalent cards is one action. If not, actions have the game's own numbers."""
+    """Whether equivalent cards of a suit share one action. If not, actions are numbered as in the game."""
     _observe: Callable[..., None]
 
     def __init__(self, rules: Rules, layout: Layout, num_actions: int) -> None:
@@ -43,40 +51,73 @@ class Encoding:
         self.size = layout.size
         self.num_actions = num_actions
         self.scale: NDArray[Any] = 1 / layout._each("divisor")
-        """(D,): an int8 observation times this is the float32 one."""
+        """(D,) factors that turn an int8 observation into the float32 one."""
         self._book = rulebook(rules)
 
     def space(self, dtype: DTypeLike = "float32") -> spaces.Box:
+        """Return the Gymnasium `Box` of one observation, for a `dtype` of `"float32"` or `"int8"`."""
         low, high = self._bounds()
         if as_dtype(dtype) == np.int8:
             return spaces.Box(*np.clip([low, high], -128, 127).astype(np.int8), dtype=np.int8)
         return spaces.Box(low * self.scale, high * self.scale, dtype=np.float32)
 
     def encode(self, view: View, dtype: DTypeLike = "float32") -> NDArray[Any]:
-        """(D,), for any seat at any moment."""
-        return self.encode_batch(self._table_of(view), _ONLY_ROW, [view.seat], dtype)[0][0]
+        """Return the (D,) observation of `view`, on turn or not, as `"float32"` or `"int8"`."""
+        return self.encode_batch(self._table_of(view), ONLY_ROW, [view.seat], dtype)[0][0]
 
     def action_mask(self, view: View) -> Bytes:
-        """(A,): 1 for each legal action. All 0 when it isn't this seat's turn."""
-        return self.encode_batch(self._table_of(view), _ONLY_ROW, [view.seat])[1][0]
+        """Return the (A,) int8 mask of `view`, with 1 for each legal action. Off turn it is all 0."""
+        return self.encode_batch(self._table_of(view), ONLY_ROW, [view.seat])[1][0]
 
     def to_game(self, view: View, action: int) -> int:
-        """The game's number for a legal action of this encoding."""
+        """Convert an action from this encoding's numbering to the game's.
+
+        Args:
+            view: The view of the seat to act.
+            action: An action that `action_mask` allows.
+
+        Returns:
+            One of `view.legal_actions`.
+
+        Raises:
+            IllegalAction: The action isn't legal.
+        """
         number = action_number(action)
         if not (0 <= number < self.num_actions and self.action_mask(view)[number]):
             raise self._refusal(view, action)
-        return self.to_game_batch(view._tables, _ONLY_ROW, np.array([number])).item()
+        return self.to_game_batch(view._tables, ONLY_ROW, np.array([number])).item()
 
     def from_game(self, view: View, action: int) -> int:
-        """This encoding's number for a legal action of the game."""
+        """Convert an action from the game's numbering to this encoding's.
+
+        Args:
+            view: The view of the seat to act.
+            action: One of `view.legal_actions`.
+
+        Returns:
+            An action that `action_mask` allows.
+
+        Raises:
+            IllegalAction: The action isn't legal.
+        """
         if action_number(action) not in view.legal_actions:
             raise self._refusal(view, action) if view.turn != view.seat else refusal(view, action)
-        return self.from_game_batch(self._table_of(view), _ONLY_ROW, np.array([action])).item()
+        return self.from_game_batch(self._table_of(view), ONLY_ROW, np.array([action])).item()
 
     def encode_batch(
         self, tables: Tables, rows: Ints, seats: Any = None, dtype: DTypeLike = "float32"
     ) -> tuple[NDArray[Any], Bytes]:
-        """(n, D) observations and (n, A) masks, for the seats to act unless (n,) `seats` are given."""
+        """Encode many tables in one call.
+
+        Args:
+            tables: The tables that `act_batch` is handed.
+            rows: (n,) indices of those to encode.
+            seats: (n,) seats whose views to encode. By default, the seats to act.
+            dtype: `"float32"` or `"int8"`.
+
+        Returns:
+            (n, D) observations and (n, A) int8 action masks.
+        """
         rows = checked_indices("rows", rows, len(tables))
         seats = checked_indices(
             "seats", tables["turn"][rows] if seats is None else seats, self.rules.players, rows
@@ -87,11 +128,11 @@ class Encoding:
         return observations, masks
 
     def to_game_batch(self, tables: Tables, rows: Ints, actions: Ints) -> Ints:
-        """(n,) `to_game`. An illegal action stays illegal."""
+        """Return (n,) `actions` at `tables[rows]` in the game's numbering. Illegal ones stay illegal."""
         return actions
 
     def from_game_batch(self, tables: Tables, rows: Ints, actions: Ints) -> Ints:
-        """(n,) `from_game`. An illegal action stays illegal."""
+        """Return (n,) `actions` at `tables[rows]` in this numbering. Illegal ones stay illegal."""
         return actions
 
     def _bounds(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -129,7 +170,10 @@ class Encoding:
 
 
 def checked_indices(name: str, values: Any, limit: int, like: Ints | None = None) -> Ints:
-    """Kernels check no bounds, so what they index with is checked here."""
+    """Return `values` as contiguous int64 indices below `limit`, which kernels can safely use.
+
+    With `like`, they must be as many as it has. `name` words the `InputError`.
+    """
     array = np.asarray(values)
     if array.ndim != 1 or (like is not None and len(array) != len(like)):
         raise InputError(f"{name} must be a list with one number for each table, not of shape {array.shape}.")

@@ -13,6 +13,8 @@ from spades_env.rules import Rules
 
 
 class Flat(Encoding):
+    """Cards by identity, with seats counted clockwise from the observer."""
+
     name, version = "flat", 1
     _observe = staticmethod(flat.observe)
 
@@ -21,6 +23,8 @@ class Flat(Encoding):
 
 
 class History(Encoding):
+    """The hand's actions in order, as tokens for a sequence model."""
+
     name, version = "history", 1
     _observe = staticmethod(_history.observe)
 
@@ -29,7 +33,7 @@ class History(Encoding):
 
 
 class State(Encoding):
-    """It shows hidden cards, so it is for `state()` and never for a seat."""
+    """A `flat` observation and every hidden card. It is for a critic's `state()`, never for a policy."""
 
     name, version = "state", 1
     _observe = staticmethod(_state.observe)
@@ -39,6 +43,8 @@ class State(Encoding):
 
 
 class Relative(Encoding):
+    """Suits by role and ranks among the unplayed cards, with one action for equivalent cards."""
+
     name, version = "relative", 1
     merges_runs = True
     _observe = staticmethod(_relative.observe)
@@ -47,9 +53,11 @@ class Relative(Encoding):
         super().__init__(rules, Layout(_relative.fields(rules)), _relative.num_actions(rules))
 
     def to_game_batch(self, tables: Tables, rows: Ints, actions: Ints) -> Ints:
+        """Return (n,) actions in the game's numbering: a run's lowest card, or -1 for an empty slot."""
         return self._renumber(_relative_actions.to_game, tables, rows, actions)
 
     def from_game_batch(self, tables: Tables, rows: Ints, actions: Ints) -> Ints:
+        """Return (n,) actions in this encoding's numbering, with -1 for an illegal one."""
         return self._renumber(_relative_actions.from_game, tables, rows, actions)
 
     def _renumber(self, kernel: Callable[..., None], tables: Tables, rows: Ints, actions: Ints) -> Ints:

@@ -14,11 +14,11 @@ from spades_env.game import Game
 from spades_env.rules import Rules
 from spades_env.view import View
 
-_WIDEST = 1e30  # API checkers want finite bounds
+_DEFAULT_BOUND = 1e30  # API checkers want finite bounds
 
 
 def as_numbers(answer: Any) -> NDArray[Any]:
-    """What a user's function gave, as a flat array of numbers. Empty if it is anything else."""
+    """Return what a user's function gave as a flat array of numbers, or else an empty array."""
     try:
         values = np.asarray(answer)
     except ValueError:
@@ -27,14 +27,17 @@ def as_numbers(answer: Any) -> NDArray[Any]:
 
 
 class Custom(Encoding):
-    """`source` is a function of a view, or has `encode(view)`. It may have name, version, low and high."""
+    """Wraps a user's `source`: a function of a view, or an object with `encode(view)`. See `as_encoding`."""
 
     def __init__(self, rules: Rules, source: Any) -> None:
         self.source = source
         self.name = str(getattr(source, "name", getattr(source, "__name__", type(source).__name__)))
         self.version = getattr(source, "version", 1)
         shape = self._values(Game(rules, seed=0).view(0)).shape
-        self._low, self._high = self._bound("low", -_WIDEST, shape), self._bound("high", _WIDEST, shape)
+        self._low, self._high = (
+            self._bound("low", -_DEFAULT_BOUND, shape),
+            self._bound("high", _DEFAULT_BOUND, shape),
+        )
         if not (self._low <= self._high).all():
             raise InputError(f"The encoding {self.name} must have low <= high for every value.")
         field = Field("values", shape, self.name, self._high.max().item(), self._low.min().item())

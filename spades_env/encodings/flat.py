@@ -30,7 +30,7 @@ from spades_env.rules import Rules
 
 
 def fields(rules: Rules, hidden: bool = False) -> list[Field]:
-    """With `hidden`, also the fields that only the state has."""
+    """Return the fields under these rules. `hidden` adds those that only `state()` has."""
     seats, copies, tricks = rules.players, rules.decks, rules.hand_size
     drawn, blind, passing = rules.has_draw, rules.blind_nil, rules.blind_nil or rules.nil_pass > 0
     return [
@@ -69,6 +69,7 @@ def observe(
     observations: NDArray[Any],
     masks: Bytes,
 ) -> None:
+    """Write (n, D) `observations` and (n, A) `masks` for `seats` at `tables[rows]`."""
     spare = stack(MAX_SIZE, np.int8)
     for index in range(len(rows)):
         fetch_ahead(tables, rows, index)
@@ -87,6 +88,7 @@ def observe_one(
     spare: Bytes,
     observation: NDArray[Any],
 ) -> None:
+    """Write one seat's (D,) `observation`. `spare` is MAX_SIZE bytes of scratch space."""
     row = canvas(observation, spare)
     clear(row, len(scale))  # with a constant size this is no `memset`, and far slower beyond the cache
     if rules.has_usual_shape:
@@ -99,7 +101,10 @@ def observe_one(
 
 @inline
 def write(row: Bytes, at: Starts, table: Table, rules: Rulebook, goal: Rulebook, seat: int) -> None:
-    """`goal` gives the target and the hand limit, and `rules` all else."""
+    """Write a seat's features to a cleared `row`, at the offsets in `at`.
+
+    `goal` gives the target and the hand limit, and `rules` all else, so that `rules` can be a constant.
+    """
     write_common(row, at, table, rules, goal, seat)
     hand, twins = own_cards(table, rules, seat)
     put_cards(row, at.hand, hand, twins if rules.decks == 2 else 0)

@@ -1,4 +1,4 @@
-"""What the compiled encodings share. Each writes whole numbers to a row of bytes, which `emit` hands over."""
+"""What the compiled encodings share. Each writes integers to a row of bytes, which `emit` then scales."""
 
 from typing import Any, TypeAlias
 
@@ -18,16 +18,16 @@ Bytes: TypeAlias = NDArray[np.int8]
 Floats: TypeAlias = NDArray[np.float32]
 
 MAX_SIZE = 2048
-"""More values than any rules give a compiled encoding."""
+"""An upper bound on the size of any compiled encoding, under any rules."""
 USUAL = rulebook(Rules())
-"""Code that is inlined with these rules has their sizes as constants."""
+"""The standard rules. Code that is inlined with them is compiled with their sizes as constants."""
 MAX_BYTE = 127
 COUNTDOWN = 10
 _PHASE_PLACES = np.array([3, 3, 0, 4, 1, 2, 2], np.uint8)  # by PHASES; those of variants come last
 
 
 def common_fields(rules: Rules) -> list[Field]:
-    """The fields that every compiled encoding starts with."""
+    """Return the fields that every compiled encoding starts with."""
     phases = 4 if rules.has_draw else 5 if rules.blind_nil or rules.nil_pass else 3
     teams = (rules.teams,)
     return [
@@ -44,6 +44,7 @@ def common_fields(rules: Rules) -> list[Field]:
 
 @inline
 def write_common(row: Bytes, at: Starts, table: Table, rules: Rulebook, goal: Rulebook, seat: int) -> None:
+    """Write the `common_fields` for `seat`. `goal` gives the target and the hand limit."""
     row[at.phase + _PHASE_PLACES[table.phase]] = 1
     row[at.turn + place_of(rules, seat, table.turn)] = table.phase <= PLAY
     row[at.broken] = table.broken
@@ -62,6 +63,7 @@ def write_common(row: Bytes, at: Starts, table: Table, rules: Rulebook, goal: Ru
 
 @inner
 def clip(value: int, low: int, high: int) -> int:
+    """`value`, limited to the range from `low` to `high`."""
     return min(max(value, low), high)
 
 
@@ -96,7 +98,7 @@ def put_mask(mask: Bytes, table: Table, rules: Rulebook, seat: int) -> None:
 
 @inline
 def put_choices(mask: Bytes, first: int, choices: int) -> None:
-    """Write what `legal` gives, as two runs of 52 that overlap."""
+    """Write the mask for what `legal` returns, as two overlapping stores of 52 bytes."""
     shift = len(mask) - CARDS
     put_cards(mask, 0, 0 if first else choices, 0)
     put_cards(mask, shift, choices << first - shift if first else choices >> shift, 0)
@@ -104,13 +106,17 @@ def put_choices(mask: Bytes, first: int, choices: int) -> None:
 
 @inline
 def clear(row: Bytes, size: int) -> None:
+    """Zero the first `size` bytes of a row."""
     for place in range(size):
         row[place] = 0
 
 
 @inline
 def emit(row: Bytes, scale: Floats, observation: NDArray[Any]) -> None:
-    """Hand a row over. The first and last steps overlap the others, whose stores are then aligned."""
+    """Scale a row of bytes into a float32 observation. An int8 observation is the row already.
+
+    The first and last vector stores overlap the others, so that those in between are aligned.
+    """
     last = len(scale) - LANES
     to_floats(row, scale, observation, 0)
     for start in range(LANES - np.int64(observation.ctypes.data % CACHE_LINE) // 4, last, LANES):

@@ -1,8 +1,7 @@
-"""Spades as an OpenSpiel game. Importing this registers it.
+"""Spades as an OpenSpiel game.
 
-    pyspiel.load_game("spades_env", {"rules": "tiny"})
-
-A game is one hand from 0-0, in which player 0 bids first. Returns are margins in points.
+Importing this module registers it, for `pyspiel.load_game("spades_env", {"rules": "tiny"})`. A game is one
+hand from 0-0, in which player 0 bids first. Returns are margins in points.
 """
 
 try:

@@ -13,7 +13,7 @@ from spades_env.rules import Rules
 
 
 def outcomes(rules: Rules, dealt: tuple[int, ...]) -> list[tuple[int, float]]:
-    """The next card's (outcome, probability) pairs."""
+    """Return the (outcome, probability) pairs of the next chance node, after the outcomes `dealt`."""
     every = (card + CARDS * copy for copy in range(rules.decks) for card in rules.pack.cards)
     left = [outcome for outcome in every if outcome not in dealt]
     if rules.has_draw:  # the order of a stock matters
@@ -28,7 +28,7 @@ def outcomes(rules: Rules, dealt: tuple[int, ...]) -> list[tuple[int, float]]:
 
 
 def outcomes_for(hands: Iterable[Iterable[int]]) -> list[int]:
-    """The outcomes that deal these hands."""
+    """Return the chance outcomes that deal these hands, in order."""
     seen: Counter[int] = Counter()
     found = []
     for hand in hands:

@@ -44,12 +44,27 @@ _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL
 
 
 def load_game(rules: RulesLike = "standard") -> Any:
-    """The `pyspiel.Game` for any rules. `pyspiel.load_game` itself takes only a preset or a TOML path."""
+    """Load Spades as an OpenSpiel game.
+
+    Args:
+        rules: A `Rules`, a dict of its fields, a preset name or the path of a TOML file. `pyspiel.load_game`
+            itself takes only the last two.
+
+    Returns:
+        A `pyspiel.Game` of one hand.
+    """
     return _game_for(as_rules(rules))
 
 
 def state_of(game: Game) -> Any:
-    """The `pyspiel.State` in which a `Game`'s present hand stands. Player 0 is the seat after the dealer."""
+    """Convert a game's current hand to an OpenSpiel state. The scores are left behind.
+
+    Args:
+        game: A `Game`, at any point of a hand.
+
+    Returns:
+        A `pyspiel.State` with the same deal and actions, in which player 0 is the seat after the dealer.
+    """
     rules, deal = game.rules, deal_of(game)
     if rules.blind_nil and rules.blind_nil_behind and len(set(game.scores)) > 1:
         raise InputError("An OpenSpiel game has no score, so with blind_nil it needs blind_nil_behind=0.")
@@ -62,12 +77,14 @@ def state_of(game: Game) -> Any:
 
 
 class SpadesGame(pyspiel.Game):  # type: ignore[misc]
+    """One hand of Spades as a `pyspiel.Game`. Its only parameter is `rules`."""
+
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         given = (params or {}).get("rules", "standard")
         rules = _decoded(given) if given.startswith("%7B") else as_rules(given)
         # A file's rules are written out, so that a saved game doesn't depend on the file.
         self._code = _encoded(rules)
-        most = _most_margin(rules)
+        most = _max_margin(rules)
         info = pyspiel.GameInfo(
             num_distinct_actions=rules.num_actions,
             max_chance_outcomes=CARDS * rules.decks,
@@ -81,18 +98,22 @@ class SpadesGame(pyspiel.Game):  # type: ignore[misc]
 
     @property
     def rules(self) -> Rules:
+        """The `Rules` of the game."""
         return _decoded(self._code)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_game, (self.rules,)
 
     def new_initial_state(self) -> "SpadesState":
+        """Return the chance node at which the first card is dealt."""
         return SpadesState(self)
 
     def max_chance_nodes_in_history(self) -> int:
+        """Return the number of cards dealt."""
         return self.rules.cards_dealt
 
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> Any:
+        """Return an observer of one player's information, with or without perfect recall."""
         if params:
             raise InputError(f"The observers take no parameters, not {params!r:.80}.")
         if not isinstance(iig_obs_type, pyspiel.IIGObservationType):
@@ -103,7 +124,7 @@ class SpadesGame(pyspiel.Game):  # type: ignore[misc]
 
 
 class SpadesState(pyspiel.State):  # type: ignore[misc]
-    """OpenSpiel deep-copies every attribute at each clone, so they are few, and immutable."""
+    """A `pyspiel.State`. OpenSpiel deep-copies every attribute at each clone, so they are few and small."""
 
     def __init__(self, game: SpadesGame) -> None:
         super().__init__(game)
@@ -111,21 +132,25 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         self._cards = b""  # the chance outcomes so far; after the last of them, the table's record
 
     def view(self, player: int) -> View:
-        """What a player knows, as our agents take it."""
+        """Return a player's `View`, as this package's agents take it."""
         if self._player == _CHANCE:
             raise InputError("There is no view until the cards are dealt.")
         return Game._at(_decoded(self._code), self._tables()).view(player)
 
     def current_player(self) -> int:
+        """Return the seat to act, or OpenSpiel's id for chance or for a terminal state."""
         return self._player
 
     def is_terminal(self) -> bool:
+        """Whether the hand has been played out."""
         return self._player == _TERMINAL
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
+        """Return the (outcome, probability) pairs for the next card to deal."""
         return _dealing.outcomes(_decoded(self._code), tuple(self._cards))
 
     def returns(self) -> list[float]:
+        """Return each player's margin in points over the other teams' mean, or zeros before the end."""
         rules = _decoded(self._code)
         points = (
             self._tables()["points"][0, : rules.teams].tolist() if self.is_terminal() else [0] * rules.teams
@@ -133,7 +158,7 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         return [(rules.teams * own - sum(points)) / (rules.teams - 1) for own in points] * rules.team_size
 
     def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> Any:
-        """A state that the player can't tell from this one, with the unseen cards dealt again."""
+        """Return a state in the same information set, with the unseen cards dealt again."""
         return state_of(self.view(player_id).sample_game(int(probability_sampler() * 2**53)))
 
     def _legal_actions(self, player: int) -> list[int]:
@@ -184,7 +209,7 @@ def _dealt(rules: Rules, cards: list[int]) -> Game:
     return Game(rules, 0, deal=cards if rules.has_draw else hands, dealer=rules.players - 1)
 
 
-def _most_margin(rules: Rules) -> float:
+def _max_margin(rules: Rules) -> float:
     """A bound: twice the most that a team can win or lose in a hand."""
     tricks = rules.hand_size
     contract = TRICK_POINTS * tricks * (1 if rules.cap_team_bid else rules.team_size)

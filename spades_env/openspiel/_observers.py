@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from spades_env.actions import action_name
 from spades_env.cards import NIL
 from spades_env.encodings import Field, Layout, as_encoding
+from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import whole_number
 from spades_env.rules import Rules
 
-_ONLY_ROW = np.zeros(1, np.int64)
-
 
 class Observation:
-    """The present position: the `flat` encoding, and the view in words."""
+    """An OpenSpiel observer without perfect recall: the `flat` encoding, and the view in words."""
 
     def __init__(self, rules: Rules) -> None:
         self._encoding = as_encoding("flat", rules)
@@ -23,14 +22,16 @@ class Observation:
         self.dict = {"observation": self.tensor}
 
     def set_from(self, state: Any, player: int) -> None:
+        """Write the player's observation to `tensor`."""
         self.tensor[:] = 0 if state.is_chance_node() else self._encoding.encode(state.view(player))
 
     def string_from(self, state: Any, player: int) -> str:
+        """Return the player's view in words."""
         return f"seat {player}; dealing" if state.is_chance_node() else str(state.view(player))
 
 
 class InformationState:
-    """Perfect recall: the `history` encoding, with a flag for each value, over only the cards in the deck."""
+    """An OpenSpiel observer with perfect recall: the `history` encoding, one-hot over the cards in use."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules, self._encoding = rules, as_encoding("history", rules)
@@ -52,6 +53,7 @@ class InformationState:
         self.dict = layout.split(self.tensor)
 
     def set_from(self, state: Any, player: int) -> None:
+        """Write the player's information state to `tensor`."""
         self.tensor[:] = 0
         self.dict["player"][player] = 1
         if state.is_chance_node():
@@ -64,6 +66,7 @@ class InformationState:
             self.dict["drawn"][:] = seen["drawn"].reshape(-1, 1) == 1 + self._cards
 
     def string_from(self, state: Any, player: int) -> str:
+        """Return a text that identifies the player's information state."""
         if state.is_chance_node():
             return f"seat {player}; dealing"
         row, names = self._row(state, player).tolist(), self._names
@@ -79,5 +82,5 @@ class InformationState:
         """`encode_batch` with fewer checks, which would be most of the time that CFR takes."""
         encoding, seat = self._encoding, whole_number("player", player, 0, self._rules.players - 1)
         rows, masks = np.empty((1, encoding.size), np.int8), np.empty((1, encoding.num_actions), np.int8)
-        encoding._write(state._tables(), _ONLY_ROW, np.array([seat]), rows, masks)
+        encoding._write(state._tables(), ONLY_ROW, np.array([seat]), rows, masks)
         return rows[0]

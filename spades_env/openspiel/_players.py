@@ -4,11 +4,11 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from open_spiel.python.policy import Policy
 
 from spades_env import awaiting
 from spades_env.agent import Agent, check_agent, deciding_table, gives_probabilities
+from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import InputError
 from spades_env.openspiel._game import SpadesGame, state_of
 from spades_env.player import ask_afresh
@@ -18,10 +18,17 @@ from spades_env.view import View
 
 
 def as_agent(player: Any) -> Agent:
-    """An agent from an OpenSpiel policy or bot, or from a list of them with one for each player.
+    """Wrap an OpenSpiel policy or bot as an agent.
 
-    At each decision it is given a state that agrees with its seat's view, in which the unseen cards are
-    dealt again at random. So even a bot that reads the whole state can't see the real ones.
+    At each decision it is given a state that agrees with its seat's view, in which the unseen cards are dealt
+    again at random. So even a bot that reads the whole state can't see the real ones.
+
+    Args:
+        player: A policy, which has `action_probabilities`, or a bot, which has `step`. A list has one for
+            each OpenSpiel player.
+
+    Returns:
+        An agent. If it wraps a policy, it also has `probabilities(view)`.
     """
     players = list(player) if isinstance(player, Sequence) else [player]
     if players and all(hasattr(each, "action_probabilities") for each in players):
@@ -34,9 +41,16 @@ def as_agent(player: Any) -> Agent:
 
 
 def as_policy(game: Any, agent: Agent) -> Any:
-    """An OpenSpiel policy for every player of `game`: the agent's `probabilities`, or else its action.
+    """Wrap an agent as an OpenSpiel policy, as for OpenSpiel's best responses.
 
     OpenSpiel asks about states in any order, so an agent with a memory starts afresh at each.
+
+    Args:
+        game: A game from `load_game`.
+        agent: An agent object. Its `probabilities` are used if it has them, and otherwise its action.
+
+    Returns:
+        A `Policy` for every player of the game.
     """
     if not isinstance(game, SpadesGame):
         raise InputError(f"game must come from load_game, not be {game!r:.80}.")
@@ -91,5 +105,5 @@ class _AgentPolicy(Policy):  # type: ignore[misc]
         if gives_probabilities(agent):
             chances = awaiting.resolved(agent.probabilities(view))
         else:
-            chances = {ask_afresh(agent, view.rules, deciding_table(view), np.zeros(1, np.int64)).item(): 1.0}
+            chances = {ask_afresh(agent, view.rules, deciding_table(view), ONLY_ROW).item(): 1.0}
         return {action: chances.get(action, 0.0) for action in view.legal_actions}

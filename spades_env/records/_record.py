@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from spades_env.cards import NIL
-from spades_env.engine.table import NOBODY, OVER, PLAY, TABLE, Tables
+from spades_env.engine.table import NOBODY, OVER, PLAY, Tables, join_tables
 from spades_env.errors import InputError, whole_number
 from spades_env.finished_hand import actions_so_far
 from spades_env.game import Game
@@ -19,26 +19,35 @@ from spades_env.setup import Deal, action_list, set_up
 
 @dataclass(frozen=True)
 class RecordedHand:
-    """A hand as far as it was played."""
+    """One hand of a `Record`, as far as it was played."""
 
     dealer: int
+    """The dealer's seat."""
     deal: Deal
-    """As `Game` takes it."""
+    """Each seat's cards, or the stock of a two-player draw, as `Game(deal=...)` takes it."""
     actions: tuple[int, ...]
+    """The hand's actions in order, in the game's numbering."""
     scores: tuple[int, ...] | None
-    """By team, after the hand; None if it isn't finished."""
+    """Each team's score after the hand, or None if it isn't finished."""
 
 
 @dataclass(frozen=True)
 class Record:
-    """A game, finished or not, with every deal and action. See `of`, `from_hands` and `read_records`."""
+    """A game, finished or not, with every deal and action, so that it replays exactly.
+
+    Make one with `Record.of` or `Record.from_hands`, or get one from `read_records`.
+    """
 
     rules: Rules
+    """The `Rules` of the game."""
     agents: tuple[str, ...]
-    """Names, by seat. They are labels only: reading a record loads no agent."""
+    """The name of each seat's player. They are only labels, and reading a record loads no agent."""
     hands: tuple[RecordedHand, ...]
+    """The hands in order. Only the last may be unfinished."""
     is_over: bool
+    """Whether the game has ended."""
     winner: int | None
+    """The team that won, or None before the end and after a draw."""
     notes: Mapping[str, Any]
     """Any JSON values that the writer added, such as the seed."""
     _start: tuple[int, Sequence[int], Sequence[int]] = field(repr=False)
@@ -50,7 +59,16 @@ class Record:
     def of(
         cls, game: Game, agents: Sequence[str] | None = None, notes: Mapping[str, Any] | None = None
     ) -> Self:
-        """The record of a game so far. `agents` names who sits in each seat."""
+        """Record a game as far as it has been played.
+
+        Args:
+            game: The game.
+            agents: A name for each seat. By default, `seat 0`, `seat 1` and so on.
+            notes: A dict of JSON values to keep with it.
+
+        Returns:
+            The record.
+        """
         rules = game.rules
         names = tuple(map(str, agents or (f"seat {seat}" for seat in range(rules.players))))
         if isinstance(agents, str) or len(names) != rules.players:
@@ -60,7 +78,7 @@ class Record:
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"notes must be a dict of JSON values: {error}.") from None
         hands = [*game.history, *([] if game.turn is None else [game])]
-        tables = np.frombuffer(b"".join(hand._tables.tobytes() for hand in hands), TABLE)
+        tables = join_tables(hand._tables for hand in hands)
         return cls._at(rules, tables, game._tables, names, notes)
 
     @classmethod
@@ -75,10 +93,24 @@ class Record:
         scores: Sequence[int] | None = None,
         bags: Sequence[int] | None = None,
     ) -> Self:
-        """The record of a game played elsewhere, from each hand's `(deal, actions)`, with scores worked out.
+        """Record a game that was played elsewhere. Its actions are checked and its scores are worked out.
 
-        Actions are numbers or names, as in `"3, nil, 4, 2, 2c kc ..."`. The first `dealer` is by default the
-        last seat, so that seat 0 bids first. Only the last hand may be unfinished.
+        Args:
+            hands: A `(deal, actions)` pair for each hand, of which only the last may be unfinished. The deal
+                is as `Game` takes it. The actions are numbers or names, or one text such as
+                `"3, nil, 4, 2, 2c kc"`.
+            rules: A `Rules`, a dict of its fields, a preset name or the path of a TOML file.
+            agents: A name for each seat.
+            notes: A dict of JSON values to keep with it.
+            dealer: The first dealer. By default the last seat, so that seat 0 bids first.
+            scores: Each team's score at the start.
+            bags: Each team's bags at the start.
+
+        Returns:
+            The record.
+
+        Raises:
+            InputError: A deal or an action is impossible. The message names the hand.
         """
         game = Game(rules, 0, scores=scores, bags=bags)
         set_up(game._tables, game.rules, dealer=game.rules.players - 1 if dealer is None else dealer)
@@ -114,9 +146,15 @@ class Record:
         )
 
     def game(self, hand: int | None = None, step: int | None = None) -> Game:
-        """The game after `step` actions of `hands[hand]`, ready to play on.
+        """Replay the record up to some point. With no arguments, that is its end.
 
-        With neither, the end of the record; `hand` alone is that hand's start; `step` alone is in the last.
+        Args:
+            hand: An index into `hands`. By default, the last.
+            step: How many of that hand's actions to play. By default none if `hand` is given, and otherwise
+                all.
+
+        Returns:
+            A new `Game` in that position, ready to play on.
         """
         last = len(self.hands) - 1
         if hand is not None:
@@ -140,7 +178,7 @@ class Record:
 
 
 def _recorded_hands(rules: Rules, tables: Tables) -> tuple[RecordedHand, ...]:
-    """A field at a time for all the hands, which is what keeps recording cheap."""
+    """Read the hands off their tables, one field at a time for all of them, to keep recording cheap."""
     players, size = rules.players, rules.hand_size
     deals: list[Deal]
     if rules.has_draw:

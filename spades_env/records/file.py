@@ -17,7 +17,19 @@ _COMPRESSION = 6
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
-    """The games in a file, each checked by replaying it. A last line cut short is dropped with a warning."""
+    """Read a file of games lazily, checking each by replaying it.
+
+    A last line that was cut short, as by a crash, is dropped with a warning.
+
+    Args:
+        path: A JSON Lines file. If its name ends in `.gz`, it is compressed with gzip.
+
+    Yields:
+        A `Record` for each game, in order.
+
+    Raises:
+        InputError: The file can't be read, or a line is no valid game. The message gives its number.
+    """
     lines = _lines(Path(path))
     for number, line in lines:
         try:
@@ -29,7 +41,13 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
 
 
 def write_records(path: str | os.PathLike[str], records: Iterable[Record]) -> None:
-    """Write a file of games. It takes the place of any file at `path` only once it is whole."""
+    """Write a file of games, one on each line.
+
+    Args:
+        path: The file to write, compressed if its name ends in `.gz`. One that exists is replaced only once
+            the new one is complete.
+        records: The games.
+    """
     with replacing(Path(path)) as file:
         lines = map(encode, records)
         if is_gzip(path):
@@ -40,16 +58,17 @@ def write_records(path: str | os.PathLike[str], records: Iterable[Record]) -> No
 
 
 def is_gzip(path: str | os.PathLike[str]) -> bool:
+    """Whether a record file's name says that it is compressed."""
     return Path(path).suffix.lower() == ".gz"
 
 
 def packed(lines: bytes) -> bytes:
-    """Lines in the form to append to a `.gz` file."""
+    """Compress lines into a gzip member, which can be appended to a `.gz` file."""
     return gzip.compress(lines, _COMPRESSION, mtime=0)
 
 
 def pick_record(path: Path, game: int) -> Record:
-    """The file's game of this number, from 1. Those before it are passed over without being replayed."""
+    """Read the file's game of this number, from 1. Earlier games are skipped without being replayed."""
     game, games = whole_number("game", game, 1), 0
     for games, (number, line) in enumerate(_lines(path), 1):
         if games == game:

@@ -56,7 +56,7 @@ class _Line(Settings):
 
 
 def encode(record: Record) -> bytes:
-    """The line, with its newline."""
+    """Return a record as one line of JSON in UTF-8, with its newline."""
     fields = {
         "format": FORMAT,
         "version": VERSION,
@@ -77,6 +77,7 @@ def encode(record: Record) -> bytes:
 
 
 def hand_fields(rules: Rules, hands: Iterable[RecordedHand]) -> list[dict[str, Any]]:
+    """Return the hands as the JSON objects that a line stores, with cards and actions by name."""
     name, players, fields = _action_names(rules).__getitem__, rules.players, []
     for hand in hands:
         seats: Any = [hand.deal] if rules.has_draw else hand.deal
@@ -100,7 +101,7 @@ def is_cut_short(line: bytes) -> bool:
 
 
 def decode(line: bytes) -> Record:
-    """The record on a line, once it has been replayed in full."""
+    """Parse one line into a record, and check it by replaying it in full. Raises `InputError`."""
     try:
         fields = from_json(line, allow_inf_nan=False)
     except ValueError as error:

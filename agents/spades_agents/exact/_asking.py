@@ -17,14 +17,14 @@ from spades_env.engine.table import Ints
 from spades_env.player import Conduct, Player
 from spades_env.team import member_at
 
-_STATES_A_CALL = 4096
+_STATES_PER_CALL = 4096
 _SUM_TOLERANCE = 1e-4
 
 
 def policy_of(agent: Agent, game: SmallGame, as_played: bool, seeds: range) -> tuple[BySequence, str]:
-    """The agent's policy in every seat, and whether it came from `probabilities` or `actions`.
+    """Return the agent's policy in every seat, and whether it came from `probabilities` or `actions`.
 
-    States that its own actions never lead to can't matter, and are left uniform.
+    States that its own actions never lead to can't affect the result, and are left uniform.
     """
     check_agent(agent, game.rules)
     weights, methods = np.zeros(len(game.tree.actions)), set()
@@ -43,7 +43,7 @@ def _seat_reach(agent: Any, game: SmallGame, seat: int, seed: int, is_mixed: boo
     reach, waiting = np.zeros(len(actions)), game.states_of[seat]
     reach[0] = 1
     while (ready := reach[states["parent"][waiting]] > 0).any():
-        for some in _in_parts(waiting[ready]):
+        for some in _batches(waiting[ready]):
             answers = (_probabilities if is_mixed else _choices)(agent, game, some, seed)
             counts = states["actions"][some].astype(np.int64)
             rows = np.repeat(np.arange(len(some)), counts)
@@ -53,12 +53,12 @@ def _seat_reach(agent: Any, game: SmallGame, seat: int, seed: int, is_mixed: boo
     return reach
 
 
-def _in_parts(states: Ints) -> Iterator[Ints]:
-    return (states[start : start + _STATES_A_CALL] for start in range(0, len(states), _STATES_A_CALL))
+def _batches(states: Ints) -> Iterator[Ints]:
+    return (states[start : start + _STATES_PER_CALL] for start in range(0, len(states), _STATES_PER_CALL))
 
 
 def _choices(agent: Agent, game: SmallGame, states: Ints, seed: int) -> NDArray[Any]:
-    """(n, actions): 1 for the action taken. An agent with memory first sees its earlier turns."""
+    """(n, actions), one-hot: the action in each state. An agent with memory first sees its earlier turns."""
     steps, seats = (game.tree.states[field][states] for field in ("steps", "seat"))
     rows, driver = np.arange(len(states)), Driver(game.rules, len(states))
     driver.begin(rows)
@@ -69,7 +69,7 @@ def _choices(agent: Agent, game: SmallGame, states: Ints, seed: int) -> NDArray[
 
 
 def _probabilities(agent: Any, game: SmallGame, states: Ints, seed: int) -> NDArray[Any]:
-    """(n, actions)"""
+    """(n, actions): the agent's probabilities in each state, checked."""
     rules, tables = game.rules, game.tables(states, game.tree.states["steps"][states], seed)
     if first_defined(agent, "probabilities_batch", "probabilities") == "probabilities_batch":
         return agent.probabilities_batch(rules, tables, np.arange(len(states)))

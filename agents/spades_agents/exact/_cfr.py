@@ -1,7 +1,5 @@
 """Finding an equilibrium by predictive CFR+ (Farina, Kroer and Sandholm, 2021), with alternating updates."""
 
-import math
-import numbers
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ from spades_agents.exact._responses import values_and_gains
 from spades_agents.exact._sequences import BySequence, add_payoffs, find_reach, match_regrets
 from spades_agents.exact._tabular import TabularPolicy
 from spades_agents.exact._tree import GameSize, SmallGame, enumerated
-from spades_env import InputError
+from spades_env.errors import real_number
 from spades_env.rules import RulesLike, as_rules
 
 FORMAT, VERSION = "spades-solution", 1
@@ -22,21 +20,25 @@ _CHECK_EVERY = 10
 
 @dataclass(frozen=True)
 class Solution:
-    """A policy that CFR found, and how near to an equilibrium it is."""
+    """A policy that `equilibrium` found, and how near to a Nash equilibrium it is."""
 
     agent: TabularPolicy
+    """The average policy, as an agent that can be played against or saved."""
     exploitability: float
-    """In points: what `exploit` gives for `agent`."""
+    """What `exploit` gives for `agent`, in points a hand."""
     values: tuple[float, ...]
-    """By seat, from the first to bid: its team's margin."""
+    """The expected margin of each seat's team in self-play, starting with the first seat to bid."""
     converged: bool
-    """False if time ran out first."""
+    """Whether the exploitability fell under `within` before time ran out."""
     iterations: int
+    """How many iterations of CFR were run."""
     seconds: float
+    """The wall-clock time taken, including the enumeration of the game."""
     size: GameSize
+    """The size of the game tree."""
 
     def to_dict(self) -> dict[str, Any]:
-        """What `spades solve --json` prints."""
+        """Return the figures as JSON values, as `spades solve --json` prints them."""
         rules = self.agent.header.rules
         fields = {name: value for name, value in vars(self).items() if name != "agent"}
         heading = {
@@ -55,14 +57,23 @@ def equilibrium(
     minutes: float = 10.0,
     progress: Callable[[int, float], object] | None = None,
 ) -> Solution:
-    """Run CFR on one hand of a small game until the exploitability is under `within` points.
+    """Approximate a Nash equilibrium of one hand of a small game, by predictive CFR+.
 
-    It stops after `minutes` in any case, as only with two players is it sure to get there.
-    `progress` is called now and then with the iterations and the exploitability so far.
+    Convergence is guaranteed only with two players.
+
+    Args:
+        rules: A small game, such as `"tiny"`, `"small"`, `"medium"` or `"tiny-pairs"`.
+        within: Stop once the exploitability is under this many points a hand.
+        minutes: Stop after this long in any case.
+        progress: Called now and then with the number of iterations and the exploitability so far.
+
+    Returns:
+        The policy, with its exploitability and whether it converged.
+
+    Raises:
+        InputError: The game has more than `MAX_HISTORIES` histories.
     """
-    for name, value in (("within", within), ("minutes", minutes)):
-        if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
-            raise InputError(f"{name} must be a number above 0, not {value!r:.40}.")
+    within, minutes = real_number("within", within, zero=False), real_number("minutes", minutes, zero=False)
     began, game = time.monotonic(), enumerated(as_rules(rules))
     solver = Solver(game)
     while True:
@@ -79,6 +90,8 @@ def equilibrium(
 
 
 class Solver:
+    """The regrets and the average policy of predictive CFR+, in sequence form."""
+
     def __init__(self, game: SmallGame) -> None:
         self._game, self.iterations = game, 0
         self._regrets, self._values, self._reach, self._total = np.zeros((4, len(game.tree.actions)))
@@ -87,6 +100,7 @@ class Solver:
             find_reach(game.tree, own, self._policy, self._reach)
 
     def iterate(self) -> None:
+        """Update each seat's policy in turn, and add the result to the average with quadratic weight."""
         tree = self._game.tree
         for seat, own in enumerate(self._game.states_of):
             add_payoffs(tree, seat, self._reach, self._values)
@@ -96,5 +110,5 @@ class Solver:
         self._total += self.iterations**2 * self._reach
 
     def average(self) -> BySequence:
-        """The policy that converges."""
+        """Return the average policy, which is the one that converges."""
         return self._game.normalised(self._total)

@@ -1,4 +1,4 @@
-"""A number for each information state. Saved policies are filed by it: a change is a new `VERSION`."""
+"""A hash for each information state. Saved policies are indexed by it, so a change is a new `VERSION`."""
 
 from spades_env.engine.bits import has
 from spades_env.engine.jit import inner, kernel
@@ -36,5 +36,6 @@ def state_key(table: Table, rules: Rulebook) -> int:
 
 @kernel
 def state_keys(tables: Tables, rules: Rulebooks, rows: Ints, keys: Ints) -> None:
+    """Write the `state_key` of each of `tables[rows]` to `keys`."""
     for index in range(len(rows)):
         keys[index] = state_key(tables[rows[index]], rules[0])

@@ -25,20 +25,22 @@ class Exploitability:
     """How an agent that plays every seat fares against best responses. All figures are in points a hand."""
 
     rules: Rules
+    """The `Rules` of the game."""
     exploitability: float
-    """The mean of `gains`. With two players it is 0 only at an equilibrium."""
+    """The mean of `gains`, or NashConv over the number of seats. It is 0 only at an equilibrium."""
     values: tuple[float, ...]
-    """By seat, from the first to bid: its team's margin when the agent plays itself."""
+    """The expected margin of each seat's team in self-play, starting with the first seat to bid."""
     gains: tuple[float, ...]
-    """By seat: what that seat alone adds to its margin by a best response."""
+    """What each seat adds to its team's margin by a best response, while no other seat deviates."""
     team_gain_lower_bounds: tuple[float, ...] | None
-    """By team: partners who deviate together gain at least this, and maybe more. None with no partners."""
+    """For each team, a lower bound on what partners gain by deviating together. None with no partners."""
     method: str
-    """`probabilities` if the agent gave them, or `actions` if it was asked to act."""
+    """`"probabilities"` if the agent gave them, `"actions"` if it was asked to act, or both for a team."""
     size: GameSize
+    """The size of the game tree."""
 
     def to_dict(self) -> dict[str, Any]:
-        """What `spades exploit --json` prints."""
+        """Return the figures as JSON values, as `spades exploit --json` prints them."""
         fields = vars(self) | {"rules": self.rules.model_dump(), "size": vars(self.size)}
         return {"format": FORMAT, "version": VERSION, "rules_name": str(self.rules)} | fields
 
@@ -52,10 +54,25 @@ def exploit(
     seed: int = 0,
     trust: bool = False,
 ) -> Exploitability:
-    """An agent's exact exploitability in one hand of a small game.
+    """Compute an agent's exact exploitability in one hand of a small game.
 
-    It goes by the agent's `probabilities(view)`. If it has none, or with `as_played`, the agent is asked to
-    act in each state under `samples` seeds from `seed` on, and the policy is how often it took each action.
+    The policy is the agent's `probabilities(view)`. If it has no such method, it is asked to act in each
+    information state, and the policy is how often it took each action.
+
+    Args:
+        agent: An agent, or a name that `spades_agents.load` takes.
+        rules: A small game, such as `"tiny"`, `"small"`, `"medium"` or `"tiny-pairs"`.
+        as_played: Whether to ask for actions even if the agent has `probabilities`.
+        samples: When asking for actions, how many seeds to average over. With one, a stochastic agent is
+            measured as one deterministic policy.
+        seed: The first of those seeds.
+        trust: Whether to allow agent files that run code when they are loaded.
+
+    Returns:
+        The exploitability, with each seat's value and the gain of its best response.
+
+    Raises:
+        InputError: The game has more than `MAX_HISTORIES` histories, or the agent can't play it.
     """
     samples, seed = whole_number("samples", samples, 1, MAX_SAMPLES), as_seed(seed)
     game = enumerated(as_rules(rules))
@@ -71,7 +88,7 @@ def exploit(
 
 
 def values_and_gains(game: SmallGame, policy: BySequence) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """By seat: its margin under `policy`, and what its best response adds."""
+    """Return each seat's margin under `policy`, and what its best response adds to that."""
     reach, values, gains = _reach(game, policy), [], []
     for seat, own in enumerate(game.states_of):
         payoffs = _payoffs(game, seat, reach)

@@ -17,6 +17,7 @@ BySequence: TypeAlias = NDArray[np.float64]
 
 @kernel
 def find_reach(tree: Tree, own: Ints, policy: BySequence, reach: BySequence) -> None:
+    """Write the reach of one seat's sequences under `policy`: its realization plan."""
     reach[0] = 1
     for number in own:
         state = tree.states[number]
@@ -43,7 +44,7 @@ def add_payoffs(tree: Tree, seat: int, reach: BySequence, values: BySequence) ->
 
 @kernel
 def choose_best(tree: Tree, own: Ints, values: BySequence, policy: BySequence) -> None:
-    """Make `policy` a best response, given `add_payoffs`. Its worth is left in `values[0]`."""
+    """Make `policy` a best response, given `add_payoffs`. Its value is left in `values[0]`."""
     for number in own[::-1]:
         state = tree.states[number]
         best = state.first

@@ -22,7 +22,18 @@ _TENSORS = {"keys": np.int64, "counts": np.uint8, "probabilities": np.float64}
 
 
 class TabularPolicy(MixedAgent):
-    """Plays each action with the probability that its table gives. `spades solve` makes one."""
+    """An agent that samples its actions from a table of probabilities for every information state.
+
+    Get one from `equilibrium`, or load a file from `spades solve` with `spades_agents.load`.
+
+    Args:
+        tensors: The table. `keys` has the states' hashes in ascending order, `counts` each state's number of
+            legal actions, and `probabilities` those actions' probabilities, state after state.
+        header: The weights file's header, with the rules and the version of the keys.
+
+    Raises:
+        InputError: The table is damaged, or its keys are of another version.
+    """
 
     def __init__(self, tensors: Tensors, header: Header) -> None:
         """`keys` rise; each state has `counts` legal actions, whose `probabilities` follow one another."""
@@ -39,10 +50,10 @@ class TabularPolicy(MixedAgent):
         self.tensors, self.header = tensors, header
         self._keys, self._counts, self._probabilities = (tensors[name] for name in _TENSORS)
         self._starts = np.cumsum(self._counts, dtype=np.int64) - self._counts
-        if not self._is_sound():
+        if not self._is_consistent():
             raise InputError("The table is damaged: its keys, counts and probabilities don't fit together.")
 
-    def _is_sound(self) -> bool:
+    def _is_consistent(self) -> bool:
         keys, counts, probabilities = self._keys, self._counts, self._probabilities
         if len(keys) != len(counts) or counts.sum() != len(probabilities) or not counts.all():
             return False
@@ -59,10 +70,11 @@ class TabularPolicy(MixedAgent):
         return cls(tensors | {"probabilities": policy[1:][by_key]}, header)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file that `spades_agents.load` and every command take as an agent."""
+        """Write the policy to `path`, as a file that `spades_agents.load` and every command take."""
         save_weights(path, self.tensors, self.header)
 
     def check_rules(self, rules: Rules) -> None:
+        """Raise `InputError` if a hand under `rules` differs from the one that was solved."""
         own = self.header.rules
         if rules is not own and (names := hand_differences(own, rules)):
             raise InputError(
@@ -71,11 +83,13 @@ class TabularPolicy(MixedAgent):
             )
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
-        totals, luck = self.probabilities_batch(rules, tables, rows).cumsum(axis=1), np.empty(len(rows))
-        _draw(tables, rows, luck)
-        return (totals > luck[:, None] * totals[:, -1:]).argmax(axis=1)
+        """Return (n,) actions at `tables[rows]`, sampled with each decision's own seed."""
+        totals, uniforms = self.probabilities_batch(rules, tables, rows).cumsum(axis=1), np.empty(len(rows))
+        _uniforms(tables, rows, uniforms)
+        return (totals > uniforms[:, None] * totals[:, -1:]).argmax(axis=1)
 
     def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[Any]:
+        """Return the (n, A) probabilities of the actions at `tables[rows]`."""
         self.check_rules(rules)
         masks, keys = legal_masks(rules, tables, rows), np.empty(len(rows), np.int64)
         _keys.state_keys(tables, rulebook(rules), rows, keys)
@@ -98,7 +112,7 @@ class TabularPolicy(MixedAgent):
 
 
 @kernel
-def _draw(tables: Tables, rows: Ints, luck: NDArray[np.float64]) -> None:
+def _uniforms(tables: Tables, rows: Ints, uniforms: NDArray[np.float64]) -> None:
     """For each decision, a number in [0, 1) that depends only on what its seat can see."""
     for index in range(len(rows)):
-        luck[index] = (agent_bits(tables[rows[index]]) & (1 << 53) - 1) / (1 << 53)
+        uniforms[index] = (agent_bits(tables[rows[index]]) & (1 << 53) - 1) / (1 << 53)

@@ -18,8 +18,9 @@ from spades_env.engine.table import PLAY, TABLE, Ints, Tables, new_tables, ruleb
 from spades_env.rules import RulesLike, as_rules
 
 MAX_HISTORIES = 30_000_000
+"""The most terminal histories that a game may have, to be enumerated."""
 _PROBES = 200
-_DEALS_A_CALL = 1000  # so that Ctrl-C is heard
+_DEALS_PER_CALL = 1000  # so that Ctrl-C is heard
 
 
 @dataclass(frozen=True)
@@ -27,22 +28,35 @@ class GameSize:
     """The size of one hand's game tree, with the dealer fixed and equivalent cards kept apart."""
 
     deals: int
+    """How many equally likely deals there are."""
     histories: int
-    """The ways that a hand can go: the leaves."""
+    """How many terminal histories there are, which are the leaves of the tree."""
     nodes: int
-    """The positions after the deal, leaves included."""
+    """How many positions there are after the deal, leaves included."""
     information_states: int
-    """Those that have a choice."""
+    """How many information states have more than one legal action."""
     information_states_in_play: int
-    """Of those, the ones in which a card is to be played."""
+    """How many of those call for a card to be played."""
 
 
 def game_size(rules: RulesLike) -> GameSize:
-    """Count a game by walking it. One with more than `MAX_HISTORIES` histories is refused."""
+    """Measure the tree of one hand by walking all of it.
+
+    Args:
+        rules: A small game, such as `"tiny"`, `"small"`, `"medium"` or `"tiny-pairs"`.
+
+    Returns:
+        The numbers of deals, histories and information states.
+
+    Raises:
+        InputError: The game is estimated to have more than `MAX_HISTORIES` histories.
+    """
     return enumerated(as_rules(rules)).size
 
 
 class SmallGame:
+    """The whole tree of one hand, in sequence form. `enumerated` keeps the latest one for reuse."""
+
     def __init__(self, rules: Rules) -> None:
         check_size(rules)
         self.rules = rules
@@ -50,9 +64,9 @@ class SmallGame:
         self._deals = np.array(rules.deck, np.uint8)[
             np.fromiter(cards, np.uint8).reshape(-1, rules.cards_dealt)
         ]
-        bounds = self._walk(np.zeros(0, np.int32), self._room(np.zeros(1, COUNTS)[0]))
-        # Most of this room is never touched, and so never takes memory.
-        tree = self._room(bounds)
+        bounds = self._walk(np.zeros(0, np.int32), self._allocate(np.zeros(1, COUNTS)[0]))
+        # Most of this space is never touched, and so never takes memory.
+        tree = self._allocate(bounds)
         found = self._walk(np.full(2 << int(bounds["choices"]).bit_length(), -1, np.int32), tree)
         states, paths = tree.states[: found["states"]], tree.paths[: found["states"]]
         self.tree = tree._replace(states=states, paths=paths, actions=tree.actions[: found["sequences"]])
@@ -67,19 +81,19 @@ class SmallGame:
         )
 
     def normalised(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A policy in proportion to (sequences,) `weights`, and uniform in states where they are all 0."""
+        """Return the policy in proportion to (sequences,) `weights`, uniform where they are all 0."""
         counts = self.tree.states["actions"][self.state_of_sequence]
         totals = np.bincount(self.state_of_sequence, weights[1:])[self.state_of_sequence]
         return np.append(1.0, np.divide(weights[1:], totals, out=1 / counts, where=totals > 0))
 
     def tables(self, states: Ints, steps: Ints, seed: int) -> Tables:
-        """Whole tables, some `steps` along a history that leads to each of the `states`."""
+        """Return a table for each of `states`, after the first `steps` of a history that leads to it."""
         out = np.empty(len(states), TABLE)
         start, book = _opening(self.rules, seed)._tables, rulebook(self.rules)
         _walk.replay(start, book, self._deals, self.tree, states, steps.astype(np.int64), out)
         return out
 
-    def _room(self, counts: Any) -> Tree:
+    def _allocate(self, counts: Any) -> Tree:
         rules = self.rules
         steps = rules.cards_dealt + rules.players * (2 + rules.most_passed)
         return Tree(
@@ -93,8 +107,8 @@ class SmallGame:
     def _walk(self, index: NDArray[np.int32], tree: Tree) -> Any:
         tables, counts, deals = new_tables(MAX_STEPS), np.zeros(1, COUNTS), self._deals
         tables[0], counts["sequences"] = _opening(self.rules, 0)._tables[0], 1
-        for begin in range(0, len(deals), _DEALS_A_CALL):
-            end = min(begin + _DEALS_A_CALL, len(deals))
+        for begin in range(0, len(deals), _DEALS_PER_CALL):
+            end = min(begin + _DEALS_PER_CALL, len(deals))
             _walk.walk(tables, rulebook(self.rules), deals, begin, end, counts, index, tree)
         return counts[0]
 

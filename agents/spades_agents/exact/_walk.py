@@ -92,10 +92,10 @@ def walk(
                 found.choices += 1
                 found.options += count(choices)
                 if is_filling:
-                    frame.sequence = _file_state(table, rules, frame, deal, path, found, index, tree)
+                    frame.sequence = _add_state(table, rules, frame, deal, path, found, index, tree)
             else:
                 if is_filling:
-                    _file_leaf(table, rules, latest, found.leaves, tree)
+                    _add_leaf(table, rules, latest, found.leaves, tree)
                 found.leaves += 1
                 depth -= 1
             while depth and not frames[depth].untried:
@@ -121,7 +121,7 @@ def _deal(table: Table, rules: Rulebook, cards: NDArray[np.uint8]) -> None:
 
 
 @inner
-def _file_state(
+def _add_state(
     table: Table,
     rules: Rulebook,
     frame: Any,
@@ -158,7 +158,7 @@ def _file_state(
 
 
 @inner
-def _file_leaf(table: Table, rules: Rulebook, latest: Ints, leaf: int, tree: Tree) -> None:
+def _add_leaf(table: Table, rules: Rulebook, latest: Ints, leaf: int, tree: Tree) -> None:
     for seat in range(rules.players):
         tree.ends[seat, leaf] = latest[seat]
     total = 0

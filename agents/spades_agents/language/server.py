@@ -27,7 +27,7 @@ _MAX_SESSIONS = 4096
 
 
 class SpadesAction(env_server.Action):  # type: ignore[misc]
-    """A model's whole reply."""
+    """An OpenEnv action, whose `reply` is a model's whole reply."""
 
     reply: str
 
@@ -56,7 +56,7 @@ class SpadesOpenEnv(env_server.Environment):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, episode_id: str | None = None, **options: Any
     ) -> SpadesObservation:
-        """`options` are the environments' reset options: deal, dealer, scores and bags."""
+        """Start an episode and return its first prompt. `options` are deal, dealer, scores and bags."""
         state = env_server.State(episode_id=episode_id or str(uuid.uuid4()))
         nested = options.pop("options", None)  # as `TextEnv` takes them
         if not isinstance(nested, dict | None):
@@ -67,6 +67,7 @@ class SpadesOpenEnv(env_server.Environment):  # type: ignore[misc]
         return SpadesObservation(prompt=prompt, **info)
 
     def step(self, action: SpadesAction, timeout_s: float | None = None) -> SpadesObservation:
+        """Pass a reply to `TextEnv.step`, and return the next prompt. `timeout_s` is ignored."""
         prompt, reward, terminated, truncated, info = self._text.step(action.reply)
         self._state.step_count += 1
         done = terminated or truncated
@@ -74,12 +75,15 @@ class SpadesOpenEnv(env_server.Environment):  # type: ignore[misc]
 
     @property
     def state(self) -> Any:
+        """The episode's id and its number of steps."""
         return self._state
 
     def get_metadata(self) -> Any:
+        """Return the name, description and version that OpenEnv shows to clients."""
         return EnvironmentMetadata(name="spades", description="One seat at a table of Spades.", version="1")
 
     def close(self) -> None:
+        """Close the agents that were loaded by name."""
         self._text.close()
 
 
@@ -90,9 +94,14 @@ def serve(
     ready: Callable[[str], object] = print,
     **settings: Any,
 ) -> None:
-    """Serve `TextEnv(**settings)` to at most `sessions` clients at once, until interrupted.
+    """Serve a `TextEnv` to each OpenEnv client, until interrupted.
 
-    `ready` gets the URL once clients can connect. Port 0 takes any free port.
+    Args:
+        host: The address to listen on. Anyone who can reach it can play.
+        port: The port. 0 takes any free one.
+        sessions: The most clients at once.
+        ready: Called with the URL once clients can connect.
+        **settings: Passed to `TextEnv`.
     """
     address = host, whole_number("port", port, 0, 65535)
     sessions = whole_number("sessions", sessions, 1, _MAX_SESSIONS)

@@ -29,10 +29,26 @@ def review(
     worst: int = 10,
     trust: bool = False,
 ) -> Review:
-    """Grade every decision by `agent`'s values, and compare people with `reference`, by default that agent.
+    """Grade every decision in recorded games, and compare people's results with a reference agent's.
 
-    A comparison needs the agents of the other seats. A record's names are never loaded: they are looked up
-    among `agent`, `reference` and `seated`, which lists agents, or maps the records' names to agents.
+    The grades are one agent's opinion. The comparison is a measurement: each hand is played again with the
+    reference agent in the people's seats, and the same agents in the others.
+
+    Args:
+        records: The games, or the path of a record file.
+        agent: Whose action values grade the decisions. By default `"pretrained"`, or `"search"` where that
+            doesn't fit the rules.
+        seated: The agents that played the other seats, as a list, or as a mapping from their names in the
+            records. A record's names are never loaded, only looked up among these, `agent` and `reference`.
+        reference: Who replays the people's hands. By default, `agent`.
+        worst: How many of the worst decisions to keep, overall and for each player.
+        trust: Whether to allow agent files that run code when they are loaded.
+
+    Returns:
+        The grades, the worst decisions and the comparisons.
+
+    Raises:
+        InputError: There are no games, or an agent can't be loaded or can't play by their rules.
     """
     games = iter(read_records(records) if isinstance(records, str | os.PathLike) else records)
     if (first := next(games, None)) is None:
@@ -41,16 +57,16 @@ def review(
     agent = default_agent(first.rules) if agent is None else agent
     with Loader(trust) as loader, no_warning_of_hand_limits():
         judge = loader.load(agent)
-        stand_in = judge if reference is None else loader.load(reference)
-        name, reference_name = name_of(agent, judge), name_of(reference or agent, stand_in)
-        agents = {name: judge, reference_name: stand_in}
+        replayer = judge if reference is None else loader.load(reference)
+        name, reference_name = name_of(agent, judge), name_of(reference or agent, replayer)
+        agents = {name: judge, reference_name: replayer}
         if isinstance(seated, Mapping):
             agents |= {label: loader.load(each) for label, each in seated.items()}
         else:
             for each in [seated] if isinstance(seated, str) else seated:
                 loaded = loader.load(each)
                 agents[name_of(each, loaded)] = loaded
-        comparer, number, is_mixed = Comparer(agents, reference_name, stand_in), 0, False
+        comparer, number, is_mixed = Comparer(agents, reference_name, replayer), 0, False
         for number, record in enumerate(itertools.chain([first], games)):
             if not is_mixed and (is_mixed := bool(fields := hand_differences(first.rules, record.rules))):
                 warnings.warn(

@@ -14,21 +14,22 @@ from spades_env.agent import Agent, check_agent
 from spades_env.driver import Driver
 from spades_env.engine.jit import kernel
 from spades_env.engine.score import charged_margin
-from spades_env.engine.table import TABLE, Rulebooks, Tables, rulebook
+from spades_env.engine.table import Rulebooks, Tables, copy_tables, join_tables, rulebook
 from spades_env.phrases import listed
 from spades_env.records import Record
 
 
 class Comparer:
-    """`agents` are those that may be seated, by their names in the records."""
+    """Sums people's margins and the reference's over games. `agents` are the other seats', by name."""
 
-    def __init__(self, agents: Mapping[str, Agent], reference: str, stand_in: Agent) -> None:
+    def __init__(self, agents: Mapping[str, Agent], reference_name: str, reference: Agent) -> None:
         self.not_compared = Counter[str]()
-        self._agents, self._reference, self._stand_in = agents, reference, stand_in
+        self._agents, self._reference_name, self._reference = agents, reference_name, reference
         # By player and deal: hands, the player's margin, and the reference's.
         self._sums = defaultdict[str, dict[Any, NDArray[np.float64]]](dict)
 
     def add(self, record: Record, people: Sequence[int]) -> None:
+        """Replay a game's finished hands with the reference, or count the reason in `not_compared`."""
         rules = record.rules
         others = [s for s, name in enumerate(record.agents) if name not in self._agents and s not in people]
         replaced = people or others
@@ -54,21 +55,21 @@ class Comparer:
         for index, hand in enumerate(hand for hand in record.hands if hand.scores is not None):
             if index:
                 game._next_hand(hand.deal)
-            starts.append(game._tables.tobytes())
+            starts.append(copy_tables(game._tables))
             for action in hand.actions:
                 game._apply(action)
-        played, again = _joined([hand._tables.tobytes() for hand in game.history]), _joined(starts)
+        played, again = join_tables(hand._tables for hand in game.history), join_tables(starts)
         driver, rows = Driver(rules, len(again)), np.arange(len(again))
         for seat, name in enumerate(record.agents):
-            agent = self._stand_in if seat in replaced else self._agents[name]
+            agent = self._reference if seat in replaced else self._agents[name]
             check_agent(agent, rules)
             driver.seated[:, seat] = driver.enrol(agent)[seat]
         driver.begin(rows)
-        with blaming_seated({**self._agents, self._reference: self._stand_in}):
+        with blaming_seated({**self._agents, self._reference_name: self._reference}):
             if any(player.listens for player in driver.players):
                 # An agent with a memory comes to each hand knowing those that were really played before it.
                 for index in range(len(rows) - 1):
-                    shown = _joined([played[index : index + 1].tobytes()] * len(rows))
+                    shown = join_tables([played[index : index + 1]] * len(rows))
                     driver.end_hands(shown, rows[index + 1 :], lambda _: True)
             driver.play(again, rows, lambda _: False)
         margins = np.empty((2, len(rows)))
@@ -77,6 +78,7 @@ class Comparer:
         return margins
 
     def comparisons(self) -> tuple[Counterfactual, ...]:
+        """Return the result for each player so far."""
         found = []
         for player, deals in self._sums.items():
             hands, own, reference = np.array(list(deals.values())).T
@@ -84,13 +86,9 @@ class Comparer:
             counts = int(hands.sum()), len(deals)
             interval = margin_interval(own - reference, hands)
             found.append(
-                Counterfactual(player, self._reference, *counts, mine, theirs, mine - theirs, interval)
+                Counterfactual(player, self._reference_name, *counts, mine, theirs, mine - theirs, interval)
             )
         return tuple(found)
-
-
-def _joined(tables: list[bytes]) -> Tables:
-    return np.frombuffer(bytearray().join(tables), TABLE)
 
 
 @kernel

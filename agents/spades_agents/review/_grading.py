@@ -23,12 +23,15 @@ class _Tally:
 
 
 class Grader:
+    """Sums each player's losses over games, and keeps its `keep` worst decisions."""
+
     def __init__(self, keep: int) -> None:
         self.has_values = False
         self._keep, self._unvalued = keep, False
         self._tallies = defaultdict[tuple[str, bool], _Tally](_Tally)
 
     def add(self, agent: Agent, record: Record, number: int, people: Sequence[int]) -> None:
+        """Grade every decision with a choice in the game of this `number`. `people` are their seats."""
         rules, game = record.rules, record.game(hand=0)
         tallies = [self._tallies[name, seat in people] for seat, name in enumerate(record.agents)]
         for index, hand in enumerate(record.hands):
@@ -55,10 +58,11 @@ class Grader:
                 tally.worst = self.worst_of(tally.worst)
 
     def worst_of(self, decisions: Iterable[Decision]) -> list[Decision]:
+        """Return the `keep` decisions with the largest losses, the worst first."""
         return heapq.nlargest(self._keep, decisions, key=lambda decision: decision.loss)
 
     def grades(self) -> tuple[Grade, ...]:
-        """People first. If any move had no value, a sum of losses would flatter, and none is given."""
+        """Return each player's grade, people first. If any move had no value, no losses are given."""
         grades = []
         for (name, is_person), tally in self._tallies.items():
             losses: list[float | None] = [None, None]
