@@ -200,6 +200,7 @@ def test_workers_change_nothing():
     assert evaluate(*sides, 20, jobs=2, **HANDS) == evaluate(*sides, 20, **HANDS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["epsilon=0.02,0.1,0.4", "temperature=3,10,40"])
 def test_more_noise_is_a_lower_rung(option):
     name, levels = option.split("=")

@@ -31,6 +31,13 @@ def test_every_partner_loads_by_name_and_a_slip_is_explained():
         load(HELD_OUT[0] + "s")
 
 
+def test_version_1_of_the_test_is_pinned():
+    result = teamwork("greedy", 2, episode="hand")
+    names = ("overbidder", "sandbagger", "spade-counter", "novice", "cautious", "gambler")
+    assert (result.teamwork, result.opponents) == (1, "pretrained-v1")
+    assert list(result.partners) == [f"partner-{name}" for name in names]
+
+
 @pytest.mark.parametrize("settings", [SHORT, {"episode": "hand"}], ids=str)
 def test_each_figure_is_that_of_a_plain_match(settings):
     result = teamwork("heuristic", 10, 3, **settings)
