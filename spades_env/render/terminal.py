@@ -82,6 +82,8 @@ def _seat(scene: Scene, seat: Seat, names: Sequence[str]) -> Panel:
     else:
         lines.append(Text(count(seat.face_down, "card"), "dim"))
     title = Text(f"Seat {seat.number}: {names[seat.number]}" if names else f"Seat {seat.number}")
+    if title.cell_len > _CELL - 6:  # make room for the end of a name, which may be its version
+        title = title[len("Seat ") :]
     title.truncate(_CELL - 6, overflow="ellipsis")
     border = box.HEAVY if seat.number == scene.turn else box.ROUNDED
     return Panel(Group(*lines), border, title=title, border_style=_TEAM_STYLES[seat.team], width=_CELL)
