@@ -8,6 +8,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from spades_agents.versions import as_stored
 from spades_env.errors import InputError
 from spades_training.learner import Learner, State
 from spades_training.metrics import Row
@@ -33,7 +34,7 @@ class Strength(NamedTuple):
 
 @dataclass
 class Tally:
-    """A run's counters, over all its sittings and ranks."""
+    """A run's counters, over all its ranks, and carried on when it is resumed."""
 
     steps: int = 0
     seconds: float = 0.0
@@ -45,6 +46,7 @@ class Tally:
 
 
 def pack(tally: Tally, learner: Learner, pool: Pool) -> bytes:
+    """The checkpoint file's content."""
     text = json.dumps({"format": _FORMAT} | asdict(tally))
     tensors = {"run": torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)}
     for owner, state in ("learner", learner.state()), ("pool", pool.state()):
@@ -74,7 +76,7 @@ def unpack(content: bytes, learner: Learner, pool: Pool) -> Tally:
         run["seconds"],
         curve,
         list(map(tuple, run.get("exploitability", ()))),
-        run.get("rows", []),
+        [row | {"opponent": as_stored(row["opponent"])} for row in run.get("rows", [])],
     )
 
 
