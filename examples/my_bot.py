@@ -2,10 +2,7 @@
 
 
 class MyBot:
-    """Bids its high cards, and wins each trick as cheaply as it can."""
-
     def act(self, view):
-        """Return one of `view.legal_actions`."""
         legal = view.legal_actions  # a card is 13 * suit + rank, with spades last; a bid of n is 52 + n
         if view.phase == "bid":
             tricks = sum(card % 13 >= 11 or card >= 48 for card in view.hand)  # aces, kings and J♠ or better
