@@ -85,7 +85,7 @@ def _shares(
     """By seat: the `unseen` cards that complete its hand. Each variable is one seat's copies of one card."""
     from scipy.optimize import LinearConstraint, milp  # slow to import
 
-    rules, seats = known.rules, np.arange(known.rules.players)
+    rules, seats = known.rules, range(known.rules.players)
     copies, shares = np.array([unseen[card] for card in range(CARDS)]), [Counter[int]() for _ in seats]
     room = np.array([rules.hand_size - hand.total() for hand in hands])
     room[seat] += len(known.received) - len(known.passed)
