@@ -14,6 +14,7 @@ from spades_agents.faults import blaming, fault
 from spades_agents.loading import Loader, runs_code
 from spades_agents.sharing import SharedAgents
 from spades_agents.specs import split_team
+from spades_agents.versions import as_stored, versioned
 from spades_env.agent import Agent
 from spades_env.driver import Driver
 from spades_env.engine.table import ONLY_ROW
@@ -63,7 +64,8 @@ class Session:
         minutes: float | None = None,
         deals: Sequence[Deal] = (),
     ) -> None:
-        self.game, self.people, self.names = game, tuple(people), list(names)
+        self.game, self.people = game, tuple(people)
+        self.names = [name if seat in people else versioned(name) for seat, name in enumerate(names)]
         self.seat = self.people[0]
         """The first person's, who in the terminal is the only one."""
         self.path: Path | None = None
@@ -77,7 +79,7 @@ class Session:
                 if seat not in self.people:
                     self._driver.seated[0, seat] = self._driver.enrol(self.agent(name))[seat]
             if adviser:
-                self.agent(adviser)
+                self.agent(versioned(adviser))
             for hand in game.history:
                 self._show_agents(hand)
             unless_seated.pop_all()
@@ -126,7 +128,7 @@ class Session:
 
     def hint(self, view: View) -> tuple[str, Opinion]:
         """Return the adviser's name, and its best actions and values for a person's view."""
-        self._adviser = self._adviser or default_agent(self.game.rules)
+        self._adviser = versioned(self._adviser or default_agent(self.game.rules))
         with blaming(f"The adviser, {self._adviser!r},"), no_warning_of_hand_limits():
             adviser = self.agent(self._adviser)
             with self.agents.holding(self._adviser):
@@ -192,6 +194,12 @@ def people_in(record: Record) -> list[int]:
     return [seat for seat in range(record.rules.players) if isinstance(seats, list) and seat in seats]
 
 
+def agents_in(record: Record) -> tuple[str, ...]:
+    """A record's names by seat, with a bare `pretrained` or `expert` as version 1. People keep theirs."""
+    people = people_in(record)
+    return tuple(name if seat in people else as_stored(name) for seat, name in enumerate(record.agents))
+
+
 def line_up(
     rules: Rules,
     people: Sequence[int],
@@ -238,7 +246,7 @@ def line_up(
             raise InputError(
                 f"The saved game seats {name!r:.80}, which runs code. If you trust it, add --trust."
             )
-        names.setdefault(other, name)
+        names.setdefault(other, as_stored(name))
     default = default_agent(rules) if len(names) < rules.players else ""
     return [names.get(other, default) for other in range(rules.players)]
 

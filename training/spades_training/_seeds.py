@@ -6,7 +6,8 @@ from pathlib import Path
 
 from spades_env.errors import InputError, whole_number
 from spades_training import folder, parts
-from spades_training._run import Callback, RunResult, train
+from spades_training._run import Callback, RunResult
+from spades_training._train import train
 from spades_training.recipe import Recipe
 
 MAX_SEEDS = 1000
@@ -22,10 +23,13 @@ def train_seeds(
     quiet: bool = False,
     callback: Callback | None = None,
 ) -> list[RunResult]:
-    """`train` once for each seed, in turn, into `out/seed-N`. It stops at a run that is interrupted.
+    """`train` once for each seed, in turn, into `out/seed-N`.
 
-    The same call continues: finished seeds are kept, and an unfinished one goes on. With `resume`, the
-    folder's own recipe is used, as by `train`.
+    The same call continues: finished seeds are kept, and an unfinished one goes on. The arguments are those
+    of `train`, and with `resume` the folder's own recipe is used.
+
+    Returns:
+        A result for each seed, up to and including one that was interrupted.
     """
     recipe, out = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe), Path(out)
     chosen = [whole_number("A seed", seed, 0, 2**32 - 1) for seed in seeds]
@@ -39,11 +43,13 @@ def train_seeds(
     started = folder.runs_in(out) if out.is_dir() else []
     if resume and not started:
         raise InputError(f"There are no seeds to resume in {out}. Give their folder with --out.")
+    if started:  # later seeds must meet the same agents as the first
+        named = folder.with_versions_of(started[0], named)
     if resume:
-        named = folder.continued(
-            started[0], named.model_copy(update={"seed": Recipe.load(started[0] / folder.RECIPE).seed}), trust
-        )
+        seed = folder.saved_recipe(started[0]).seed
+        named = folder.continued(started[0], named.model_copy(update={"seed": seed}), trust)
         objects = (parts.unpack(started[0]) if trust else {}) | objects
+    if started:
         recipe = named.model_copy(update={"ppo": named.ppo.model_copy(update=objects)})
     for run in started:
         folder.check_same_setting(run, named)

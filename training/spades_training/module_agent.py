@@ -36,6 +36,7 @@ class Logits(nn.Module):
         self.register_buffer("sharpness", torch.ones(1))
 
     def forward(self, observations: Tensor) -> Tensor:
+        """(N, A) float32 logits from (N, D) observations."""
         return self.network(observations).float() * self.sharpness
 
 
@@ -101,19 +102,11 @@ class ModuleAgent(PolicyAgent):
         self.tensors = {name: each.numpy() for name, each in own.items()}
 
     def with_tensors(self, tensors: Tensors) -> Self:
+        """An agent of the same network with other weights."""
         return type(self)(self.logits, self._encoding, self.header, tensors)
 
-    def _encoding_for(self, rules: Rules) -> Encoding:
-        old = self._encoding
-        if rules is not old.rules and rules != old.rules:
-            check_fit(self.header.rules, rules)
-            new = as_encoding(old, rules)
-            if (new.size, new.num_actions) != (old.size, old.num_actions):
-                raise InputError(
-                    f"This network was built for other rules ({self.header.rules}), with other shapes."
-                )
-            self._encoding = new
-        return self._encoding
+    def _check_fit(self, rules: Rules) -> None:
+        check_fit(self.header.rules, rules)
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
         with torch.no_grad():
