@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from pages import unreadable
 from positions import act, finish_hand, opening, play_randomly
+from spades_agents import beliefs
 from spades_cli.main import app
 from spades_env import Game, IllegalAction, InputError, Rules
 from spades_env.actions import action_name
@@ -106,6 +107,21 @@ def test_a_bad_option_is_refused_and_nothing_is_written(tmp_path, monkeypatch, o
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("rules", "options", "is_shown"),
+    [
+        ("standard", [], True),
+        ("standard", ["--beliefs", "none"], False),
+        ("solo", [], False),
+        ("solo", ["--beliefs", "uniform"], True),
+    ],
+)
+def test_the_command_shows_beliefs_where_they_fit_or_are_asked_for(tmp_path, rules, options, is_shown):
+    write_records(path := tmp_path / "games.jsonl", [Record.of(play_randomly(Game(rules, 1), 6))])
+    replay(path, "--out", page := tmp_path / "page.html", *options)
+    assert ("Who holds the unseen cards" in page.read_text(encoding="utf-8")) == is_shown
+
+
 def test_a_page_that_exists_is_kept_and_the_hand_still_opens(tmp_path):
     write_records(path := tmp_path / "games.jsonl", [Record.of(two_hands())])
     replay(path, "--agent", "test_replay:LikesLow")
@@ -176,6 +192,22 @@ class TestInBrowser:
         assert cards(page, "#table") == names(game.hands[0])
         press(page, "A")
         assert len(cards(page, "#table")) == 52
+
+    def test_a_seats_view_shows_its_beliefs_and_they_fit_a_phone(self, show, browser):
+        browser.set_viewport_size({"width": 390, "height": 760})
+        game = play_randomly(Game(seed=1), 30)
+        page, believed = show(game, beliefs=beliefs, step=30, seat=1), beliefs(game.view(1))
+        believed[1], expected = 0, []
+        for suit in (3, 2, 1, 0):
+            unseen = [card for card in range(13 * suit, 13 * suit + 13)[::-1] if believed[:, card].any()]
+            expected += [100 * believed[seat, card] for seat in (2, 3, 0) for card in unseen]
+        shown = [int(text.replace("·", "0")) for text in page.locator("#beliefs td").all_inner_texts()]
+        assert shown == pytest.approx(expected, abs=1)
+        assert [n == 0 for n in shown] == [n == 0 for n in expected]
+        press(page, "Home")
+        assert unreadable(page) == []
+        press(page, "a")
+        assert page.locator("#beliefs td").count() == 0
 
     def test_a_seats_view_hides_its_cards_before_blind_nil_and_the_opponents_draw(self, show):
         page = show(act(opening("blind-nil", scores=(0, 100)), "look"), seat=0)

@@ -4,26 +4,15 @@ import pytest
 import spades_agents
 from positions import act, every_position, opening
 from spades_agents.arena import evaluate
-from spades_agents.scripted.tuning import tuning_for
-from spades_agents.search._elimination import _WINNING
-from spades_agents.search._worlds import CHAIN, KNOWN, TABLES, WORLD, draw_world
+from spades_agents.search._deals import BidDeals
+from spades_agents.search._rollouts import WIN_WEIGHT
 from spades_env import Game, InputError, Rules
-from spades_env.engine.jit import kernel
-from spades_env.engine.sample import PLACE
-from spades_env.engine.table import MAX_CARDS, copy_tables, new_tables, rulebook
-
-
-@kernel
-def _draw(tables, books, tunings, chain, places, stream):
-    draw_world(tables, books[0], tunings[0], chain[0], places, stream)
+from spades_env.engine.table import copy_tables
 
 
 def worlds(view, n):
-    tables, chain, stream = new_tables(TABLES), np.zeros(1, CHAIN), np.ones(1, np.int64)
-    tables[KNOWN], places = view._tables[0], np.zeros(MAX_CARDS, PLACE)
-    for _ in range(n):
-        _draw(tables, rulebook(view.rules), tuning_for(view.rules), chain, places, stream)
-        yield Game._at(view.rules, copy_tables(tables[WORLD : WORLD + 1]))
+    deals = BidDeals(view, n).draw(n)[0]
+    return [Game._at(view.rules, copy_tables(deals[row : row + 1])) for row in range(n)]
 
 
 def test_sampled_deals_explain_the_bids():
@@ -61,7 +50,7 @@ def test_values_are_the_points_at_stake():
     """Every deal ends alike, and each trick that is bid scores ten points in place of one."""
     points = 9 * 12 / (12 + 2)  # the first guess, that they are equal, counts as two deals
     when_any_bid_wins = gains_by_bid(Rules(bag_penalty=0, max_hands=1))
-    assert when_any_bid_wins == pytest.approx(points * (1 - _WINNING), rel=1e-4)
+    assert when_any_bid_wins == pytest.approx(points * (1 - WIN_WEIGHT), rel=1e-4)
     in_a_long_game = gains_by_bid(Rules(bag_penalty=0, target=5000))
     assert in_a_long_game == pytest.approx(points, rel=0.25)
 
@@ -77,6 +66,6 @@ def test_a_bad_budget_is_refused(spec):
         spades_agents.load(spec)
 
 
-def test_expert_refuses_a_guide_that_is_no_network():
+def test_expert_refuses_a_network_that_is_no_value_network():
     with pytest.raises(InputError, match="network of the playout learner"):
         spades_agents.load("expert,network=heuristic")

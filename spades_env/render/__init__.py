@@ -20,7 +20,7 @@ def render(game: "Game | View", mode: str = "ansi") -> str | NDArray[np.uint8] |
     """Draw a `Game` with every hand open, or a `View` as its seat sees it.
 
     `ansi` returns text, `rgb_array` returns a (720, 1120, 3) uint8 picture, and `human` prints the table in
-    colour to the terminal.
+    colour to the terminal and returns None.
     """
     if mode not in MODES:
         raise unknown("render mode", mode, MODES)

@@ -22,6 +22,7 @@ _MARKS = {"owed": None, "won": "#6fe0a0", "over": _GOLD, "fatal": "#ff6b6b"}
 
 
 def draw(scene: Scene) -> Image.Image:
+    """The scene as an RGB image of `SIZE`."""
     image = _felt().copy()
     _write_standings(image, scene)
     for seat in scene.seats:

@@ -32,6 +32,7 @@ _PAPER = "#fdfcf7"
 
 @functools.lru_cache(maxsize=512)
 def words(text: str, colour: str, size: int) -> Image.Image:
+    """One line of text, `size` pixels high, on a transparent background."""
     font = ImageFont.load_default(size * SMOOTHING)
     image, pen = _canvas(math.ceil(font.getlength(text) / SMOOTHING) + 2, size + 8)
     pen.text((SMOOTHING, image.height / 2), text, colour, font, "lm", stroke_width=0.4)
@@ -40,6 +41,7 @@ def words(text: str, colour: str, size: int) -> Image.Image:
 
 @functools.cache
 def box(width: int, height: int, radius: int, fill: str | None, edge: str | None = None) -> Image.Image:
+    """A rounded rectangle, with a `fill` colour, an `edge` colour or both."""
     image, pen = _canvas(width, height)
     corners = (0, 0, image.width - 1, image.height - 1)
     pen.rounded_rectangle(corners, radius * SMOOTHING, fill, edge, (2 if height > 20 else 1) * SMOOTHING)
@@ -48,7 +50,7 @@ def box(width: int, height: int, radius: int, fill: str | None, edge: str | None
 
 @functools.cache
 def shadow() -> Image.Image:
-    """What a card casts."""
+    """A card's shadow."""
     image = Image.new("RGBA", (CARD_SIZE[0] + 16, CARD_SIZE[1] + 16))
     image.paste(box(*CARD_SIZE, 6, "#00000058"), (8, 8))
     return image.filter(ImageFilter.GaussianBlur(2.5))
@@ -56,7 +58,7 @@ def shadow() -> Image.Image:
 
 @functools.cache
 def face(printed: int, is_high_trump: bool = False) -> Image.Image:
-    """One of `Pack.faces`. A high trump is tinted, as its own suit and rank would mislead."""
+    """A card's face, by its number in `Pack.faces`. A high trump is tinted, as its suit would mislead."""
     suit, rank = divmod(printed, RANKS)
     ink = "#c8202f" if suit in (DIAMONDS, HEARTS) or printed == BIG_JOKER else "#15181d"
     image, pen = _blank("#ffefb8" if is_high_trump else _PAPER)
@@ -75,6 +77,7 @@ def face(printed: int, is_high_trump: bool = False) -> Image.Image:
 
 @functools.cache
 def back() -> Image.Image:
+    """The back of a card."""
     image, margin = _blank()[0], 4
     pattern, pen = _canvas(CARD_SIZE[0] - 2 * margin, CARD_SIZE[1] - 2 * margin, "#27447f")
     for x in range(-pattern.height, pattern.width, 8 * SMOOTHING):

@@ -12,6 +12,8 @@ from spades_env.view import View
 
 
 class Opinion(NamedTuple):
+    """An agent's choice at one decision, and its values if it has any."""
+
     best: list[int]
     """The actions it likes most: several if their values are equal."""
     values: dict[int, float]
@@ -19,11 +21,12 @@ class Opinion(NamedTuple):
 
 
 def unit_of(agent: Agent) -> str:
-    """What its values are measured in."""
+    """The unit of an agent's `values`: its `values_unit`, or else points."""
     return str(getattr(agent, "values_unit", "points"))
 
 
 def opinion(agent: Agent, view: View) -> Opinion:
+    """Ask an agent about a view, with no memory of the game. An illegal choice raises `IllegalAction`."""
     given = agent.values(view) if has_values(agent) else {}  # type: ignore[attr-defined]
     values = {a: float(given[a]) for a in view.legal_actions if math.isfinite(given.get(a, math.nan))}
     if values:

@@ -41,6 +41,8 @@ _TASKS = {"draw": "draw", "blind": "go blind or look", "bid": "bid", "pass": "pa
 
 @dataclass(frozen=True)
 class Seat:
+    """What is drawn for one seat."""
+
     number: int
     team: int
     place: Place
@@ -56,6 +58,8 @@ class Seat:
 
 @dataclass(frozen=True)
 class Scene:
+    """All that is drawn for one moment of a game."""
+
     title: str
     caption: str
     standings: tuple[tuple[str, str], ...]
@@ -70,7 +74,7 @@ class Scene:
     pack: Pack
 
 
-class _Still(Position):
+class _CachedPosition(Position):
     """A position whose most used fields are read from the table once. A server draws one for every action."""
 
     bids = blind = tricks = plays = phase = turn = None  # type: ignore[assignment]
@@ -83,7 +87,7 @@ class _Still(Position):
 
 def scene_of(seen: Game | View) -> Scene:
     """A game with all hands open and seat 0 at the bottom, or a view with its own seat there."""
-    position: Position = _Still(seen)
+    position: Position = _CachedPosition(seen)
     rules, turn, pack = position.rules, position.turn, position.rules.pack
     if isinstance(seen, View):
         bottom, shown, offered = seen.seat, {seen.seat: seen.hand}, seen.offered

@@ -21,7 +21,7 @@ class Entry(NamedTuple):
 
 
 def entries(hand: FinishedHand) -> list[Entry]:
-    """By team."""
+    """A finished hand's lines on the score sheet, one for each team."""
     rules, result, lines = hand.rules, hand.score, []
     for team in range(rules.teams):
         seats = range(team, rules.players, rules.teams)

@@ -34,6 +34,7 @@ def table(scene: Scene, names: Sequence[str] = ()) -> RenderableType:
 
 
 def score_sheet(hands: Iterable[FinishedHand]) -> Table:
+    """The score sheet of these hands, with a line for each team in each."""
     sheet = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
     for heading in ("Hand", "Team", "Bids", "Tricks", "Points", "Made of", "Score", "Bags"):
         sheet.add_column(heading, justify="right" if heading in ("Points", "Score", "Bags") else "left")
@@ -45,7 +46,7 @@ def score_sheet(hands: Iterable[FinishedHand]) -> Table:
 
 
 def plain(renderable: RenderableType) -> str:
-    """Without colour or trailing spaces."""
+    """Anything that rich can draw, as text without colour or trailing spaces."""
     page = io.StringIO()
     Console(file=page, width=WIDTH, color_system=None, force_jupyter=False, legacy_windows=False).print(
         renderable
@@ -54,6 +55,7 @@ def plain(renderable: RenderableType) -> str:
 
 
 def coloured(cards: Iterable[int], pack: Pack) -> Text:
+    """The cards' names, with hearts and diamonds in red."""
     return Text(" ").join(Text(pack.name(card), _suit_style(pack.suits[card])) for card in cards)
 
 

@@ -1,72 +1,207 @@
-"""Agents that sample the unseen cards, and play each action out."""
+"""Agents that draw deals for the unseen cards, and play each action out in them."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spades_agents.compiled.rollouts import HEURISTIC
-from spades_agents.loading import AgentLike, load
+from spades_agents.belief.models import BeliefsLike, load_beliefs
+from spades_agents.belief.network import pretrained_beliefs
+from spades_agents.compiled.choices import distinct_choices, representative
+from spades_agents.loading import AgentLike, Loader, load, name_of
 from spades_agents.network import ValueNetwork
-from spades_agents.network.forward import Floats, Packed, pack
-from spades_agents.scripted.tuning import tuning_for
-from spades_agents.search._elimination import SearchSettings, search_tables
+from spades_agents.network.forward import Floats
+from spades_agents.search._allocation import allocate
+from spades_agents.search._deals import BeliefDeals, BidDeals, Deals
+from spades_agents.search._elimination import eliminate
+from spades_agents.search._reweighting import ReweightedDeals
+from spades_agents.search._rollouts import Rollouts
 from spades_agents.valuing import ValuingAgent
-from spades_env.engine.table import Ints, Tables, rulebook
+from spades_env.agent import check_agent
+from spades_env.engine.bits import members
+from spades_env.engine.jit import kernel
+from spades_env.engine.table import Ints, Rulebooks, Tables
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import Rules
+from spades_env.team import close_agents
+from spades_env.view import View
 
 __all__ = ["Expert", "ExpertV1", "Search"]
 
 MAX_SAMPLES = 100_000
+_HEAD_START = 20.0
+"""In points: `search`'s prior for the rollout policy's own choice."""
 
 
 class _Searcher(ValuingAgent):
     slow = True
     """Tells the arena to play few games at a time."""
 
-    def __init__(self, nets: Packed, settings: SearchSettings) -> None:
-        self._nets, self._settings = nets, settings
-
-    def _value(self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: Floats) -> None:
-        setting = tables, rulebook(rules), tuning_for(rules), self._nets, self._settings
-        # A few rows at a time, so that Ctrl-C is heard.
-        for start in range(0, len(rows), 8):
-            some = slice(start, start + 8)
-            search_tables(*setting, rows[some], actions[some], values[some])
-
-
-class Search(_Searcher):
-    """Plays each action out with `heuristic`, in up to `samples` deals that explain the bids."""
-
-    def __init__(self, samples: int = 400) -> None:
-        samples = whole_number("samples", samples, 1, MAX_SAMPLES)
-        super().__init__(pack([])[0], SearchSettings(HEURISTIC, samples, 2.0, np.inf))
-
-
-class ExpertV1(_Searcher):
-    """`expert-v1`, whose moves never change: it plays a network's better actions out with that network."""
-
-    def __init__(self, samples: int = 200, network: AgentLike = "pretrained-v1") -> None:
-        samples = whole_number("samples", samples, 1, MAX_SAMPLES)
-        guide = load(str(network) if isinstance(network, int) else network)
-        if not isinstance(guide, ValueNetwork):
-            raise InputError(f"The expert needs a network of the playout learner, and {network} is not one.")
-        self._network = guide
-        super().__init__(guide._packed, SearchSettings(0, samples, 150.0, 3.0))
+    def __init__(self, samples: int, rollout: AgentLike, beliefs: BeliefsLike | None) -> None:
+        self._samples = whole_number("samples", samples, 1, MAX_SAMPLES)
+        self._beliefs = None if beliefs is None else load_beliefs(beliefs)
+        with Loader() as loader:
+            self._policy = loader.load(rollout)
+            self._owned = loader.hand_over()
+        self._rollouts = Rollouts(self._policy, name_of(rollout, self._policy))
+        self._arguments: tuple[Any, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._settings.samples, self._network)
+        return type(self), self._arguments
 
     def check_rules(self, rules: Rules) -> None:
-        self._network.check_rules(rules)
+        """Raise `InputError` if one of its networks or its rollout policy can't play by these rules."""
+        check_agent(self._policy, rules)
+        if hasattr(self._beliefs, "check_rules"):
+            self._beliefs.check_rules(rules)  # type: ignore[union-attr]
+
+    def close(self) -> None:
+        """Close a rollout policy that was given by name."""
+        owned, self._owned = self._owned, []
+        close_agents(*owned)
 
     def _value(self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: Floats) -> None:
         self.check_rules(rules)
-        super()._value(rules, tables, rows, actions, values)
+        for index, row in enumerate(rows.tolist()):
+            view = View(rules, np.ascontiguousarray(tables[row : row + 1]), tables["turn"].item(row))
+            choices, priors = self._priors(view)
+            actions[index, : len(choices)] = choices
+            values[index, : len(choices)] = self._search(view, choices, priors) if len(choices) > 1 else 0
+
+    def _priors(self, view: View) -> tuple[Ints, Floats]:
+        """The distinct choices, and a first estimate of their values."""
+        raise NotImplementedError
+
+    def _search(self, view: View, choices: Ints, priors: Floats) -> NDArray[np.float64]:
+        """The choices' values after rollouts."""
+        raise NotImplementedError
 
 
-class Expert(ExpertV1):
-    """The newest expert."""
+class Search(_Searcher):
+    """Plays every action out with a rollout policy, and drops each once it is clearly behind.
 
-    def __init__(self, samples: int = 200, network: AgentLike = "pretrained") -> None:
-        super().__init__(samples, network)
+    With the default options its moves never change.
+
+    Args:
+        samples: The most deals for one decision.
+        rollout: Any agent, or its name. It plays every seat, and its own choice wins a near tie.
+        beliefs: A belief model or its name, to draw the deals from. By default they explain the bids.
+    """
+
+    def __init__(
+        self, samples: int = 400, rollout: AgentLike = "heuristic", beliefs: BeliefsLike | None = None
+    ) -> None:
+        super().__init__(samples, rollout, beliefs)
+        self._arguments = samples, rollout, beliefs
+
+    def _priors(self, view: View) -> tuple[Ints, Floats]:
+        first, distinct, own = _choices(view._tables, view._book, self._rollouts.action(view))
+        choices = first + np.array(members(distinct))
+        return choices, (_HEAD_START * (choices == own)).astype(np.float32)
+
+    def _search(self, view: View, choices: Ints, priors: Floats) -> NDArray[np.float64]:
+        deals = BidDeals(view, self._samples) if self._beliefs is None else BeliefDeals(view, self._beliefs)
+        return eliminate(
+            view, choices, priors, deals, self._rollouts, samples=self._samples, prior_deals=2.0, reach=np.inf
+        )
+
+
+class _NetworkSearcher(_Searcher):
+    """A search whose priors are a value network's."""
+
+    def __init__(
+        self, samples: int, network: AgentLike, rollout: AgentLike | None, beliefs: BeliefsLike | None
+    ) -> None:
+        found = load(str(network) if isinstance(network, int) else network)
+        if not isinstance(found, ValueNetwork):
+            raise InputError(f"The expert needs a network of the playout learner, and {network} is not one.")
+        self._network = found
+        super().__init__(samples, found if rollout is None else rollout, beliefs)
+
+    def check_rules(self, rules: Rules) -> None:
+        """Raise `InputError` if one of its networks or its rollout policy can't play by these rules."""
+        self._network.check_rules(rules)
+        super().check_rules(rules)
+
+    def _priors(self, view: View) -> tuple[Ints, Floats]:
+        actions, values = self._network._valued(view.rules, view._tables, np.zeros(1, np.int64))
+        is_choice = actions < view.rules.num_actions
+        return actions[is_choice], values[is_choice]
+
+
+class ExpertV1(_NetworkSearcher):
+    """`expert-v1`, whose moves never change.
+
+    It plays a network's better actions out with that network, in deals that explain the bids and plays.
+
+    Args:
+        samples: The most deals for one decision.
+        network: A network of the playout learner, or its name.
+    """
+
+    def __init__(self, samples: int = 200, network: AgentLike = "pretrained-v1") -> None:
+        super().__init__(samples, network, None, None)
+        self._arguments = samples, self._network
+
+    def _search(self, view: View, choices: Ints, priors: Floats) -> NDArray[np.float64]:
+        deals = BidDeals(view, self._samples, self._network._packed)
+        return eliminate(
+            view, choices, priors, deals, self._rollouts, samples=self._samples, prior_deals=150.0, reach=3.0
+        )
+
+
+class Expert(_NetworkSearcher):
+    """A search that improves on a network, in deals drawn from beliefs.
+
+    It spends its rollouts where they are most likely to change the network's choice for the better: on late
+    tricks, close choices and high stakes.
+
+    Args:
+        samples: The budget. The time that a move takes on average is about proportional to it.
+        network: A network of the playout learner, or its name. Its values are the search's priors.
+        rollout: Any agent, or its name, to play every seat in the rollouts. By default, `network`.
+        beliefs: A belief model or its name. By default the belief network, or under rules that it can't
+            read, deals that explain the bids and plays as `ExpertV1`'s do.
+        reweight: Also weigh each deal from the beliefs by how well it explains the bids, and by how likely
+            `network` would be to play as the other seats have.
+    """
+
+    def __init__(
+        self,
+        samples: int = 200,
+        network: AgentLike = "pretrained",
+        rollout: AgentLike | None = None,
+        beliefs: BeliefsLike | None = None,
+        reweight: bool = True,
+    ) -> None:
+        if not isinstance(reweight, bool):
+            raise InputError(f"reweight must be true or false, not {reweight!r:.80}.")
+        super().__init__(samples, network, rollout, beliefs)
+        self._reweight, self._arguments = reweight, (samples, self._network, rollout, beliefs, reweight)
+
+    def _search(self, view: View, choices: Ints, priors: Floats) -> NDArray[np.float64]:
+        # A user's model is asked even if no deal will be drawn, so that its faults show at once.
+        asked = None if self._beliefs is None else self._deals(view, self._samples)
+        return allocate(
+            view,
+            choices,
+            priors,
+            lambda most: asked or self._deals(view, most),
+            self._rollouts,
+            self._samples,
+        )
+
+    def _deals(self, view: View, most: int) -> Deals:
+        model, network = self._beliefs, self._network._packed
+        if model is None:
+            model = pretrained_beliefs()
+            if model.misfit(view.rules):
+                return BidDeals(view, most, network)
+        return ReweightedDeals(view, model, network) if self._reweight else BeliefDeals(view, model)
+
+
+@kernel
+def _choices(tables: Tables, books: Rulebooks, action: int) -> tuple[int, int, int]:
+    """`distinct_choices`, and the one of them that is equivalent to `action`."""
+    first, choices = distinct_choices(tables[0], books[0])
+    return first, choices, representative(tables[0], books[0], action)

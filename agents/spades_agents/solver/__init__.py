@@ -17,8 +17,18 @@ MAX_POSITIONS = 1_000_000_000
 def solve(game: Game) -> dict[int, int]:
     """Each legal action's margin for the seat on turn, with all cards open and best play by both teams.
 
-    The margin is its team's points in this hand less the other team's, as the rules score them. Up to 40
-    cards may be left to play. Before the play begins, only a game of up to 12 cards can be solved.
+    The margin is its team's points in this hand less the other team's, as the rules score them. Solving
+    takes at most 120 MB.
+
+    Args:
+        game: A game under any rules with two teams. It is left unchanged.
+
+    Returns:
+        `{action: margin}`, in the order of `game.legal_actions`.
+
+    Raises:
+        InputError: If more than 40 cards are left to play, or more than 12 before the play begins, or if the
+            search visits more than a billion positions.
     """
     if not isinstance(game, Game):
         raise InputError(f"solve takes a Game, not {game!r:.80}. For a view, solve view.sample_game().")

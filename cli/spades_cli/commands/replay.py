@@ -3,11 +3,15 @@
 import contextlib
 import functools
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from spades_cli.options import AGENT_HELP, TrustOption
+
+if TYPE_CHECKING:
+    from spades_agents.belief.models import BeliefModel
+    from spades_env.rules import Rules
 
 
 def command(
@@ -26,6 +30,13 @@ def command(
         typer.Option(help="The page to write. By default a new one beside FILE, as NAME.game1.html."),
     ] = None,
     trust: TrustOption = False,
+    beliefs: Annotated[
+        str | None,
+        typer.Option(
+            help="In a seat's view, show who may hold each unseen card by this belief model: learned, "
+            "uniform, a weights file, module:attribute, or none. By default learned, if it fits the rules."
+        ),
+    ] = None,
 ) -> None:
     """Write a web page that steps through a saved game."""
     from rich.console import Console
@@ -41,6 +52,7 @@ def command(
     record = pick_record(file, game)
     path = out or file.with_suffix(f".game{game}.html")
     check_page("--out", path)
+    model = _belief_model(beliefs, record.rules)
     console = Console(stderr=True)
     with Loader(trust) as loader, blaming(f"The agent {agent!r}") if agent else contextlib.nullcontext():
         page = replay_page(
@@ -51,8 +63,21 @@ def command(
             hand=whole_number("hand", hand, 1, len(record.hands)) - 1,
             step=step,
             seat=seat,
+            beliefs=model,
             progress=functools.partial(
                 track, description="Hands", console=console, transient=True, disable=not console.is_terminal
             ),
         )
     print(f"Open {write_page(path, page, replace=out is not None).resolve().as_uri()}")
+
+
+def _belief_model(name: str | None, rules: "Rules") -> "BeliefModel | None":
+    from spades_agents.belief.models import ask, load_beliefs
+    from spades_agents.belief.network import pretrained_beliefs
+
+    if name is None:
+        return None if pretrained_beliefs().misfit(rules) else pretrained_beliefs()
+    if name.strip().lower() == "none":
+        return None
+    model = load_beliefs(name)
+    return lambda view: ask(model, view).probabilities()

@@ -30,7 +30,7 @@ def templates(package: str) -> jinja2.Environment:
 
 
 def setting_of(rules: Rules, names: Sequence[str]) -> dict[str, Any]:
-    """What stays the same all game."""
+    """The page's data that stays the same all game: the seats' names and places, and the teams."""
     return {
         "names": list(names),
         "teams": [team_name(rules, team) for team in range(rules.teams)],

@@ -32,6 +32,27 @@ function drawMoves(frame) {
   panel.replaceChildren(...drawValues(rows), make("p", "note", `Gold: the move made. ${game.agent === null ? "" : source}`));
 }
 
+// One grid for each suit, with a column for each unseen card and a row for each other seat.
+function drawBeliefs(frame) {
+  const show = (...parts) => byId("beliefs").replaceChildren(...parts);
+  if (at.viewer === null) return show(make("p", "note", "Choose a seat's view to see what it can infer."));
+  const bytes = Uint8Array.from(atob(frame.beliefs?.[at.viewer] ?? ""), (letter) => letter.charCodeAt(0));
+  const percents = new Map();
+  for (let start = 0; start < bytes.length; start += seats.length + 1) percents.set(bytes[start], bytes.subarray(start + 1));
+  if (!percents.size) return show(make("p", "note", "The other seats hold no cards."));
+  const others = seats.slice(1).map((steps) => (at.viewer + steps) % seats.length);
+  const cell = (percent) =>
+    styled(make("td", percent >= 100 && "certain", percent || "·"), { "--share": Math.min(percent / 100, 1) });
+  const grids = game.deck.map(([suit, all]) => {
+    const unseen = all.filter(([number]) => percents.has(number));
+    return unseen.length ? make(
+      "table", "",
+      make("tr", "", make("th", ["suit", red(suit)], suit), ...unseen.map(([, rank]) => make("th", ["rank", red(suit)], rank))),
+      ...others.map((seat) => make("tr", "", inTeam(game, "th", seat, seat), ...unseen.map(([number]) => cell(percents.get(number)[seat]))))) : "";
+  });
+  show(...grids, make("p", "note", `The chance in percent that each seat (row) holds a card, judged from seat ${at.viewer}'s view. A dot means that it can't.`));
+}
+
 // A seat's view has only the results that it has lived through.
 function drawScores() {
   const isPast = (index) => index < at.hand || (index === at.hand && at.step === lastStep(index));
@@ -48,6 +69,7 @@ function go({ notice, ...change }) {
   const hand = game.hands[at.hand], frame = hand.frames[at.step], ended = at.step === lastStep(at.hand);
   drawCards(frame);
   drawMoves(frame);
+  if (game.deck) drawBeliefs(frame);
   drawTricks(game, hand.tricks.slice(0, frame.tricksDone));
   if (sheetDrawn !== (sheetDrawn = `${at.hand} ${at.viewer} ${ended}`)) drawScores();
   byId("caption").textContent = notice ?? `${frame.caption} ${ended && at.hand === lastHand ? byId("ending").textContent : ""}`;

@@ -1,10 +1,11 @@
-"""Deals that agree with what a seat knows, and how well they explain what the others did."""
+"""How well a deal explains the bids, and the cards that the other seats have played."""
 
 import math
 
 import numpy as np
 
 from spades_agents.compiled.choices import MAX_CHOICES, representative
+from spades_agents.compiled.rewind import rewind
 from spades_agents.network.forward import Packed, best_of, value_choices
 from spades_agents.scripted.bidding import expected_tricks, nil_chance
 from spades_agents.scripted.counting import ACES_AND_KINGS, Tuning
@@ -15,16 +16,13 @@ from spades_env.engine.rng import Stream, draw, uniform
 from spades_env.engine.sample import STOCK, Places, may_swap, swap
 from spades_env.engine.step import step
 from spades_env.engine.table import (
-    BY_NOTHING,
     DRAW,
     MAX_SEATS,
     NO_BID,
-    PLAY,
     TABLE,
     WHIZ,
     Rulebook,
     Table,
-    give,
     partner_of,
     seat_after,
 )
@@ -39,33 +37,20 @@ _ODD_PLAY = 0.04
 
 
 @inner
-def rewind(table: Table, rules: Rulebook) -> None:
-    """Take back every card played in this hand."""
-    if table.phase != PLAY:
-        return
-    for play in range(table.plays):
-        give(table, table.play_seats[play], table.play_cards[play])
-    for seat in range(rules.players):
-        table.tricks[seat] = table.voids[seat] = table.played[seat] = 0
-    table.plays = table.trick_size = table.gone = table.gone_twice = 0
-    table.broken = rules.spades_broken_by == BY_NOTHING
-    table.turn = seat_after(rules, table.dealer, 1)
-
-
-@inner
 def stir(
     start: Table, rules: Rulebook, tuning: Tuning, places: Places, n: int, tries: int, stream: Stream
 ) -> None:
     """Exchange unseen cards in a rewound table, favouring hands that explain the bids (Metropolis)."""
     fits = stack(_HOLDERS, np.float64)
     for holder in range(_HOLDERS):
-        fits[holder] = _fit(start, rules, tuning, holder)
+        fits[holder] = bid_log_likelihood(start, rules, tuning, holder)
     for _ in range(tries):
         one, other = places[draw(stream, n)], places[draw(stream, n)]
         if one.holder == other.holder or not may_swap(one, other):
             continue
         swap(start, one, other)
-        first, second = _fit(start, rules, tuning, one.holder), _fit(start, rules, tuning, other.holder)
+        first = bid_log_likelihood(start, rules, tuning, one.holder)
+        second = bid_log_likelihood(start, rules, tuning, other.holder)
         if uniform(stream) < math.exp(first + second - fits[one.holder] - fits[other.holder]):
             fits[one.holder], fits[other.holder] = first, second
         else:
@@ -73,7 +58,7 @@ def stir(
 
 
 @inner
-def _fit(start: Table, rules: Rulebook, tuning: Tuning, seat: int) -> float:
+def bid_log_likelihood(start: Table, rules: Rulebook, tuning: Tuning, seat: int) -> float:
     """The log likelihood, up to a constant, of a seat's draft and bid given its hand."""
     if seat >= rules.players:
         return 0.0
@@ -119,8 +104,8 @@ def _bid_fit(table: Table, rules: Rulebook, tuning: Tuning, bid: int) -> float:
 
 
 @inner
-def play_likelihood(now: Table, rules: Rulebook, nets: Packed, least: float) -> float:
-    """How likely the network would be to play as the other seats have, with the cards they hold `now`.
+def play_likelihood(now: Table, rules: Rulebook, nets: Packed, seats: int, least: float) -> float:
+    """How likely the network would be to play as a set of `seats` have, with the cards they hold `now`.
 
     It gives up, with 0, once that is below `least`.
     """
@@ -131,7 +116,7 @@ def play_likelihood(now: Table, rules: Rulebook, nets: Packed, least: float) -> 
     likelihood = 1.0
     for play in range(now.plays):
         card = now.play_cards[play]
-        if now.play_seats[play] != now.turn:
+        if has(seats, now.play_seats[play]):
             n = value_choices(table[0], rules, nets, 0, actions, values)
             taken, top = representative(table[0], rules, card), values[best_of(values, n)]
             own = total = 0.0

@@ -1,0 +1,116 @@
+"""Users' belief models: finding one by name, and checking its answers."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spades_agents.belief.network import BeliefNetwork, pretrained_beliefs
+from spades_agents.belief.unseen import Matrix, Unseen
+from spades_agents.faults import blaming
+from spades_agents.loading import imported
+from spades_agents.specs import is_path, is_reference
+from spades_env.errors import InputError, unknown
+from spades_env.view import View
+
+BeliefModel: TypeAlias = Callable[[View], ArrayLike]
+"""From a view to (seats, 52) probabilities, as `spades_agents.beliefs`."""
+BeliefsLike: TypeAlias = BeliefModel | str | os.PathLike[str]
+
+_CERTAIN = 1e-6
+_ROUNDING = 0.01
+"""How far a card's probabilities may be from adding up. It allows for float16."""
+
+
+def uniform_beliefs(view: View) -> Matrix:
+    """The most even probabilities that agree with the view: they read nothing into bids or plays."""
+    unseen = Unseen(view)
+    unseen.fit(np.ones((view.rules.players + 1, len(unseen.copies))))
+    return unseen.probabilities()
+
+
+_NAMED: dict[str, Callable[[], BeliefModel]] = {
+    "learned": pretrained_beliefs,
+    "uniform": lambda: uniform_beliefs,
+}
+
+
+def load_beliefs(spec: BeliefsLike) -> BeliefModel:
+    """The belief model that `spec` names.
+
+    Args:
+        spec: `learned`, `uniform`, a belief network's weights file, or `module:attribute`. The attribute,
+            or `spec` itself, is a function of a view, or a class whose instances are.
+    """
+    found: Any = spec
+    if isinstance(spec, str) and spec.strip().lower() in _NAMED:
+        return _NAMED[spec.strip().lower()]()
+    if isinstance(spec, os.PathLike) or (isinstance(spec, str) and is_path(spec)):
+        return BeliefNetwork.load(os.path.expanduser(spec.strip() if isinstance(spec, str) else spec))
+    if isinstance(spec, str) and not is_reference(spec.strip()):
+        if os.sep in spec or "." in spec:
+            raise InputError(f"There is no weights file at {spec:.200}.")
+        raise unknown("belief model", spec, [*_NAMED, "FILE.safetensors", "module:attribute"])
+    with blaming(f"While it was being loaded, the belief model {spec!r:.80}"):
+        found = imported(spec.strip()) if isinstance(spec, str) else spec
+        found = found() if isinstance(found, type) else found
+    if not callable(found):
+        raise InputError(f"{spec!r:.80} is not a belief model: that is a function from a view to an array.")
+    return found
+
+
+def ask(model: BeliefModel, view: View) -> Unseen:
+    """A model's beliefs, checked, and rescaled to agree with the sizes of the hands.
+
+    Raises:
+        InputError: If the answer is no array of probabilities, or contradicts what the seat knows.
+    """
+    if type(model) is BeliefNetwork:
+        return model.fitted(view)
+    who = f"The belief model {getattr(model, '__name__', type(model).__name__)}"
+    with blaming(who):
+        answer = model(view)
+    unseen = Unseen(view)
+    try:
+        weights = _weights(_as_array(answer, unseen), unseen, view)
+    except InputError as error:
+        raise InputError(f"{who}, asked for seat {view.seat}'s view, {error}") from None
+    if not unseen.fit(weights):
+        raise InputError(
+            f"{who} rules out every deal that gives each seat the number of cards that it holds."
+        )
+    return unseen
+
+
+def _as_array(answer: object, unseen: Unseen) -> Matrix:
+    wanted = f"It must return an array of shape {unseen.known.shape}: by seat, then by card."
+    try:
+        given = np.array(answer, np.float64)
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        given = np.zeros(())
+    if given.shape != unseen.known.shape:
+        raise InputError(f"returned {f'shape {given.shape}' if given.ndim else repr(answer)[:60]}. {wanted}")
+    return given
+
+
+def _weights(given: Matrix, unseen: Unseen, view: View) -> Matrix:
+    """(seats + 1, 52): the answer's part for the unseen cards, with what it leaves for the stock."""
+    rules, extra = view.rules, given - unseen.known
+    for wrong, why in (
+        (~np.isfinite(given) | (given < -_CERTAIN), "which is no probability"),
+        ((unseen.known > 0) & (extra < -_CERTAIN), "but the view shows that it holds that card"),
+        (~unseen.allowed & (extra > _CERTAIN), "but the view rules that out"),
+    ):
+        for seat, card in np.argwhere(wrong).tolist() if wrong.any() else ():
+            name = rules.pack.name(card) if card in rules.pack.cards else f"card {card}"
+            raise InputError(f"put {given[seat, card]:.3g} on seat {seat} holding the {name}, {why}.")
+    extra = np.where(unseen.allowed, extra.clip(0), 0)
+    rest = unseen.copies - extra.sum(axis=0)
+    for card in np.flatnonzero((rest < -_ROUNDING) | ((rest > _ROUNDING) & (not unseen.has_stock))).tolist():
+        raise InputError(
+            f"gave the {rules.pack.name(card)} {given[:, card].sum():.3g} over all seats, "
+            f"which should add up to {'at most ' * unseen.has_stock}{rest[card] + given[:, card].sum():g}."
+        )
+    return np.vstack([extra, rest.clip(0)])

@@ -1,0 +1,1 @@
+"""Training a belief network: `python -m spades_training.beliefs configs/beliefs.toml OUT.safetensors`."""
