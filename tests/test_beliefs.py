@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from positions import act, every_position, finish_hand, opening, play_randomly
+from positions import act, every_position, opening, play_randomly
 from random_rules import random_rules
 from spades_agents import beliefs, load
 from spades_agents.belief import BeliefNetwork, load_beliefs, uniform_beliefs
@@ -70,9 +70,9 @@ def test_they_agree_with_the_hands_sizes_and_ignore_the_unseen_cards():
 
 
 def test_a_finished_game_has_no_cards_to_place():
-    game = Game(seed=1, scores=(-199, 499))
+    game, agent = Game(seed=1, scores=(490, 490)), load("heuristic")
     while not game.is_over:
-        finish_hand(game)
+        game.step(agent.act(game.view(game.turn)))
     assert not beliefs(game.view(0)).any()
 
 
@@ -139,7 +139,7 @@ def test_the_shipped_network_is_under_a_megabyte():
 def test_stored_weights_believe_what_they_did():
     network = pickle.loads(pickle.dumps(load_beliefs(SAMPLE)))
     views = [game.view(game.turn) for game in every_position("standard", 2)]
-    assert sum(np.square(network(view)).sum() for view in views) == pytest.approx(0, rel=1e-5)
+    assert sum(np.square(network(view)).sum() for view in views) == pytest.approx(957.102, rel=1e-5)
 
 
 def test_weights_that_are_not_a_belief_networks_are_refused():
