@@ -5,8 +5,8 @@
 A card at trick 12 is dominated if, with best play after it, it is no better than the seat's other card in any
 layout of the unseen cards and worse in some. To be worse it must be so whether or not bags are charged.
 
-The other two counts are of a seat that plays last, can't follow suit, and whose team is short of its contract,
-with no nil alive on that team. Their gain is that of the hand played out, over the cheapest trump or the best
+The other two counts are of a seat that plays last and can't follow suit, on a team short of its contract
+and with no nil alive. Their gain is that of the hand played out, over the cheapest trump or the best
 discard, in points of the network's own objective.
 """
 
@@ -180,9 +180,7 @@ if __name__ == "__main__":
     parser.add_argument("--hands", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=0)
     args, rules = parser.parse_args(), Rules()
-    print(
-        "| network | dominated cards in 1,000 hands | trumps higher than needed | trumps its partner's winner |"
-    )
+    print("| network | dominated, in 1,000 hands | trumps higher than needed | trumps partner's winner |")
     print("|---|--:|--:|--:|")
     for name in args.networks:
         tally = np.zeros((3, 4))

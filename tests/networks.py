@@ -6,10 +6,12 @@ from spades_agents.network import ValueNetwork, fields
 from spades_agents.weights import Header
 
 
-def untrained(rules, seed=0):
-    position, action = fields.input_sizes(rules)
+def untrained(rules, seed=0, version=fields.VERSION):
+    position, suit, action = fields.input_sizes(rules, version)
     shapes = {"position.weight": (position, 64), "action.weight": (action, 64), "output.weight": (2, 64)}
     shapes |= {"trunk.0.weight": (64, 64), "trunk.0.bias": (64,)}
+    if suit:
+        shapes |= {"suit.weight": (suit, 64), "trunk.0.weight": (128, 128), "trunk.0.bias": (128,)}
     rng = np.random.default_rng(seed)
     tensors = {name: rng.normal(0, 0.05, shape).astype(np.float32) for name, shape in shapes.items()}
-    return ValueNetwork(tensors, Header("values", rules, fields.NAME, fields.VERSION))
+    return ValueNetwork(tensors, Header("values", rules, fields.NAME, version))

@@ -15,6 +15,7 @@ from spades_agents.compiled.choices import distinct_choices
 from spades_agents.compiled.rollouts import HEURISTIC
 from spades_agents.network import ValueNetwork, fields
 from spades_agents.network.forward import POINTS
+from spades_agents.network.packing import pack, pack_trunk
 from spades_agents.scripted.tuning import tuning_for
 from spades_agents.weights import Header
 from spades_env import InputError, Rules
@@ -23,95 +24,186 @@ from spades_env.engine.jit import kernel
 from spades_env.engine.table import rulebook
 from spades_env.rules import PRESETS
 from spades_training import Recipe, train
-from spades_training.playout.config import PlayoutConfig
-from spades_training.playout.gather import LEARNER, GatherSettings, describe, gather
-from spades_training.playout.model import ValueModel, playout_loss
-from spades_training.playout.replay import Replay, empty_decisions
-from spades_training.playout.sparse import SparseLayer, embedded
+from spades_training.playout import open_hands, sparse
+from spades_training.playout.gather import LEARNER, GatherSettings, Players, describe, gather
+from spades_training.playout.model import Trunk, ValueModel, playout_loss
+from spades_training.playout.replay import Replay, empty_decisions, empty_tricks
 
 TINY = ["threads=1", "playout.trunk=[64]", "playout.head=[64]", "playout.round_size=1024"]
+CRITIC = ["playout.horizon=1", "playout.critic=[64]", "playout.measured=0.3"]
 
 
-def gathered(rules, n=300, players=HEURISTIC, **settings):
+def critic_of(rules, outputs=None):
+    """A critic with random weights, or one that always gives these `outputs`."""
+    torch.manual_seed(0)
+    model = Trunk(open_hands.input_sizes(rules), 64, (64, 64)).requires_grad_(False)
+    if outputs is not None:
+        model.trunk[0].weight[:] = 0
+        model.trunk[0].bias[: len(outputs)] = torch.tensor(outputs)
+    return model, pack_trunk(arrays(model), open_hands.input_sizes(rules))
+
+
+def arrays(model):
+    return {name: tensor.numpy() for name, tensor in model.state_dict().items()}
+
+
+def gathered(rules, n=300, player=HEURISTIC, version=2, critic=None, **settings):
     usual = {"scripted": True, "imitate": False, "guidance": 0.0, "winning": 0.0, "smoothing": 0.0}
-    out, lineups = empty_decisions(rules, n, 4), np.full((1, rules.players), players)
+    out, tricks = empty_decisions(rules, version, n, 4), empty_tricks(rules, n)
     settings = GatherSettings(**usual | {"temperature": 8.0, "explore": 0.0} | settings)
-    gather(rulebook(rules), tuning_for(rules), untrained(rules)._packed, lineups, settings, 1, out)
-    return out
+    nets, lineups = untrained(rules, version=version)._packed, np.zeros((1, rules.players), np.int64)
+    players = Players(nets, critic or pack([])[0], np.array([player]), lineups)
+    gather(rulebook(rules), tuning_for(rules), players, settings, 1, out, tricks)
+    return out, tricks
 
 
 @kernel
-def _describe(tables, books, actions, position, candidates):
-    describe(tables[0], books[0], actions, len(actions), position, candidates)
+def _describe(tables, books, version, actions, position, candidates):
+    describe(tables[0], books[0], version, actions, len(actions), position, candidates)
     return count(distinct_choices(tables[0], books[0])[1])
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("preset", ["standard", "two-player", "six-player", "blind-nil"])
-def test_the_compiled_network_agrees_with_torch(preset):
+def test_the_compiled_network_agrees_with_torch(preset, version):
     torch.manual_seed(0)
     rules = Rules.preset(preset)
-    model = ValueModel(rules, (128, 64), (64, 128))
-    tensors = {name: 2 * tensor.numpy() for name, tensor in model.state_dict().items()}
-    model.load_state_dict({name: torch.tensor(tensor) for name, tensor in tensors.items()})
-    network, spread = ValueNetwork(tensors, Header("values", rules, fields.NAME, fields.VERSION)), 0
+    model = ValueModel(fields.input_sizes(rules, version), 128 * (version - 1), (128, 64), (64, 128), 2)
+    tensors = {name: (3 - version / 1.5) * array for name, array in arrays(model).items()}
+    model.holding(tensors)
+    network, spread = ValueNetwork(tensors, Header("values", rules, fields.NAME, version)), 0
     for game in every_position(rules, 3):
         actions, values = network._valued(rules, game._tables, np.zeros(1, np.int64))
-        n, marks = np.isfinite(values).sum(), empty_decisions(rules, 1, 32)
-        assert _describe(game._tables, rulebook(rules), actions[0, :n], marks[0][0], marks[1][0]) == n
+        n, (positions, candidates, _) = np.isfinite(values).sum(), empty_decisions(rules, version, 1, 32)
+        assert (
+            _describe(game._tables, rulebook(rules), version, actions[0, :n], positions[0], candidates[0])
+            == n
+        )
         if n > 1:
-            exact = model(torch.tensor(marks.positions), torch.tensor(marks.actions[0, :n, None]))[:, 0, 0]
+            exact = model(torch.tensor(positions), torch.tensor(candidates[0, :n]), torch.zeros(n).long())[
+                :, 0
+            ]
             assert values[0, :n] == pytest.approx(POINTS * exact.detach().numpy(), abs=0.02 * POINTS)
             spread = max(spread, np.ptp(values[0, :n]))
     assert spread > 0.2 * POINTS
 
 
-def test_the_sparse_layer_agrees_with_a_dense_one():
-    marks, inputs = torch.tensor(gathered(Rules()).positions), fields.input_sizes(Rules())[0]
-    dense, layer, slopes = torch.zeros(len(marks), inputs), SparseLayer(inputs, 64, 1.0), torch.randn(300, 64)
-    for row, (n, *places) in enumerate(marks.tolist()):
-        dense[row, places[:n]] = 1
-    for sums in (layer(marks), embedded(layer.weight, marks)):
-        torch.testing.assert_close(sums, dense @ layer.weight, atol=1e-4, rtol=0)
-        gradient = torch.autograd.grad(sums, layer.weight, slopes)[0]
-        torch.testing.assert_close(gradient, dense.T @ slopes, atol=1e-3, rtol=0)
+def assert_alike(fast, plain, *inputs):
+    weights = [tensor for tensor in inputs if tensor.requires_grad and tensor.numel()]
+    ours, theirs = fast(*inputs), plain(*inputs)
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
+    slopes = torch.randn_like(ours)
+    for pair in zip(*(torch.autograd.grad(sums, weights, slopes) for sums in (ours, theirs)), strict=True):
+        torch.testing.assert_close(*pair, atol=1e-3, rtol=1e-4)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_sparse_layers_agree_with_torchs_own_operations(version):
+    torch.manual_seed(0)
+    (positions, actions, _), sizes = (
+        gathered(Rules(), version=version)[0],
+        fields.input_sizes(Rules(), version),
+    )
+    width, present = 128 * (version - 1), actions[..., 0] > 0
+    table, suit, action, trunk = (
+        torch.randn(shape, requires_grad=True)
+        for shape in (
+            (sizes.position, 128 + width),
+            (sizes.suit, width),
+            (sizes.action, 128),
+            (300, 128 * version),
+        )
+    )
+    assert_alike(sparse.read_positions, sparse.plain_read_positions, table, suit, torch.tensor(positions))
+    marks, owners = torch.tensor(actions[present]), torch.tensor(present.nonzero()[0])
+    assert_alike(sparse.read_actions, sparse.plain_read_actions, action, trunk, marks, owners)
+
+
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("preset", PRESETS)
-def test_marks_stay_within_their_limits(preset):
+def test_marks_stay_within_their_limits(preset, version):
     rules = Rules.preset(preset)
-    out = gathered(rules, 1500, explore=0.5, smoothing=0.3, winning=1.0)
-    for marks, limit, inputs in zip(out, fields.mark_limits(rules), fields.input_sizes(rules), strict=False):
-        assert 0 < marks[..., 0].max() < limit
-        assert 0 <= marks[..., 1:].min() <= marks[..., 1:].max() < inputs
-    assert np.isfinite(out.results).all()
+    settings = {"explore": 0.5, "smoothing": 0.3, "winning": 1.0, "horizon": version - 1}
+    out, tricks = gathered(rules, 800, version=version, critic=critic_of(rules)[1], **settings)
+    sizes, open_sizes = fields.input_sizes(rules, version), open_hands.input_sizes(rules)
+    for marks, table, suit in (
+        (out.positions, sizes.position, sizes.suit),
+        (out.actions, sizes.action, 0),
+        (tricks.positions, open_sizes.position, open_sizes.suit),
+    ):
+        assert 0 < marks[..., 0].max() < marks.shape[-1] - 1 < fields.MOST_POSITION_MARKS
+        parts, inputs = np.divmod(
+            marks[..., 1:][np.arange(marks.shape[-1] - 1) < marks[..., :1]], fields.PART
+        )
+        assert (inputs < np.array([table, suit // 2, suit // 2, suit // 2, suit])[parts]).all()
+    assert np.isfinite(out.results).all() and np.isfinite(tricks.targets).all()
 
 
-@pytest.mark.parametrize("players", [HEURISTIC, LEARNER])
-def test_the_first_candidates_all_end_as_the_hand_does(players):
+@pytest.mark.parametrize("player", [HEURISTIC, LEARNER])
+def test_the_first_candidates_all_end_as_the_hand_does(player):
     """With no exploring, each is the action taken: so within a hand only the team's sign can differ."""
-    first = gathered(Rules(), 20, players).results[:, 0]
+    first, *tricks = gathered(Rules(), 20, player)[0].results[:, 0].T
     assert set(np.sign(first)) == {-1, 1}
     assert np.abs(first) == pytest.approx(abs(first[0]))
+    assert (sum(tricks) == 13).all()
+
+
+def test_the_critic_judges_playouts_until_the_ending():
+    """This critic gives the side on lead 100 points, and each seat half a trick more than it has."""
+    critic = critic_of(Rules(), [1, -1, 0.5, 0.5, 0.5, 0.5])[1]
+    out = gathered(Rules(), 40, critic=critic, horizon=1, ending=3)[0]
+    points, *tricks = out.results[out.actions[..., 0] > 0].T
+    is_judged = tricks[0] % 1 == 0.5
+    assert set(points[is_judged]) == {-100, 100} and set(sum(tricks)[is_judged] - 2) == set(range(1, 10))
+    assert set(sum(tricks)[~is_judged]) == {13}
+
+
+def test_the_critics_targets_go_from_the_result_to_its_own_next_prediction():
+    model, critic = critic_of(Rules())
+    tricks = gathered(Rules(), 20, critic=critic, horizon=1, ending=3, trace=1.0)[1]
+    result = gathered(Rules(), 20)[0].results[0, 0, 0]
+    assert np.abs(100 * tricks.targets[:10, :2]) == pytest.approx(abs(result))
+    assert tricks.targets[:10, 2:].sum(1) == pytest.approx(range(4, 14))
+
+    tricks = gathered(Rules(), 20, critic=critic, horizon=1, ending=3, trace=0.0)[1]
+    later = model.read(torch.tensor(tricks.positions[:9])).numpy()
+    assert np.abs(tricks.targets[1:10, 0]) == pytest.approx(np.abs(later[:, 0] - later[:, 1]) / 2, abs=0.01)
+    assert tricks.targets[1:10, 2:].sum(1) == pytest.approx(later[:, 2:6].sum(1) + 1, abs=0.03)
 
 
 def test_the_loss_ignores_the_luck_that_candidates_share():
-    predicted, results = torch.randn(3, 50, 2), 30 * torch.randn(3, 50)
-    present = torch.tensor([True, True, False])[:, None].expand(3, 50)
-    loss = playout_loss(predicted, results, present, 0.5)
-    lucky = results + 100 * torch.randn(50) + 100 * ~present
-    torch.testing.assert_close(playout_loss(predicted, lucky, present, 0.5), loss)
-    assert playout_loss(predicted, POINTS * predicted[..., 0], present, 0.5) < loss
+    owners = torch.arange(50).repeat_interleave(torch.randint(2, 5, (50,)))
+    predicted, results = torch.randn(len(owners), 6), 30 * torch.randn(len(owners), 5)
+    loss = playout_loss(predicted, results, owners, 0.5, 0.1)
+    torch.testing.assert_close(
+        playout_loss(predicted, results + 100 * torch.randn(50, 5)[owners], owners, 0.5, 0.1), loss
+    )
+    for result, output, scale in (0, 0, POINTS), (4, 5, 1):
+        better = results.clone()
+        better[:, result] = scale * predicted[:, output]
+        assert playout_loss(predicted, better, owners, 0.5, 0.1) < loss
 
 
-def test_each_new_decision_is_learned_from():
-    replay, rng = Replay(Rules(), PlayoutConfig(buffer=250, round_size=100)), np.random.default_rng(0)
+def test_each_new_example_is_learned_from():
+    replay, rng = Replay([np.zeros(250)]), np.random.default_rng(0)
     for start in range(0, 500, 100):
-        new = empty_decisions(Rules(), 100, 4)
-        new.results[:, 0] = range(start, start + 100)
-        replay.add(new)
-        seen = torch.cat([results[0] for *_, results in replay.batches(32, 2, rng)]).tolist()
+        replay.add([np.arange(start, start + 100)])
+        seen = np.concatenate([numbers for (numbers,) in replay.batches(32, 2, rng)]).tolist()
         assert len(seen) == 200
         assert set(range(start, start + 100)) <= set(seen) <= set(range(start - 150, start + 100))
+
+
+def test_a_critic_is_resumed_and_carried_into_the_next_run(tmp_path):
+    def weights(name, *changes, resume=False):
+        train(Recipe.load("playout", [*TINY, *CRITIC, *changes]), tmp_path / name, resume=resume, quiet=True)
+        return spades_agents.load(tmp_path / name).tensors
+
+    name, slow = "critic.suit.weight", "playout.learning_rate=1e-4"
+    first = weights("first", "steps=3000", slow)[name]
+    resumed = weights("first", "steps=6000", slow, resume=True)[name]
+    second = weights("second", "steps=3000", "seed=1", slow, f"init='{tmp_path / 'first'}'")[name]
+    assert 0 < np.abs(first - resumed).max() < 0.01 and 0 < np.abs(resumed - second).max() < 0.01
+    assert name not in weights("third", "steps=1024", "init=pretrained-v1")
 
 
 def test_a_short_run_learns_and_another_goes_on_from_it(tmp_path):
@@ -138,7 +230,9 @@ def test_a_version_1_run_folder_resumes(tmp_path):
 @pytest.mark.parametrize("preset", ["two-player", "three-player", "six-player"])
 def test_it_trains_at_other_tables(preset, tmp_path):
     result = train(
-        Recipe.load("playout", [*TINY, f"rules={preset}", "steps=4000"]), tmp_path / "run", quiet=True
+        Recipe.load("playout", [*TINY, *CRITIC, f"rules={preset}", "steps=4000"]),
+        tmp_path / "run",
+        quiet=True,
     )
     assert spades_agents.load(result.folder).header.rules == Rules.preset(preset)
 

@@ -203,6 +203,8 @@ class Recipe(Settings):
                 raise InputError(f"{path}: {error}") from None
             if path.name == RECIPE_FILE and path.with_name(VERSIONS_FILE).is_file():
                 fields = recipe.with_versions(FIRST).model_dump(exclude_unset=True)
+                if recipe.learner == "playout":
+                    fields["playout"] = PlayoutConfig.UNWRITTEN | fields.get("playout", {})
         for change in changes:
             _apply(change, fields)
         return cls(**fields)

@@ -2,7 +2,7 @@
 
 A trunk reads the position. A head, shared by all actions, reads the trunk's result beside one action's
 description, and gives that action's value in points. In version 2 the trunk first reads each suit apart,
-with the same weights for the three side suits, and it scales the action's description as well as adding to it.
+with the same weights for the three side suits, and it scales the action's units as well as adding to them.
 """
 
 import numpy as np
@@ -79,7 +79,7 @@ def run_trunk(nets: Packed, net: int, marks: Marks, result: Floats) -> None:
 
 @inline
 def _read_suits(nets: Packed, index: int, marks: Marks, ends: Ints, ones: Floats, units: Floats) -> None:
-    """The `units` start as what every suit is told of the table. They end as the side suits', then spades'."""
+    """The `units` start as the table's input to every suit. They end as the side suits', then spades'."""
     layer, sums, sides = nets.layers[index], stack(GROUP, np.float32), stack(GROUP, np.float32)
     for column in range(0, layer.width, GROUP):
         told = shifted(units, column)

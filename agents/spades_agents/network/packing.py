@@ -1,5 +1,6 @@
 """A network's tensors, checked and laid out as the kernels read them."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -36,7 +37,7 @@ def pack(networks: Sequence[Packed]) -> tuple[Packed, list[int]]:
     """Several networks in one place, and the index by which each goes."""
     starts = np.cumsum([(0, 0, 0), *(tuple(map(len, network)) for network in networks)], axis=0)
     layers = np.concatenate([np.zeros(0, _LAYER), *(network.layers for network in networks)])
-    for (first, words, floats), (last, *_) in zip(starts, starts[1:], strict=False):
+    for (first, words, floats), (last, *_) in itertools.pairwise(starts):
         layers["words"][first:last] += words
         layers["bias"][first:last] += floats
     floats = np.concatenate([np.zeros(0, np.float32), *(network.floats for network in networks)])
@@ -44,7 +45,7 @@ def pack(networks: Sequence[Packed]) -> tuple[Packed, list[int]]:
 
 
 def pack_value_network(tensors: Tensors, sizes: Sizes) -> Packed:
-    """The layers in running order: the position's, the suits', the trunk, the action's, the head, the output."""
+    """The layers in running order: position, suit, trunk, action, head and output."""
     trunk = _trunk(tensors, sizes)
     head = [_sparse(tensors, "action", sizes.action)]
     head += _dense(tensors, "head", len(head[0][1]))

@@ -23,6 +23,8 @@ class PlayoutConfig(Settings):
         "greedy": 0.03,
     }
     DEFAULT_PARTNERS: ClassVar[dict[str, float]] = {"self": 0.85, "past": 0.05, "heuristic": 0.1}
+    UNWRITTEN: ClassVar[dict[str, float]] = {"suit": 0, "auxiliary": 0.0, "measured": 1.0}
+    """How a run went whose folder is older than these settings."""
 
     trunk: tuple[_Width, ...] = Field(default=(128, 128), min_length=1, max_length=8)
     """Widths of the layers that read the position, in multiples of 64. With `init`, its own are used."""

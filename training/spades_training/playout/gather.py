@@ -242,7 +242,7 @@ def _look_ahead(
     """Take `action`, and play on until the critic is due or the hand is over."""
     horizon, passed = settings.horizon, 0
     if horizon and table.phase != PLAY:
-        # Early in a hand the critic takes a high bid for a sign of good cards, and so would reward overbidding.
+        # Early on, the critic takes a high bid for a sign of good cards, and would reward overbidding.
         horizon = max(horizon, rules.hand_size // 2 + 2)
     while not step(table, rules, action):
         if _is_judged(table, rules, settings):

@@ -173,7 +173,7 @@ def _critic_in(tensors: Tensors) -> Tensors:
 
 
 def _first_models(recipe: Recipe, pool: Pool) -> tuple[ValueModel, Trunk | None]:
-    """The network that plays and the critic, new or from `init`. A critic can't start later than its player."""
+    """The network that plays and the critic, new or from `init`. A new critic would mislead an old player."""
     config, rules = recipe.playout, recipe.rules
     open_sizes = open_hands.input_sizes(rules)
     has_critic = config.horizon > 0 and config.target == "playouts" and not config.shaping

@@ -76,7 +76,7 @@ class ValueModel(Trunk):
         self.output = nn.Linear(head[-1], outputs, bias=False)
 
     def forward(self, positions: Tensor, actions: Tensor, owners: Tensor) -> Tensor:
-        """(A, outputs) predictions for (A, marks) actions, each in the one of the `positions` that owns it."""
+        """(A, outputs) predictions for (A, marks) actions, whose `owners` number the `positions`."""
         hidden = read_actions(self.action.weight, self.read(positions), actions, owners)
         for layer in self.head:
             hidden = layer(hidden).relu_()
@@ -88,7 +88,7 @@ def playout_loss(
 ) -> Tensor:
     """Squared error in the differences between a decision's candidates.
 
-    What they share, which is mostly the luck of the deal, cancels. Candidates with wild results, such as
+    What they share, which is mostly the luck of the deal, cancels. Candidates with wild results, like
     those that risk a nil, are weighted down so that they don't drown the quiet ones. The weights depend on the
     view alone, so the values are still expectations.
 
@@ -119,7 +119,7 @@ def playout_loss(
 
 
 def critic_loss(predicted: Tensor, targets: Tensor, teams: int) -> Tensor:
-    """Squared error in the teams' results and the seats' tricks. The next output is the results' log variance."""
+    """Squared error in the teams' results and the seats' tricks. One more output is a log variance."""
     predicted = predicted[:, : targets.shape[1] + 1].float()
     errors = (predicted[:, :-1] - targets).square()
     points, variances = (

@@ -31,7 +31,7 @@ def empty_tricks(rules: Rules, n: int) -> Tricks:
 
 
 class Replay:
-    """A ring of examples, each a row of several arrays. It is as long as the empty arrays that it is given."""
+    """A ring of examples, each a row of several arrays. It is as long as the empty arrays of `room`."""
 
     def __init__(self, room: Sequence[NDArray[Any]]) -> None:
         self._kept, self._capacity, self._added, self._latest = room, len(room[0]), 0, 0
