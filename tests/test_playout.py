@@ -25,8 +25,9 @@ from spades_env.engine.table import rulebook
 from spades_env.rules import PRESETS
 from spades_training import Recipe, train
 from spades_training.playout import open_hands, sparse
-from spades_training.playout.gather import LEARNER, GatherSettings, Players, describe, gather
+from spades_training.playout.gather import LEARNER, describe, gather
 from spades_training.playout.model import Trunk, ValueModel, playout_loss
+from spades_training.playout.playouts import GatherSettings, Players
 from spades_training.playout.replay import Replay, empty_decisions, empty_tricks
 
 TINY = ["threads=1", "playout.trunk=[64]", "playout.head=[64]", "playout.round_size=1024"]

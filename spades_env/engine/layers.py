@@ -29,7 +29,7 @@ def pack_weights(weights: NDArray[Any]) -> NDArray[np.uint32]:
     Word `j` of a row has its column `j` in the low half. Read whole, it is the nearest that it can be to
     column `j + 32`, which saves masking.
     """
-    bits = np.ascontiguousarray(weights, np.float32).view(np.uint32)
+    bits: NDArray[Any] = np.ascontiguousarray(weights, np.float32).view(np.uint32)
     low, high = bits.reshape(len(bits), weights.shape[1] // GROUP, 2, _LANES).transpose(2, 1, 0, 3)
     low = low + 0x8000 >> 16
     size = np.maximum((high & 0x7FFFFFFF) + 0x8000, low) - low & 0xFFFF0000

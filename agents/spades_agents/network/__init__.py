@@ -20,7 +20,12 @@ _FILES = {1: "pretrained.safetensors", 2: "pretrained-v2.safetensors"}
 
 
 class ValueNetwork(ValuingAgent):
-    """Values each action from its seat's view, and takes the best."""
+    """An agent that values each legal action from its seat's view, and takes the best.
+
+    Args:
+        tensors: The playout learner's weights, by name.
+        header: The rules and the version of the inputs that they were trained for.
+    """
 
     def __init__(self, tensors: Tensors, header: Header) -> None:
         if header.encoding != fields.NAME or header.encoding_version not in range(1, fields.VERSION + 1):
@@ -36,6 +41,7 @@ class ValueNetwork(ValuingAgent):
         return ValueNetwork, (self.tensors, self.header)
 
     def check_rules(self, rules: Rules) -> None:
+        """Raise `InputError` if the network can't play under `rules`; warn if it learned other ones."""
         if rules is not self._checked:
             check_fit(self.header.rules, rules)
             self._checked = rules

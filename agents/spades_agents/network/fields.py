@@ -1,7 +1,8 @@
 """Where each fact goes among the value network's inputs. Any change here is a new `VERSION`.
 
 Every input is 0 or 1, and a field sets one input for its value, clipped to the field's range. Seats and
-teams count from the one to act. Side suits are in a canonical order: the one led, then by length.
+teams count from the one to act. Version 1 has the side suits in a canonical order: the one led, then by
+length. In version 2 they share their inputs, and each block goes on with the fields after its first size.
 """
 
 from typing import NamedTuple

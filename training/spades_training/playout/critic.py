@@ -3,15 +3,18 @@
 It stands in for the rest of a playout during training. No agent ever consults it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.compiled.odds import points_for_a_win, win_chance, worth
-from spades_agents.network.fields import MOST_POSITION_MARKS
+from spades_agents.network.fields import MOST_POSITION_MARKS, Marks
 from spades_agents.network.forward import POINTS, run_trunk
 from spades_agents.network.packing import MAX_JOINED, Floats, Packed
+from spades_env.cards import CARDS
 from spades_env.engine.jit import inline, inner, stack
-from spades_env.engine.table import MAX_SEATS, Ints, Rulebook, Table, seat_after
+from spades_env.engine.table import MAX_SEATS, TABLE, Ints, Rulebook, Table, Tables, seat_after
 from spades_training.playout.open_hands import describe_open
 
 PREFIX = "critic."
@@ -22,6 +25,20 @@ TRICKS = MAX_SEATS
 
 STAKES = np.dtype([("winning", "f8"), ("rate", "f8", MAX_SEATS), ("par", "f8", MAX_SEATS)])
 """How one hand's results are measured. `par` is each team's result if nothing were scored."""
+
+MOST_TRICKS = CARDS // 2
+TRICK = np.dtype(
+    [("start", TABLE), ("expected", "f4", OUTCOME), ("instead", "f4", OUTCOME), ("had_explored", "?")],
+    align=True,
+)
+"""A trick as it began, and the outcome expected then. If a seat explored, `instead` is what it gave up."""
+
+
+class Tricks(NamedTuple):
+    """Room for N starts of tricks, for the critic to learn from. One that isn't there has no marks."""
+
+    positions: Marks  # (N, marks)
+    targets: NDArray[np.float32]  # (N, teams + seats)
 
 
 @inner
@@ -58,7 +75,46 @@ def predict_outcome(table: Table, rules: Rulebook, critic: Packed, members: Ints
 
 
 @inline
-def as_target(table: Table, rules: Rulebook, outcome: Floats, target: NDArray[np.float32]) -> None:
+def copy_outcome(outcome: Floats, source: Floats) -> None:
+    for part in range(OUTCOME):
+        outcome[part] = source[part]
+
+
+@inline
+def note_exploring(trick: Table, instead: Floats) -> None:
+    """Keep the rest of the hand out of this trick's target, as it no longer follows the policy."""
+    if not trick.had_explored:
+        trick.had_explored = True
+        copy_outcome(trick.instead, instead)
+
+
+@inner
+def write_targets(
+    history: Tables,
+    n: int,
+    rules: Rulebook,
+    members: Ints,
+    outcome: Floats,
+    trace: float,
+    out: Tricks,
+    row: int,
+) -> int:
+    """Write TD(λ) targets for a hand's `n` tricks from `row` on, changing `outcome`. Returns the next row."""
+    for place in range(n - 1, -1, -1):
+        trick = history[place]
+        if trick.had_explored:
+            copy_outcome(outcome, trick.instead)
+        if row < len(out.targets):
+            describe_open(trick.start, rules, members, out.positions[row])
+            _as_target(trick.start, rules, outcome, out.targets[row])
+            row += 1
+        for part in range(OUTCOME):
+            outcome[part] += (1 - trace) * (trick.expected[part] - outcome[part])
+    return row
+
+
+@inline
+def _as_target(table: Table, rules: Rulebook, outcome: Floats, target: NDArray[np.float32]) -> None:
     """Write an outcome as the outputs from which `predict_outcome` would give it."""
     for steps in range(rules.players):
         seat = seat_after(rules, table.turn, steps)

@@ -11,69 +11,42 @@ from spades_agents.network.features import describe_action, describe_position
 from spades_agents.network.fields import Marks
 from spades_agents.network.forward import best_of, value_choices
 from spades_agents.network.notes import NOTES
-from spades_agents.network.packing import Floats, Packed
+from spades_agents.network.packing import Floats
 from spades_agents.scripted.counting import Tuning, Tunings
 from spades_env.engine.deal import new_game, next_hand
-from spades_env.engine.jit import inline, inner, kernel, stack
+from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.knowledge import tricks_left
 from spades_env.engine.rng import Stream, derive, draw, uniform
 from spades_env.engine.step import step
-from spades_env.engine.table import OVER, PLAY, TABLE, Ints, Rulebook, Rulebooks, Table, seat_after
+from spades_env.engine.table import OVER, PLAY, TABLE, Ints, Rulebook, Rulebooks, Table
 from spades_training.playout.critic import (
-    OUTCOME,
+    MOST_TRICKS,
     STAKES,
-    TRICKS,
-    as_target,
+    TRICK,
+    Tricks,
+    copy_outcome,
+    note_exploring,
     outcome_of,
     predict_outcome,
     set_stakes,
+    write_targets,
 )
-from spades_training.playout.open_hands import describe_open
-from spades_training.playout.results import Shaping, result_of, shaped_reward
+from spades_training.playout.playouts import (
+    PLAYOUT,
+    GatherSettings,
+    Players,
+    is_judged,
+    look_ahead,
+    record_result,
+)
 
 LEARNER = 0
 """The player whose decisions are measured: the first packed network."""
 _MOST_HANDS = 20
 # Far beyond any episode that an evaluation reaches, so that no test deal is ever trained on.
 _TRAINING_EPISODES = 1 << 60
-_MOST_TRICKS = 32
 _LONG_PLAYOUTS = 3
 """With a critic, the most candidates for a bid, whose playouts then cost far more than a card's."""
-
-_TRICK = np.dtype(
-    [("start", TABLE), ("expected", "f4", OUTCOME), ("had_explored", "?"), ("instead", "f4", OUTCOME)]
-)
-"""A trick as it began, and the critic's prediction then. If a seat explored, `instead` is what it gave up."""
-
-
-class GatherSettings(NamedTuple):
-    """See `PlayoutConfig` for most of these."""
-
-    scripted: bool
-    """Every decision is measured, whoever makes it."""
-    imitate: bool
-    guidance: float
-    winning: float
-    smoothing: float
-    temperature: float
-    explore: float
-    shaping: Shaping = Shaping()
-    horizon: int = 0
-    ending: int = 0
-    trace: float = 0.0
-    measured: float = 1.0
-
-
-class Players(NamedTuple):
-    """Who plays one round's hands."""
-
-    nets: Packed
-    critic: Packed
-    """Has no layers if there is no critic."""
-    by_member: Ints
-    """The compiled player for each member of the pool. The first is the learner."""
-    lineups: Ints
-    """(L, seats) members. Each hand is played by a random one of these."""
 
 
 class Decisions(NamedTuple):
@@ -82,13 +55,6 @@ class Decisions(NamedTuple):
     positions: Marks  # (N, marks)
     actions: Marks  # (N, K, marks)
     results: NDArray[np.float32]  # (N, K, 1 + seats): points, then tricks from the deciding seat on
-
-
-class Tricks(NamedTuple):
-    """Room for N starts of tricks, for the critic to learn from. One that isn't there has no marks."""
-
-    positions: Marks  # (N, marks)
-    targets: NDArray[np.float32]  # (N, teams + seats)
 
 
 @kernel
@@ -130,148 +96,62 @@ def _play_hand(
     filled: Ints,
 ) -> None:
     """`filled` counts the rows of `out` and of `tricks` that are in use."""
-    actions, values, stakes = (
-        stack(MAX_CHOICES, np.int64),
-        stack(MAX_CHOICES, np.float32),
-        stack(1, STAKES)[0],
-    )
+    actions, values = stack(MAX_CHOICES, np.int64), stack(MAX_CHOICES, np.float32)
+    stakes, history, n_tricks = stack(1, STAKES)[0], stack(MOST_TRICKS, TRICK), 0
     set_stakes(table, rules, settings.winning, stakes)
     # The players are deterministic, so the playout of the action taken already shows how the first
     # candidate at the next decision ends, until the critic is due at another trick.
-    ends, outcome, foreseen = stack(2, TABLE), stack(OUTCOME, np.float32), stack(OUTCOME, np.float32)
-    history, n_tricks, is_foreseen = stack(_MOST_TRICKS, _TRICK), 0, False
+    playouts, is_foreseen, version = stack(2, PLAYOUT), False, players.nets.layers[LEARNER].version
+    trial, foreseen = playouts[0], playouts[1]
     while True:
-        if len(players.critic.layers) and _is_judged(table, rules, settings):
-            history[n_tricks].start, history[n_tricks].had_explored = table, False
-            if is_foreseen and ends[1].plays == table.plays:
-                _copy(history[n_tricks].expected, foreseen)
+        if len(players.critic.layers) and is_judged(table, rules, settings):
+            trick = history[n_tricks]
+            trick.start, trick.had_explored = table, False
+            if is_foreseen and foreseen.end.plays == table.plays:
+                copy_outcome(trick.expected, foreseen.outcome)
             else:
-                predict_outcome(table, rules, players.critic, members, history[n_tricks].expected)
+                predict_outcome(table, rules, players.critic, members, trick.expected)
             n_tricks, is_foreseen = n_tricks + 1, is_foreseen and not settings.horizon
-        player = players.by_member[members[table.turn]]
-        is_measured = filled[0] < len(out.results) and (settings.scripted or player == LEARNER)
-        n = value_choices(table, rules, players.nets, LEARNER, actions, values) if is_measured else 0
+        player, row = players.by_member[members[table.turn]], filled[0]
+        is_learning = row < len(out.results) and (settings.scripted or player == LEARNER)
+        n = value_choices(table, rules, players.nets, LEARNER, actions, values) if is_learning else 0
         if n and player == LEARNER:
             action = actions[best_of(values, n)]
         else:
             action = action_of(player, table, rules, tuning, players.nets)
         if n > 1:
-            own, row = representative(table, rules, action), filled[0]
-            most = out.results.shape[1]
-            if settings.horizon and table.phase != PLAY:
-                most = min(most, _LONG_PLAYOUTS)
+            most, own = out.results.shape[1], representative(table, rules, action)
+            most = min(most, _LONG_PLAYOUTS) if settings.horizon and table.phase != PLAY else most
             n = _choose_candidates(actions, values, n, most, own, settings, stream)
-            explore = settings.explore
-            taken = 1 if uniform(stream) < explore else 0
-            if uniform(stream) >= settings.measured ** (tricks_left(table, rules) / rules.hand_size):
-                if taken:
-                    action, is_foreseen = actions[1], False
-                    if n_tricks and not history[n_tricks - 1].had_explored:
-                        history[n_tricks - 1].had_explored = True
-                        _copy(history[n_tricks - 1].instead, history[n_tricks - 1].expected)
-                n = 0
-        if n > 1:
-            describe(
-                table,
-                rules,
-                players.nets.layers[LEARNER].version,
-                actions,
-                n,
-                out.positions[row],
-                out.actions[row],
-            )
+            taken = 1 if uniform(stream) < settings.explore else 0
+            is_measured = uniform(stream) < settings.measured ** (tricks_left(table, rules) / rules.hand_size)
+            if is_measured:
+                describe(table, rules, version, actions, n, out.positions[row], out.actions[row])
+                filled[0] += 1
+            elif taken and n_tricks:
+                note_exploring(history[n_tricks - 1], history[n_tricks - 1].expected)
             actions[0] = action
-            for place in range(0 if settings.imitate else n):
+            for place in range(n if is_measured and not settings.imitate else 0):
                 if place == 0 and is_foreseen:
-                    ends[0] = ends[1]
-                    _copy(outcome, foreseen)
+                    playouts[0] = foreseen
                 else:
-                    ends[0] = table
-                    _look_ahead(
-                        ends[0], rules, tuning, players, members, settings, stakes, actions[place], outcome
-                    )
-                _record(table, ends[0], rules, settings, stakes, outcome, out.results[row, place])
-                if place == 0 and taken and n_tricks and not history[n_tricks - 1].had_explored:
-                    history[n_tricks - 1].had_explored = True
-                    _copy(history[n_tricks - 1].instead, outcome)
+                    trial.end = table
+                    look_ahead(trial, rules, tuning, players, members, settings, stakes, actions[place])
+                record_result(table, trial, rules, settings, stakes, out.results[row, place])
+                if place == 0 and taken and n_tricks:
+                    note_exploring(history[n_tricks - 1], trial.outcome)
                 if place == taken:
-                    ends[1] = ends[0]
-                    _copy(foreseen, outcome)
-            out.results[row, 0, 0] += settings.guidance
-            action, is_foreseen, filled[0] = actions[taken], not settings.imitate, row + 1
+                    playouts[1] = trial
+            if is_measured:
+                out.results[row, 0, 0] += settings.guidance
+            action = actions[taken]
+            is_foreseen = not settings.imitate if is_measured else is_foreseen and not taken
         if step(table, rules, action):
             break
-    outcome_of(table, rules, stakes, outcome)
-    for place in range(n_tricks - 1, -1, -1):
-        trick = history[place]
-        if trick.had_explored:
-            _copy(outcome, trick.instead)
-        if filled[1] < len(tricks.targets):
-            describe_open(trick.start, rules, members, tricks.positions[filled[1]])
-            as_target(trick.start, rules, outcome, tricks.targets[filled[1]])
-            filled[1] += 1
-        for part in range(OUTCOME):
-            outcome[part] += (1 - settings.trace) * (trick.expected[part] - outcome[part])
-
-
-@inline
-def _copy(outcome: Floats, source: Floats) -> None:
-    for part in range(OUTCOME):
-        outcome[part] = source[part]
-
-
-@inline
-def _is_judged(table: Table, rules: Rulebook, settings: GatherSettings) -> bool:
-    """Whether this is the start of a trick that the critic has a say on."""
-    is_start = table.phase == PLAY and table.trick_size == 0
-    return is_start and tricks_left(table, rules) > settings.ending
-
-
-@inner
-def _look_ahead(
-    table: Table,
-    rules: Rulebook,
-    tuning: Tuning,
-    players: Players,
-    members: Ints,
-    settings: GatherSettings,
-    stakes: Table,
-    action: int,
-    outcome: Floats,
-) -> None:
-    """Take `action`, and play on until the critic is due or the hand is over."""
-    horizon, passed = settings.horizon, 0
-    if horizon and table.phase != PLAY:
-        # Early on, the critic takes a high bid for a sign of good cards, and would reward overbidding.
-        horizon = max(horizon, rules.hand_size // 2 + 2)
-    while not step(table, rules, action):
-        if _is_judged(table, rules, settings):
-            passed += 1
-            if passed == horizon:
-                predict_outcome(table, rules, players.critic, members, outcome)
-                return
-        action = action_of(players.by_member[members[table.turn]], table, rules, tuning, players.nets)
-    outcome_of(table, rules, stakes, outcome)
-
-
-@inner
-def _record(
-    now: Table,
-    end: Table,
-    rules: Rulebook,
-    settings: GatherSettings,
-    stakes: Table,
-    outcome: Floats,
-    result: Floats,
-) -> None:
-    """A playout's result for the seat to act `now`."""
-    team = rules.team[now.turn]
-    result[0] = outcome[team]
-    if not settings.horizon:
-        result[0] = result_of(now, end, rules, stakes.rate[team], settings.winning, settings.smoothing)
-        result[0] += shaped_reward(end, rules, now.turn, settings.shaping)
-    for steps in range(rules.players):
-        result[1 + steps] = outcome[TRICKS + seat_after(rules, now.turn, steps)]
+    outcome_of(table, rules, stakes, trial.outcome)
+    filled[1] = write_targets(
+        history, n_tricks, rules, members, trial.outcome, settings.trace, tricks, filled[1]
+    )
 
 
 @inner

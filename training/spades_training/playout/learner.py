@@ -17,10 +17,11 @@ from spades_env.engine.table import rulebook
 from spades_env.errors import InputError
 from spades_training.learner import State
 from spades_training.playout import open_hands
-from spades_training.playout.critic import PREFIX
-from spades_training.playout.gather import Decisions, GatherSettings, Tricks, gather
+from spades_training.playout.critic import PREFIX, Tricks
+from spades_training.playout.gather import Decisions, gather
 from spades_training.playout.lineups import check_pool, draw_players, scripted_players
 from spades_training.playout.model import Trunk, ValueModel, critic_loss, playout_loss, widths_of
+from spades_training.playout.playouts import GatherSettings
 from spades_training.playout.replay import Replay, empty_decisions, empty_tricks
 from spades_training.playout.results import Shaping
 from spades_training.playout.trainee import Trainee
@@ -83,7 +84,9 @@ class PlayoutLearner:
 
         def gather_part(seed: int, part: slice) -> None:
             room = slice(_TRICKS_A_DECISION * part.start, _TRICKS_A_DECISION * part.stop)
-            gather(*shared, seed, Decisions(*(a[part] for a in new)), Tricks(*(a[room] for a in tricks)))
+            gather(
+                *shared, seed, Decisions._make(a[part] for a in new), Tricks._make(a[room] for a in tricks)
+            )
 
         with ThreadPoolExecutor(self._recipe.threads) as threads:
             learning = threads.submit(self._learn, rate, 1 if settings.scripted else config.reuse, rng)
@@ -99,21 +102,28 @@ class PlayoutLearner:
 
     def _settings(self, progress: float) -> GatherSettings:
         config = self._config
-        shared = config.smoothing, config.temperature, config.explore, Shaping(**config.shaping)
-        is_scripted = self._recipe.init is None and progress < config.scripted
-        shared += (
-            config.horizon if self._critic and not is_scripted else 0,
-            config.ending,
-            config.trace,
-            config.measured,
+        settings = GatherSettings(
+            scripted=False,
+            imitate=False,
+            guidance=0.0,
+            winning=config.winning,
+            smoothing=config.smoothing,
+            temperature=config.temperature,
+            explore=config.explore,
+            shaping=Shaping(**config.shaping),
+            ending=config.ending,
+            trace=config.trace,
+            measured=config.measured,
         )
         if config.target == "imitation":
-            return GatherSettings(True, True, _IMITATION_POINTS, 0.0, *shared)
+            return settings._replace(scripted=True, imitate=True, guidance=_IMITATION_POINTS, winning=0.0)
         if self._recipe.init is not None or progress >= config.scripted:
-            return GatherSettings(False, False, 0.0, config.winning, *shared)
+            return settings._replace(horizon=config.horizon if self._critic else 0)
         # Points are less noisy than winning chances, so they come first.
         done = progress / config.scripted
-        return GatherSettings(True, False, config.guidance * (1 - done) ** 2, config.winning * done, *shared)
+        return settings._replace(
+            scripted=True, guidance=config.guidance * (1 - done) ** 2, winning=config.winning * done
+        )
 
     def _learning_rate(self, progress: float) -> float:
         config = self._config

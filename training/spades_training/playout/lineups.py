@@ -9,7 +9,7 @@ from spades_agents.network.packing import Packed, pack
 from spades_env.engine.table import Ints
 from spades_env.errors import InputError
 from spades_env.rules import Rules
-from spades_training.playout.gather import Players
+from spades_training.playout.playouts import Players
 from spades_training.pool import Pool
 from spades_training.recipe import PAST, SELF
 

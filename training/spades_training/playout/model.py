@@ -88,9 +88,9 @@ def playout_loss(
 ) -> Tensor:
     """Squared error in the differences between a decision's candidates.
 
-    What they share, which is mostly the luck of the deal, cancels. Candidates with wild results, like
-    those that risk a nil, are weighted down so that they don't drown the quiet ones. The weights depend on the
-    view alone, so the values are still expectations.
+    What they share, which is mostly the luck of the deal, cancels. Candidates with wild results, such as
+    those that risk a nil, are weighted down so that they don't drown the quiet ones. The weights depend on
+    the view alone, so the values are still expectations.
 
     Args:
         predicted: For each of A candidates: its value, its log variance, and any predictions of tricks.

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from spades_agents.network.fields import mark_limits
 from spades_env.rules import Rules
-from spades_training.playout.gather import Decisions, Tricks
+from spades_training.playout.critic import Tricks
+from spades_training.playout.gather import Decisions
 from spades_training.playout.open_hands import mark_limit
 
 _WINDOW_SHARE = 0.3

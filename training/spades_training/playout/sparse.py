@@ -85,15 +85,18 @@ class _ReadActions(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, weight: Tensor, trunk: Tensor, marks: Marks, owners: Ints) -> Tensor:
         units = torch.empty(len(marks), weight.shape[1])
-        context.kept = marks, owners, _flat(weight), trunk.detach().numpy()
-        _read_actions(*context.kept, units.numpy())
+        context.kept = kept = marks, owners, _flat(weight), trunk.detach().numpy()
+        _read_actions(*kept, units.numpy())
         context.shapes = weight.shape, trunk.shape
         return units
 
     @staticmethod
     def backward(context: Any, slopes: Tensor) -> tuple[Tensor, Tensor, None, None]:
         weight, trunk = map(torch.zeros, context.shapes)
-        _action_slopes(*context.kept, slopes.contiguous().numpy(), _flat(weight), trunk.numpy())
+        marks, owners, weights, trunks = context.kept
+        _action_slopes(
+            marks, owners, weights, trunks, slopes.contiguous().numpy(), _flat(weight), trunk.numpy()
+        )
         return weight, trunk, None, None
 
 
