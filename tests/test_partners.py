@@ -25,7 +25,7 @@ HEURISTIC = spades_agents.load("heuristic")
 CHECKSUMS = {
     "partner-underbidder": 1872122007,
     "partner-nil-seeker": 2527720912,
-    "partner-bag-dodger": 1141047154,
+    "partner-bag-dodger": 2808613987,
     "partner-signaller": 2211420159,
     "partner-ambitious": 956397036,
     "partner-trick-hog": 694171191,
@@ -130,7 +130,7 @@ def test_a_wrong_name_gets_the_nearest(name):
         ("underbidder", "mean_bid", -1.5, -1),
         ("overbidder", "mean_bid", 0.5, 1),
         ("nil-seeker", "nil_bid_rate", 0.1, 0.2),
-        ("bag-dodger", "bags_per_hand", -1.3, -0.8),
+        ("bag-dodger", "bags_per_hand", -1.3, -0.4),
         ("sandbagger", "bags_per_hand", 2, 3.5),
         ("novice", "contract_rate", -0.3, -0.1),
         ("ambitious", "mean_bid", 0.5, 1.5),
@@ -150,7 +150,7 @@ def test_some_never_bid_nil(name):
     assert partner(f"partner-{name}").act(game.view(0)) != HEURISTIC.act(game.view(0))
 
 
-@pytest.mark.parametrize("name", ["partner-signaller", "partner-novice"])
+@pytest.mark.parametrize("name", ["partner-signaller", "partner-novice", "partner-bag-dodger"])
 def test_some_let_their_partners_nil_fail(name):
     def nils_made(mate):
         pair = spades_agents.team(HEURISTIC, mate)

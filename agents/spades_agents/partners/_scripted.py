@@ -19,7 +19,7 @@ HABITS = {
     "partner-underbidder": h.UNDERBIDS,
     "partner-overbidder": h.OVERBIDS,
     "partner-nil-seeker": h.EAGER_NIL | h.UNDERBIDS,
-    "partner-bag-dodger": h.STOPS_AT_OWN_BID | h.OVERBIDS,
+    "partner-bag-dodger": h.STOPS_AT_OWN_BID | h.OVERBIDS | h.NEVER_COVERS,
     "partner-sandbagger": h.UNDERBIDS | h.NEVER_NIL | h.IGNORES_BAGS,
     "partner-signaller": h.ECHOES | h.NEVER_NIL | h.NEVER_COVERS,
     "partner-spade-counter": h.BIDS_SPADE_LENGTH,
