@@ -42,7 +42,8 @@ def draw_lineups(
     }
 
     def drawn(shares: dict[str, float]) -> Ints:
-        return rng.choice([players[name] for name in shares], size=(_LINEUPS, 1), p=list(shares.values()))
+        numbers = np.array([players[name] for name in shares], np.int64)
+        return rng.choice(numbers, size=(_LINEUPS, 1), p=list(shares.values()))
 
     seats, own = np.arange(rules.players), rng.integers(rules.players, size=(_LINEUPS, 1))
     lineups = np.where((seats - own) % rules.teams == 0, drawn(pool.partners), drawn(pool.opponents))
