@@ -12,7 +12,7 @@ import typer
 from rich import progress
 from rich.console import Console
 
-from spades_agents.arena import Results
+from spades_agents.arena import Results, TeamworkResults
 from spades_cli.arena_tables import show
 from spades_cli.pages import check_page
 from spades_env import InputError
@@ -21,13 +21,24 @@ _LOG_SECONDS = 15
 
 
 def run_and_show(
-    contest: Callable[..., Results],
+    contest: Callable[..., Results | TeamworkResults],
     json: bool,
     csv: bool,
     record: Path | None,
     report: Path | None,
     checkpoint: Path | None,
 ) -> None:
+    """Run an evaluation or a tournament with a progress bar, and print its results.
+
+    Args:
+        contest: Plays the games, given `record`, `checkpoint` and `progress`.
+        json: Whether to print JSON instead of tables.
+        csv: Whether to print CSV instead of tables.
+        record: A file for every game.
+        report: A file for an HTML report.
+        checkpoint: A file for finished games. With neither this nor `record`, the user's app folder keeps
+            them until the run is complete.
+    """
     if json and csv:
         raise InputError("Choose one of --json and --csv.")
     if report and report.resolve() in [path.resolve() for path in (record, checkpoint) if path]:
@@ -52,7 +63,7 @@ def run_and_show(
         print(results.to_csv(), end="", flush=True)
     else:
         show(results)
-    if report:
+    if report and isinstance(results, Results):
         results.write_report(report, record)
         print(f"The report is in {str(report)!r}.", file=sys.stderr)
 

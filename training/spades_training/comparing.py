@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from spades_agents.arena import evaluate
 from spades_agents.loading import runs_code
+from spades_agents.versions import as_stored
 from spades_env.errors import InputError
 from spades_env.phrases import inert_cell
 from spades_training import folder
@@ -58,6 +59,7 @@ class Comparison:
     """For `a`, `b` and an `opponent`: the `probability` that a seed of `a` wins more than one of `b`."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Everything but the curves, as JSON values."""
         content = asdict(self)
         for result in content["results"]:
             del result["curves"]
@@ -74,7 +76,18 @@ def compare(
 ) -> Comparison:
     """Play every seed's final agent against the runs' `eval_against`, on deals that none has met.
 
-    Each of `settings` is a folder from `train_seeds`, or a single run. Intervals are 95%, over seeds.
+    Args:
+        settings: For each setting, a folder from `train_seeds` or a single run.
+        games: For each seed against each opponent.
+        seed: Decides the deals.
+        trust: Allow runs and opponents that run code when they are loaded.
+        jobs: Processes to play in.
+
+    Returns:
+        Each setting's figures, with 95% intervals over its seeds.
+
+    Raises:
+        InputError: If the runs differ in their rules or `eval_against`, or a folder mixes settings.
     """
     names = [
         os.fspath(each) for each in ([settings] if isinstance(settings, str | os.PathLike) else settings)
@@ -120,7 +133,7 @@ def _runs(path: Path) -> dict[Path, Recipe]:
     runs = [path] if (path / folder.RECIPE).is_file() else folder.runs_in(path) if path.is_dir() else []
     if not runs:
         raise InputError(f"{path} is neither a run folder nor a folder of them, as --seeds makes.")
-    recipes = {run: Recipe.load(run / folder.RECIPE) for run in runs}
+    recipes = {run: folder.saved_recipe(run) for run in runs}
     if len({recipe.seed for recipe in recipes.values()}) < len(runs):
         raise InputError(f"Two runs in {path} have the same seed. Name each setting's own folder.")
     for run, recipe in recipes.items():
@@ -159,7 +172,7 @@ def _curves(run: Path, opponents: Sequence[str]) -> dict[str, Curve]:
         with file.open(encoding="utf-8-sig", newline="") as lines:
             for row in csv.DictReader(lines, skipinitialspace=True):
                 if row["win_rate"]:
-                    curve = by_cell[row["opponent"]]
+                    curve = by_cell[as_stored(row["opponent"])]
                     curve.steps.append(int(row["steps"]))
                     curve.win_rate.append(float(row["win_rate"]))
                     curve.margin_per_hand.append(float(row["margin_per_hand"]))

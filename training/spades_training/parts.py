@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from spades_agents.faults import blaming
-from spades_agents.loading import call_with_options
+from spades_agents.importing import imported_with_options
 from spades_env.errors import InputError
 from spades_env.player import culprit_of
 from spades_training.ppo.config import CODE_PARTS, is_label
@@ -52,6 +52,7 @@ def _digest(part: Any) -> str:
 
 
 def _essence(part: Any, depth: int) -> Any:
+    """What tells a part from others, as nested lists of plain values."""
     if isinstance(part, int | float | str | bytes | None):
         return part
     inner: list[Any] = []
@@ -87,7 +88,7 @@ def find(kind: str, name: str, objects: Mapping[str, Any]) -> Any:
             )
         return objects[kind]
     with blaming(f"While it was being loaded, the {kind} {name!r}"):
-        found = call_with_options(name)
+        found = imported_with_options(name)
         made = found.func if isinstance(found, functools.partial) else found
         return found() if kind != "network" and isinstance(made, type) else found
 
@@ -105,6 +106,7 @@ def blaming_own_parts(names: Mapping[str, str]) -> Iterator[None]:
 
 
 def pack(objects: Mapping[str, Any]) -> bytes:
+    """The parts that were given as objects, pickled for `unpack`."""
     try:
         return cloudpickle.dumps(dict(objects))
     except (pickle.PicklingError, TypeError, AttributeError) as error:
@@ -114,7 +116,7 @@ def pack(objects: Mapping[str, Any]) -> bytes:
 
 
 def unpack(folder: Path) -> dict[str, Any]:
-    """This runs code, so it is for trusted folders only."""
+    """The objects that a run folder keeps. Reading them runs code, so the folder must be trusted."""
     if not (folder / OBJECTS).is_file():
         return {}
     with blaming(f"{folder / OBJECTS} can't be read. Name the parts as module:attribute instead. It"):
