@@ -6,13 +6,21 @@ At each release, keep the output in tests/samples as release-VERSION.json. The t
 import importlib
 import inspect
 import json
-import runpy
+import re
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from spades_cli.main import app
+
+API_PAGE = Path(__file__).resolve().parent.parent / "docs" / "api.md"
+
+
+def listed_names() -> dict[str, list[str]]:
+    """The public modules, each with its names, as docs/api.md lists them."""
+    rows = re.findall(r"^\| `(spades_[\w.]+)` \|(.*)", API_PAGE.read_text(encoding="utf-8"), re.MULTILINE)
+    return {module: re.findall(r"`(\w+)`", names) for module, names in rows}
 
 
 def _parameters(function: Any) -> list[list[str]]:
@@ -32,7 +40,7 @@ def _is_ours(thing: Any) -> bool:
 
 def public_names() -> dict[str, list[list[str]]]:
     names: dict[str, list[list[str]]] = {}
-    for module in runpy.run_path(str(Path(__file__).with_name("tables") / "api.py"))["MODULES"]:
+    for module in listed_names():
         for name in importlib.import_module(module).__all__:
             thing = getattr(importlib.import_module(module), name)
             made_by = thing.__init__ if isinstance(thing, type) else thing

@@ -23,5 +23,5 @@ def refreshed(page: str) -> str:
 
 
 if __name__ == "__main__":
-    for path in [Path(name) for name in sys.argv[1:]] or sorted((ROOT / "docs").glob("*.md")):
+    for path in [Path(name) for name in sys.argv[1:]] or sorted((ROOT / "docs").rglob("*.md")):
         path.write_text(refreshed(path.read_text(encoding="utf-8")), encoding="utf-8")
