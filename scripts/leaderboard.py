@@ -1,4 +1,4 @@
-"""Write docs/leaderboard.md: python scripts/leaderboard.py [--times N] [--jobs J]
+"""Rewrite the leaderboard in docs/results.md: python scripts/leaderboard.py [--times N] [--jobs J]
 
 It takes about twenty CPU-minutes, nearly all of them for the two agents that search.
 """
@@ -11,16 +11,17 @@ from pathlib import Path
 from spades_agents.arena import Results, Score, evaluate, tournament
 from spades_agents.arena.formatting import STYLE_COLUMNS, footnotes, percent, percents, signed, signed_span
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "leaderboard.md"
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "results.md"
+START, END = "<!-- leaderboard -->\n", "<!-- end of leaderboard -->"
 SEED = 9_400_001
-YARDSTICK = "pretrained"
+YARDSTICK = "pretrained-v1"
 QUICK = ("random", "greedy", "heuristic", YARDSTICK)
 GAMES = 2000
-SLOW = {"search": 200, "expert": 100}
+SLOW = {"search": 200, "expert-v1": 100}
 """Games, all against the yardstick: those against weak agents would cost as much, and tell nothing."""
 
 
-def page(field: Results, duels: Mapping[str, Results], yardstick: str, command: str) -> str:
+def section(field: Results, duels: Mapping[str, Results], yardstick: str, command: str) -> str:
     ratings = _leads_over(yardstick, field)
     for duel in duels.values():
         ratings |= _leads_over(yardstick, duel)
@@ -30,7 +31,7 @@ def page(field: Results, duels: Mapping[str, Results], yardstick: str, command: 
     quick = [name for name in order if name not in duels]
 
     standings = _table(
-        ("agent", "Elo", f"games against `{yardstick}`", "win rate", "margin a hand"),
+        ("agent", "Elo", f"games against `{yardstick}`", "win rate", "margin per hand"),
         ((name, ratings[name][1], *_cells(scores[name])) for name in order),
     )
     cross = _table(
@@ -41,27 +42,18 @@ def page(field: Results, duels: Mapping[str, Results], yardstick: str, command: 
         ("agent", *STYLE_COLUMNS),
         ((name, *(cell(styles[name]) for cell in STYLE_COLUMNS.values())) for name in order),
     )
-    return f"""# Leaderboard
-
-The built-in [agents](agents.md) with their default options, in the standard game, on duplicate deals.
-Brackets hold 95% intervals. `{command}` writes this page.
+    return f"""`{command}` plays the built-in agents, with their default options, in the standard game.
 
 {standings}
 
-Elo ratings count from `{yardstick}`, and 400 points are ten times the odds of winning a game.
-Those of the quick agents come from a [tournament](evaluation.md#tournaments) among them.
-An agent that searches plays `{yardstick}` alone, in far fewer games, so its place is open where
-its interval overlaps another's. The rating of an agent that never wins is only a ceiling.
+Elo ratings are relative to `{yardstick}`. The fast agents' ratings come from the tournament below.
+Search agents play only `{yardstick}`, in far fewer games. An agent that never wins has only an upper bound.
 
-## The tournament
-
-The row's win rate against the column, in {field.matches[0].games:,} games each.
+Each cell is the row's win rate against the column, in {field.matches[0].games:,} games:
 
 {cross}
 
-## Bidding and play
-
-Each agent over all its games above, so against different opponents.
+Bidding statistics are over all of an agent's games above, so the opponents differ:
 
 {habits}
 
@@ -111,7 +103,9 @@ def main() -> None:
         print(f"{name}: {games} games", flush=True)
         duels[name] = evaluate(name, YARDSTICK, games, SEED + 1, jobs=options.jobs)
     command = "python scripts/leaderboard.py" + (f" --times {options.times:g}" if options.times != 1 else "")
-    PAGE.write_text(page(field, duels, YARDSTICK, command), encoding="utf-8")
+    before, _, rest = PAGE.read_text(encoding="utf-8").partition(START)
+    after = rest[rest.index(END) :]
+    PAGE.write_text(before + START + section(field, duels, YARDSTICK, command) + after, encoding="utf-8")
 
 
 if __name__ == "__main__":

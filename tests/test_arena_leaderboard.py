@@ -18,11 +18,13 @@ def test_slow_agents_are_placed_by_their_match_with_the_yardstick(tmp_path, monk
     board.PAGE, board.GAMES, board.YARDSTICK = tmp_path / "page.md", 40, "heuristic+greedy"
     board.QUICK, board.SLOW = ("random", board.YARDSTICK), {"greedy": 200, "heuristic": 200}
     monkeypatch.setattr("sys.argv", ["leaderboard.py", "--times", "2"])
+    board.PAGE.write_text(f"before\n{board.START}old figures\n{board.END}\nafter\n")
     board.main()
 
-    lines = [
-        line.strip("| ").split(" | ") for line in board.PAGE.read_text().splitlines() if line[:3] == "| `"
-    ]
+    text = board.PAGE.read_text(encoding="utf-8")
+    assert text.startswith(f"before\n{board.START}") and text.endswith(f"{board.END}\nafter\n")
+    assert "old figures" not in text
+    lines = [line.strip("| ").split(" | ") for line in text.splitlines() if line[:3] == "| `"]
     rows = {name.strip("`"): cells for name, *cells in lines[:4]}
     assert list(rows) == ["heuristic", "heuristic+greedy", "greedy", "random"]
     elo = {name: int(cells[0].split()[0].replace(",", "")) for name, cells in rows.items()}

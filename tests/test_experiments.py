@@ -272,7 +272,7 @@ def test_an_empty_recipe_is_refused(tmp_path):
 
 
 def test_the_tutorial_runs_at_a_tiny_budget(tmp_path, monkeypatch, capsys):
-    page = (SAMPLES.parent.parent / "docs/experiments.md").read_text(encoding="utf-8")
+    page = (SAMPLES.parent.parent / "docs/how-to/experiments.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     for text, name in re.findall(r"```toml\n(# (\w+\.toml)\n.*?)```", page, re.DOTALL):
         Path(name).write_text(text)
