@@ -11,8 +11,8 @@ from sphinx.application import Sphinx
 
 DOCS = Path(__file__).resolve().parent
 GENERATED = DOCS / "generated"
-# A row of the table in api.md.
-PUBLIC_MODULE = re.compile(r"^\| `(spades_[\w.]+)` \|", re.MULTILINE)
+# An entry of the list in api.md.
+PUBLIC_MODULE = re.compile(r"^- \*\*`(spades_[\w.]+)`\*\*", re.MULTILINE)
 
 project = html_title = "spades-env"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx.ext.viewcode"]
@@ -23,7 +23,7 @@ smartquotes = False  # it would turn a flag's two hyphens into a dash
 default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_typehints = "description"
-autodoc_typehints_description_target = "documented_params"
+autodoc_typehints_description_target = "documented"
 autodoc_preserve_defaults = True
 autodoc_inherit_docstrings = False  # those of other libraries refer to their own manuals
 autodoc_default_options = {
@@ -59,26 +59,16 @@ def write_generated_pages(app: Sphinx) -> None:
         page = f"{name}\n{'=' * len(name)}\n\n.. automodule:: {name}\n"
         page += f"   :exclude-members: +{','.join(repeated)}\n" if repeated else ""
         (GENERATED / f"{name}.rst").write_text(page, encoding="utf-8")
-    typer = [
-        sys.executable,
-        "-X",
-        "utf8",
-        "-m",
-        "typer",
-        "spades_cli.main",
-        "utils",
-        "docs",
-        "--name",
-        "spades",
-    ]
-    subprocess.run([*typer, "--output", GENERATED / "commands.md"], check=True, stdout=subprocess.DEVNULL)
+    typer = [sys.executable, "-X", "utf8", "-m", "typer", "spades_cli.main", "utils", "docs"]
+    text = subprocess.check_output([*typer, "--name", "spades"], encoding="utf-8")
+    (GENERATED / "commands.md").write_text(text[text.index("## `spades ") :], encoding="utf-8")
 
 
 def link_modules(app: Sphinx, page: str, source: list[str]) -> None:
     """Link api.md to the modules' pages, which don't exist in the repository."""
     if page == "api":
         entries = "".join(f"generated/{module}\n" for module in PUBLIC_MODULE.findall(source[0]))
-        source[0] = PUBLIC_MODULE.sub(r"| {py:mod}`\1` |", source[0])
+        source[0] = PUBLIC_MODULE.sub(r"- **{py:mod}`\1`**", source[0])
         source[0] += f"\n```{{toctree}}\n:hidden:\n{entries}```\n"
 
 

@@ -19,7 +19,7 @@ API_PAGE = Path(__file__).resolve().parent.parent / "docs" / "api.md"
 
 def listed_names() -> dict[str, list[str]]:
     """The public modules, each with its names, as docs/api.md lists them."""
-    rows = re.findall(r"^\| `(spades_[\w.]+)` \|(.*)", API_PAGE.read_text(encoding="utf-8"), re.MULTILINE)
+    rows = re.findall(r"^- \*\*`(spades_[\w.]+)`\*\*(.*)", API_PAGE.read_text(encoding="utf-8"), re.MULTILINE)
     return {module: re.findall(r"`(\w+)`", names) for module, names in rows}
 
 

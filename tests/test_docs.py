@@ -54,7 +54,7 @@ def listed():
 
 def test_the_api_page_lists_exactly_what_the_public_modules_export(listed):
     for module, names in listed.items():
-        assert names == sorted(module.__all__), f"Update the row of {module.__name__} in docs/api.md."
+        assert names == sorted(module.__all__), f"Update the entry of {module.__name__} in docs/api.md."
 
 
 def is_ours(thing):
