@@ -1,4 +1,4 @@
-"""The three kinds of run: who plays whom, on which deals."""
+"""Matches, tournaments and the benchmark: who plays whom, on which deals."""
 
 import itertools
 import os
@@ -6,24 +6,24 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Unpack
 
-from spades_agents.arena._entrants import Entrant, Side
+from spades_agents.arena._entrants import Side
 from spades_agents.arena._matches import Conditions, Match
 from spades_agents.arena._results import Results
 from spades_agents.arena._run import RunOptions, run
+from spades_agents.arena._sides import MAX_AGENTS, EntrantLoader, with_distinct_names
 from spades_agents.arena._summary import summarise
-from spades_agents.loading import AgentLike, Loader
+from spades_agents.loading import AgentLike
 from spades_env import InputError, Rules
-from spades_env.agent import is_agent
+from spades_env.errors import whole_number
 from spades_env.rules import RulesLike
-from spades_env.seating import Mix, weighted
+from spades_env.seating import Mix
 
-MAX_AGENTS = 64
-
-# Changing anything here, or how a rung plays, makes a new version.
-BENCHMARK_VERSION = 1
+# Changing anything here, or how a rung plays, makes a new version. Rungs take the seed's deals in order, so
+# those that two versions share have the same deals in both.
 BENCHMARK_SEED = 5_200_001
-LADDER = {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained": 2000}
-"""Games against each rung. None searches: 200 games of `search` would cost many times all of these."""
+_FIRST_LADDER = {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained-v1": 2000}
+LADDERS = {1: _FIRST_LADDER, 2: _FIRST_LADDER | {"pretrained-v2": 2000}}
+"""By version: the games against each rung. None searches, which would cost many times all of these."""
 
 
 def evaluate(
@@ -41,14 +41,30 @@ def evaluate(
 ) -> Results:
     """Play `a` against `b` on duplicate deals: each once for every team, with `a` as that team.
 
-    `games` is rounded up to whole deals, and is 1,000 by default. Deal `i` is that of
-    `Game(rules, seed, table=i)`, unless `deals` names a record file, whose deals are by default all played.
-    Either side may be a mix, as `{agent: weight}`, from which one is drawn for each deal.
+    Args:
+        a: An agent, or a spec as `spades_agents.load` takes it; or a mix, as `{agent: weight}`, from which
+            one is drawn for each deal.
+        b: Its opponent, given the same way.
+        games: How many, rounded up to whole deals. 1,000 by default, or all those of `deals`.
+        seed: Deal `i` is that of `Game(rules, seed, table=i)`. None draws one, which the results name.
+        rules: A `Rules`, a preset's name or a TOML path.
+        truncate_after: The hands after which a game goes to the leader.
+        episode: `game`, or `hand` for single hands from 0-0.
+        deals: A record file or a PBN file, whose deals are played in place of the seed's.
+        trust: As for `spades_agents.load`.
+        options: How the games are run and kept: see `RunOptions`.
+
+    Returns:
+        Results whose own figures, such as `win_rate`, are `a`'s.
+
+    Raises:
+        InputError: If an argument is wrong, or kept games are not this run's.
+        AgentError: If an agent raises or plays illegally.
     """
     conditions, tables, given = Conditions.of(rules, seed, truncate_after, episode).dealing(games, deals)
     _keep_apart(deals, options)
-    with Loader(trust) as loader:
-        first, second = _distinct(_side(agent, conditions.rules, loader) for agent in (a, b))
+    with EntrantLoader(conditions.rules, trust, options) as loader:
+        first, second = with_distinct_names(map(loader.side, (a, b)))
         return _play([Match(first, second, tables, given)], conditions, options)
 
 
@@ -65,9 +81,26 @@ def tournament(
     trust: bool = False,
     **options: Unpack[RunOptions],
 ) -> Results:
-    """Play `games` games of every pairing, all on the same deals. A mapping gives the agents their names.
+    """Play every pairing of some agents, all on the same deals, and rate them.
 
-    With `partners`, every two agents also play as a team, against each entrant in turn.
+    Args:
+        agents: 2 to 64 agents or specs. A mapping gives them their names.
+        games: For each pairing, rounded up to whole deals. 1,000 by default, or all those of `deals`.
+        seed: Deal `i` is that of `Game(rules, seed, table=i)`. None draws one, which the results name.
+        rules: A `Rules`, a preset's name or a TOML path.
+        partners: Also play every two agents as a team, against each entrant in turn.
+        truncate_after: The hands after which a game goes to the leader.
+        episode: `game`, or `hand` for single hands from 0-0.
+        deals: A record file or a PBN file, whose deals are played in place of the seed's.
+        trust: As for `spades_agents.load`.
+        options: How the games are run and kept: see `RunOptions`.
+
+    Returns:
+        Results with `ratings` and a `cross_table`.
+
+    Raises:
+        InputError: If an argument is wrong, or kept games are not this run's.
+        AgentError: If an agent raises or plays illegally.
     """
     conditions, tables, given = Conditions.of(rules, seed, truncate_after, episode).dealing(games, deals)
     _keep_apart(deals, options)
@@ -75,8 +108,8 @@ def tournament(
     named = list(listed.items()) if isinstance(listed, Mapping) else [(None, agent) for agent in listed]
     if not 2 <= len(named) <= MAX_AGENTS:
         raise InputError(f"A tournament takes 2 to {MAX_AGENTS} agents, not {len(named)}.")
-    with Loader(trust) as loader:
-        field = _distinct(Side((Entrant.of(agent, conditions.rules, loader, name),)) for name, agent in named)
+    with EntrantLoader(conditions.rules, trust, options) as loader:
+        field = with_distinct_names(Side((loader.entrant(agent, name),)) for name, agent in named)
         # With more than two teams, one A among Bs and one B among As are different matches.
         pairings = itertools.combinations if conditions.rules.teams == 2 else itertools.permutations
         matches = [Match(a, b, tables, given) for a, b in pairings(field, 2)]
@@ -85,18 +118,31 @@ def tournament(
         return _play(matches, conditions, options)
 
 
-def benchmark(agent: AgentLike, *, trust: bool = False, **options: Unpack[RunOptions]) -> Results:
-    """Play a fixed set of standard deals against each built-in agent of the ladder."""
-    conditions = Conditions.of("standard", BENCHMARK_SEED, 100)
-    with Loader(trust) as loader:
-        candidate = _side(agent, conditions.rules, loader)
-        if candidate.name in LADDER:
+def benchmark(
+    agent: AgentLike, *, version: int = 1, trust: bool = False, **options: Unpack[RunOptions]
+) -> Results:
+    """Play a fixed set of standard deals against each built-in agent of a ladder.
+
+    Args:
+        agent: An agent, or a spec as `spades_agents.load` takes it.
+        version: Of the benchmark. Version 1 ends at `pretrained-v1`, and version 2 adds `pretrained-v2`.
+        trust: As for `spades_agents.load`.
+        options: How the games are run and kept: see `RunOptions`.
+
+    Returns:
+        Results with one of `matches` for each rung.
+    """
+    version = whole_number("The benchmark's version", version, 1, len(LADDERS))
+    conditions, ladder = Conditions.of("standard", BENCHMARK_SEED, 100), LADDERS[version]
+    with EntrantLoader(conditions.rules, trust, options) as loader:
+        candidate = loader.side(agent)
+        if candidate.name in ladder:
             candidate = candidate.renamed(f"{candidate.name} (tested)")
         matches, first = [], 0
-        for rung, games in LADDER.items():
+        for rung, games in ladder.items():
             deals = range(first, first := first + conditions.deals_for(games))
-            matches.append(Match(candidate, _side(rung, conditions.rules, loader), deals))
-        return _play(matches, conditions, options, BENCHMARK_VERSION)
+            matches.append(Match(candidate, loader.side(rung), deals))
+        return _play(matches, conditions, options, version)
 
 
 def _play(
@@ -110,26 +156,6 @@ def _keep_apart(deals: str | os.PathLike[str] | None, options: RunOptions) -> No
     record = options.get("record")
     if deals and record and os.path.exists(record) and os.path.samefile(deals, record):
         raise InputError(f"{deals} can't both give the deals and take the record. Choose another name.")
-
-
-def _side(given: AgentLike | Mix, rules: Rules, loader: Loader) -> Side:
-    mix = [(given, 1.0)] if is_agent(given) else weighted(given)
-    if len(mix) > MAX_AGENTS:
-        raise InputError(f"A mix takes up to {MAX_AGENTS} agents, not {len(mix)}.")
-    sides = _distinct(Side((Entrant.of(agent, rules, loader),)) for agent, _ in mix)
-    if len(sides) == 1:
-        return sides[0]
-    return Side(tuple(side.entrants[0] for side in sides), tuple(weight for _, weight in mix))
-
-
-def _distinct(sides: Iterable[Side]) -> list[Side]:
-    """The sides, with repeated names numbered."""
-    found: dict[str, Side] = {}
-    for side in sides:
-        names = itertools.chain([side.name], (f"{side.name} ({n})" for n in itertools.count(2)))
-        name = next(name for name in names if name not in found)
-        found[name] = side.renamed(name)
-    return list(found.values())
 
 
 def _partnerships(field: list[Side], whole: Match, rules: Rules) -> list[Match]:
