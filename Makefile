@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow examples lint bench docs
+.PHONY: demo test test-slow examples lint bench docs site
 
 demo: $(VENV)/.train  ## Train an agent with Stable-Baselines3, and see how it does
 	run=runs/demo-$$(date +%Y%m%d-%H%M%S) && $(BIN)/spades train --out $$run && \
@@ -27,6 +27,9 @@ bench: $(VENV)/.bench
 
 docs: $(VENV)/.dev  ## Refresh the generated tables
 	$(BIN)/python scripts/update_docs.py
+
+site: $(VENV)/.dev  ## Build the manual into site/. Warnings and broken links are errors.
+	$(BIN)/python -m sphinx --fail-on-warning --fresh-env --quiet docs site
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
