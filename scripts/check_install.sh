@@ -1,51 +1,79 @@
 #!/usr/bin/env bash
 # Installs the committed project as users do, in clean venvs outside the checkout, and uses it there.
 #
-#   scripts/check_install.sh           from a wheel, without torch
-#   scripts/check_install.sh all       also from a git URL on $NEWER_PYTHON, with [train], and the
-#                                      tests on the lowest versions that pyproject.toml allows
+#   scripts/check_install.sh                     the base install with pip, from a wheel and from a git URL
+#   scripts/check_install.sh newest [EXTRA...]   each extra alone, on the newest versions allowed
+#   scripts/check_install.sh lowest [EXTRA...]   each extra alone, on the lowest versions allowed
+#
+# With no EXTRA it takes all of them, and `base`, which stands for none. tests/main_jobs.py has each one's job.
+# PYTHON chooses the interpreter. uv installs the extras: UV_TORCH_BACKEND=cpu spares it the CUDA builds of torch.
 set -euo pipefail
 project=$(cd "$(dirname "$0")/.." && pwd)
+mode=${1:-pip}
+[[ $mode =~ ^(pip|newest|lowest)$ ]] || { echo "Usage: $0 [newest|lowest [EXTRA...]]" >&2; exit 2; }
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+clone=$scratch/clone tools=$scratch/tools/bin python=$scratch/venv/bin/python
+# Every venv has the same path, so that they share compiled code.
+export NUMBA_CACHE_DIR=${NUMBA_CACHE_DIR:-$scratch/kernels}
+export PYTHONPYCACHEPREFIX=${PYTHONPYCACHEPREFIX:-$scratch/bytecode}
+unset PYTHONPATH
 
-# Researchers' own repositories often have folders with the names that ours has.
-mkdir -p "$scratch"/lab/{agents,training}
-echo 'raise ImportError("the wrong package")' | tee "$scratch"/lab/{agents,training}/__init__.py > /dev/null
-cd "$scratch/lab"
-
-install() {  # PYTHON NAME PIP-ARGUMENTS...
-    "$1" -m venv "$scratch/$2"
-    bin="$scratch/$2/bin"
-    "$bin/pip" install --quiet "${@:3}"
-}
-
-check_base() {
-    "$bin/python" -c 'import importlib.util as u; assert not u.find_spec("torch")'
-    "$bin/spades" eval pretrained heuristic --games 200 --seed 1 --json |
-        "$bin/python" -c 'import json, sys; assert json.load(sys.stdin)["win_rate"] > 0.6'
-    "$bin/spades" play --seed 1 <<< $'3\nhint' > /dev/null
-    refusal=$("$bin/spades" train 2>&1) && exit 1
-    grep -F '[train]' <<< "$refusal"
-}
-
-git clone --quiet "$project" "$scratch/clone"
-install python3 wheel --upgrade pip
-"$bin/pip" wheel --quiet --no-deps --wheel-dir "$scratch" "$scratch/clone"
+git clone --quiet "$project" "$clone"
+"${PYTHON:-python3}" -m venv "$scratch/tools"
+"$tools/pip" install --quiet --no-compile uv
+"$tools/uv" build --quiet --python "$tools/python" --out-dir "$scratch" "$clone"  # by way of the sdist
 wheel=$(echo "$scratch"/*.whl)
-"$bin/pip" install --quiet "$wheel"
-check_base
-[ "${1:-}" = all ] || exit 0
 
-"$bin/pip" install --quiet -c "$project/constraints.txt" "$wheel[train]"
-"$bin/spades" train --minutes 0.2 --out run
-"$bin/spades" eval run random --games 20
+# The wheel must hold every file of the packages, such as weights and templates.
+diff <(git -C "$clone" ls-files | sed -En 's#^((agents|training|cli)/)?(spades_[a-z]+/)#\3#p' | sort) \
+    <("$tools/python" -m zipfile --list "$wheel" | awk 'NR > 1 && $1 !~ /dist-info/ { print $1 }' | sort)
 
-install "${NEWER_PYTHON:-python3.13}" git "git+file://$project"
-check_base
+new_venv() {
+    rm -rf "$scratch"/{venv,lab}
+    "$tools/python" -m venv --without-pip "$scratch/venv"
+    # Researchers' own repositories often have folders with the names that ours has.
+    mkdir -p "$scratch"/lab/{agents,training}
+    echo 'raise ImportError("the wrong package")' | tee "$scratch"/lab/{agents,training}/__init__.py > /dev/null
+}
 
-cd "$scratch/clone"
-sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,]*\).*",/\1==\2/p' pyproject.toml > "$scratch/lowest.txt"
-grep '^torch==' constraints.txt >> "$scratch/lowest.txt"
-install python3 lowest -c "$scratch/lowest.txt" -e ".[dev]"
-"$bin/pytest" -q
+run_job() {
+    (cd "$scratch/lab" && "$python" "$clone/tests/main_jobs.py" "$1")
+}
+
+uv_install() {
+    "$tools/uv" pip install --quiet --python "$python" "$@"
+}
+
+install_newest() {
+    grep '^torch==' "$clone/constraints.txt" > "$scratch/torch.txt"  # a download of gigabytes that is likely cached
+    uv_install --constraints "$scratch/torch.txt" "${wheel}[${1#base}]"
+}
+
+install_lowest() {
+    local extra=(--extra "$1")
+    [ "$1" != base ] || extra=()
+    uv_install --resolution lowest-direct --requirements "$clone/pyproject.toml" "${extra[@]}" &&
+        uv_install --no-deps "$wheel" &&
+        "$tools/uv" pip tree --quiet --python "$python" --depth 1 --package spades-env
+}
+
+if [ "$mode" = pip ]; then
+    for source in "$wheel" "git+file://$clone"; do
+        echo "== $source"
+        new_venv
+        "$tools/pip" --python "$python" install --quiet --no-compile "$source"
+        run_job base
+    done
+    exit
+fi
+
+extras=("${@:2}") failed=()
+[ $# -gt 1 ] || read -ra extras < <("$tools/python" "$clone/tests/main_jobs.py")
+for extra in "${extras[@]}"; do
+    echo "== $extra, on the $mode versions"
+    new_venv
+    { "install_$mode" "$extra" && run_job "$extra"; } || failed+=("$extra")
+done
+[ ${#failed[@]} = 0 ] || { echo "Failed: ${failed[*]}" >&2; exit 1; }

@@ -11,6 +11,11 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_runtest_setup(item):
+    if os.name != "posix" and item.get_closest_marker("posix"):
+        pytest.skip("It needs a POSIX system.")
+
+
 # Not for the whole session: while it lasts, Playwright's event loop keeps others from this thread.
 @pytest.fixture(scope="module")
 def chromium():
