@@ -158,6 +158,7 @@ def test_a_stored_checkpoint_is_continued(games, version):
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_a_dead_worker_is_reported():
     with pytest.raises(ChildProcessError, match="worker process ended abruptly"):
         evaluate(Dies(), "greedy", 4, jobs=2)
@@ -166,6 +167,7 @@ def test_a_dead_worker_is_reported():
 @pytest.mark.slow
 @pytest.mark.parametrize("keep", ["checkpoint", "record"])
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.posix
 def test_twenty_kills_change_nothing(games, tmp_path, keep):
     def play(path, progress=None):
         agents = ["arena_bots:Unhurried", "heuristic", "greedy"]
@@ -202,6 +204,7 @@ def test_twenty_kills_change_nothing(games, tmp_path, keep):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("option", ["--record", "--checkpoint", "--report"])
+@pytest.mark.posix
 def test_a_disk_that_fills_gives_one_message_and_loses_nothing(games, tmp_path, option):
     games = games.with_suffix(".html") if option == "--report" else games
     arguments = ("eval", "arena_bots:Seeded", "greedy", "--games", 8, "--json", option, games)
@@ -223,6 +226,7 @@ def test_a_disk_that_fills_gives_one_message_and_loses_nothing(games, tmp_path, 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ctrl_c", [True, False])
+@pytest.mark.posix
 def test_workers_end_with_the_run(games, tmp_path, ctrl_c):
     arguments = ("eval", "arena_bots:Unhurried", "greedy", "--games", 10_000, "--jobs", 2, "--record", games)
     with start(tmp_path, *arguments) as process:
@@ -258,6 +262,7 @@ def test_a_gzipped_record_is_written_mended_and_read(tmp_path):
             list(read_records(tmp_path / name))
 
 
+@pytest.mark.posix
 def test_without_locks_only_the_automatic_checkpoint_is_given_up(games, tmp_path, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOLCK, "No locks available")
@@ -270,6 +275,7 @@ def test_without_locks_only_the_automatic_checkpoint_is_given_up(games, tmp_path
     assert not os.listdir(tmp_path)
 
 
+@pytest.mark.posix
 def test_a_lock_whose_file_was_removed_meanwhile_is_not_held(games, monkeypatch):
     fcntl = pytest.importorskip("fcntl")
     with ExitStack() as first, ExitStack() as second, ExitStack() as third:

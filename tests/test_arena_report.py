@@ -14,6 +14,7 @@ from spades_env.records import read_records
 NAMES = ["<script>document.title='x'</script>", '"><img src=x>&amp;', "{{ 7 * 7 }}" + "long" * 40]
 
 
+@pytest.mark.posix
 def test_a_tournaments_page_shows_its_figures_and_keeps_names_as_text(browser, tmp_path):
     record = tmp_path / "<b> it's.jsonl"
     agents = dict(zip(NAMES, ["heuristic", "greedy", "random"], strict=True))

@@ -1,6 +1,8 @@
 """`spades eval` and `spades tournament`."""
 
+import html
 import json
+import shlex
 import sys
 
 import pytest
@@ -47,7 +49,8 @@ def test_a_tournament_with_everything(spades, tmp_path):
     line = "tournament greedy heuristic greedy --games 6 --partners --record games.jsonl --report page.html"
     output = spades(line)
     assert all(words in output for words in ("Ratings", "greedy (2)", "as partners", "54 games"))
-    assert f"spades replay {tmp_path / 'games.jsonl'}" in (tmp_path / "page.html").read_text()
+    replay = f"spades replay {shlex.quote(str(tmp_path / 'games.jsonl'))}"
+    assert replay in html.unescape((tmp_path / "page.html").read_text("utf-8"))
     assert len((tmp_path / "games.jsonl").read_text().splitlines()) == 54
     assert spades(f"{line} --csv").startswith("kind,agent,opponent,games,win_rate,win_rate_low")
 

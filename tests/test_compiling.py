@@ -30,7 +30,7 @@ def package(tmp_path):
 def ask(package, script=ASK):
     """The kernel's answer, and whether it came from the cache."""
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
-    environment["XDG_CACHE_HOME"] = str(package.parent / "cache")
+    environment["XDG_CACHE_HOME"] = environment["HOME"] = str(package.parent / "cache")
     command = [sys.executable, "-B", "-c", script]
     return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).split()
 
@@ -60,6 +60,7 @@ def test_an_upgrade_that_moves_an_arguments_class_compiles_again(package):
     assert ask(package, script) == ["1", "1"]
 
 
+@pytest.mark.posix
 def test_a_full_disk_neither_stops_a_kernel_nor_leaves_its_old_code_in_use(package):
     assert ask(package) == ["1", "0"]
     (package / "callee.py").write_text(CALLEE.format(2))
@@ -76,6 +77,7 @@ def test_a_damaged_cache_file_is_compiled_again(package):
         assert ask(package) == ["1", "0"]
 
 
+@pytest.mark.posix
 def test_with_nowhere_to_write_it_compiles_in_memory_and_says_so_once(package):
     for blocked in (package / "__pycache__", package.parent / "cache"):
         blocked.touch()

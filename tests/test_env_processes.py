@@ -19,7 +19,7 @@ from test_encodings import PINNED
 
 pytestmark = pytest.mark.slow
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
-each_start = pytest.mark.parametrize("method", ["fork", "spawn"])
+each_start = pytest.mark.parametrize("method", [pytest.param("fork", marks=pytest.mark.posix), "spawn"])
 
 
 def play_on(batch):

@@ -261,6 +261,7 @@ def test_the_default_agent_fits_the_rules(play, rules, agent):
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_ctrl_c_leaves_a_real_process_cleanly_with_the_game_saved(tmp_path):
     command = [sys.executable, "-c", "from spades_cli.main import main; main()", "play", *BOTS, *SEED]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -49,6 +49,7 @@ def test_without_torch_training_says_what_to_install_and_weights_still_play(tmp_
     assert json.loads(done.stdout)["games"] == 2
 
 
+@pytest.mark.posix
 def test_ctrl_c_saves_and_the_command_that_it_prints_continues(tmp_path):
     changes = [f"--set={change}" for change in TINY["ppo"]]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -115,6 +116,7 @@ def kill_twenty_times(learner, out):
 
 
 @pytest.mark.parametrize("learner", TINY)
+@pytest.mark.posix
 def test_a_run_killed_at_twenty_random_moments_continues_each_time(learner, tmp_path):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         saved = fresh.submit(kill_twenty_times, learner, tmp_path / "run").result()

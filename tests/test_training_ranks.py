@@ -9,7 +9,7 @@ import pytest
 
 from spades_training import Recipe, train
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.posix]
 
 TORCHRUN = [sys.executable, Path(__file__).parent.parent / "scripts/torchrun_loopback.py"]
 TWO_RANKS = [*TORCHRUN, "--nproc-per-node", "2", "--no-python", Path(sys.executable).with_name("spades")]

@@ -81,7 +81,7 @@ def test_mistakes_are_named_and_change_nothing():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("start_method", ["fork", "spawn"])
+@pytest.mark.parametrize("start_method", [pytest.param("fork", marks=pytest.mark.posix), "spawn"])
 def test_subprocesses_play_the_same_games(start_method):
     lone, env = (
         make(episode="hand").unwrapped,
