@@ -183,7 +183,7 @@ def _not_found(text: str, name: str) -> InputError:
     module, _, attribute = text.partition(".")
     if module.isidentifier() and attribute not in ("zip", "safetensors") and os.path.isfile(f"{module}.py"):
         return InputError(f"An agent in {module}.py is named as {module}:{attribute or 'NAME'}.")
-    if os.sep in text or "." in text:
+    if os.path.dirname(text) or "." in text:
         return InputError(f"There is no run folder or weights file at {text}.")
     return unknown("agent", name, names_like(name))
 
