@@ -15,6 +15,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from pydantic import TypeAdapter
+
 from spades_agents.arena._locks import try_lock
 from spades_agents.arena._matches import Match
 from spades_agents.arena._totals import Totals
@@ -79,6 +81,7 @@ class Checkpoint:
         try:
             found = json.loads(self._file.readline(_MAX_LINE_BYTES))
             known, version, settings = found["format"] == FORMAT, found["version"], dict(found["settings"])
+            known &= isinstance(settings.get("rules"), dict)
         except (ValueError, KeyError, TypeError, RecursionError):
             known = False
         if not known:
@@ -91,8 +94,7 @@ class Checkpoint:
 
     def finished(self) -> Iterator[KeptBatch]:
         settings = self.settings()
-        # The lines of version 1 say nothing of their matches, which its header lists in order.
-        listed = zip(settings.get("agents", ()), settings.get("games", ()), strict=True)
+        listed = self._matches_of_version_1(settings)
         first = stop = 0
         if self._record:
             self._record.seek(0)
@@ -101,8 +103,10 @@ class Checkpoint:
             line = self._file.readline(_MAX_LINE_BYTES)
             if not line.endswith(b"\n"):
                 return
-            checksum, _, text = line.partition(b" ")
-            if checksum != _checksum(text):
+            if not line.strip():
+                continue
+            checksum, _, text = line.rstrip().partition(b" ")  # git may have changed the line ends
+            if checksum != _checksum(text + b"\n"):
                 raise InputError(f"{self.path} is damaged. Delete it to start again.")
             batch = json.loads(text)
             games = self._record.read(batch["record_bytes"]) if self._record else b""
@@ -127,6 +131,15 @@ class Checkpoint:
                     names, (first, stop) = next(listed)
                 deals = range(first, first := first + len(totals.deals))
                 yield KeptBatch(tuple(names), deals, settings[_VERSION_1_AGENTS], [[], []], totals, 1)
+
+    def _matches_of_version_1(self, settings: dict[str, Any]) -> Iterator[Any]:
+        """Each match's names and span of deals. Only the header has them, and it has no checksum."""
+        lists = tuple[list[tuple[str, str]], list[tuple[int, int]], list[tuple[str | None, str, bool]]]
+        with suppress(ValueError):
+            found = [settings.get(name) for name in ("agents", "games", _VERSION_1_AGENTS)]
+            names, spans, _ = TypeAdapter(lists).validate_python(found)
+            yield from zip(names, spans, strict=True)
+        raise InputError(f"{self.path} is damaged. Delete it to start again.")
 
     def add(self, match: Match, totals: Totals, games: bytes, unchecked: int) -> None:
         if self._record and is_gzip(self._record.name):
@@ -217,7 +230,7 @@ def has_bare_names(path: Path | None, record: Path | None) -> bool:
     ):
         lines = iter(lambda: file.readline(_MAX_LINE_BYTES), b"")
         header = json.loads(next(lines, b""))["settings"]
-        batches = (json.loads(line.partition(b" ")[2]) for line in lines)
+        batches = (json.loads(line.partition(b" ")[2]) for line in lines if line.strip())
         for agents in itertools.chain(
             [header.get(_VERSION_1_AGENTS)], (each.get("agents") for each in batches)
         ):
