@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import safetensors.torch
 import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, TypeAdapter
 from safetensors import SafetensorError
 
 from spades_agents.versions import as_stored
@@ -15,6 +16,7 @@ from spades_training.metrics import Row
 from spades_training.pool import Pool
 
 _FORMAT = 1
+_DAMAGED = "it is cut short, damaged or no checkpoint."
 
 
 class Strength(NamedTuple):
@@ -36,13 +38,16 @@ class Strength(NamedTuple):
 class Tally:
     """A run's counters, over all its sittings and ranks."""
 
-    steps: int = 0
-    seconds: float = 0.0
+    steps: NonNegativeInt = 0
+    seconds: NonNegativeFloat = 0.0
     curve: list[Strength] = field(default_factory=list)
     exploitability: list[tuple[int, float]] = field(default_factory=list)
     """(steps, points), if the recipe asks for it."""
     rows: list[Row] = field(default_factory=list)
     """Of `metrics.csv`. The last may lie past the budget, and wait for a resumed run."""
+
+
+_TALLY = TypeAdapter(Tally)
 
 
 def pack(tally: Tally, learner: Learner, pool: Pool) -> bytes:
@@ -59,24 +64,29 @@ def unpack(content: bytes, learner: Learner, pool: Pool) -> Tally:
     """Restore the learner and the pool, and give the counters."""
     try:
         tensors = safetensors.torch.load(content)
-        run = json.loads(tensors["run"].numpy().tobytes())
-    except (SafetensorError, KeyError, ValueError):
-        raise InputError("it is cut short, damaged or no checkpoint.") from None
-    if run["format"] > _FORMAT:
-        raise InputError(f"format {run['format']} is newer than this release reads. Upgrade spades-env.")
+        tally = read_tally(tensors["run"].numpy().tobytes())
+    except (SafetensorError, KeyError):
+        raise InputError(_DAMAGED) from None
     try:
         learner.restore(part("learner/", tensors))
         pool.restore(part("pool/", tensors), learner.agent())
     except (KeyError, RuntimeError) as error:
         raise InputError(f"it doesn't fit the recipe beside it: {error!s:.300}") from None
-    curve = [Strength(*point) for point in run["curve"]]
-    return Tally(
-        run["steps"],
-        run["seconds"],
-        curve,
-        list(map(tuple, run.get("exploitability", ()))),
-        [row | {"opponent": as_stored(row["opponent"])} for row in run.get("rows", [])],
-    )
+    return tally
+
+
+def read_tally(text: bytes) -> Tally:
+    """The counters, from the bytes of a checkpoint's tensor `run`."""
+    try:
+        run = json.loads(text)
+        if run["format"] <= _FORMAT:
+            rows = [row | {"opponent": as_stored(row["opponent"])} for row in run.get("rows", [])]
+            counters = {name: run[name] for name in ("steps", "seconds", "curve")}
+            counters |= {"exploitability": run.get("exploitability", []), "rows": rows}
+            return _TALLY.validate_python(counters)
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        raise InputError(_DAMAGED) from None
+    raise InputError(f"format {run['format']} is newer than this release reads. Upgrade spades-env.")
 
 
 def part(prefix: str, state: State) -> State:

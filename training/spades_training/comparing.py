@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import math
 import os
 import warnings
 from collections.abc import Iterable, Sequence
@@ -155,15 +156,26 @@ def _curves(run: Path, opponents: Sequence[str]) -> dict[str, Curve]:
     if not file.is_file():
         warnings.warn(f"{run} has no {folder.METRICS}, so it has no curve.", stacklevel=3)
         return curves
-    by_cell = {inert_cell(name): curve for name, curve in curves.items()}
+    by_cell = {inert_cell(name).strip(): curve for name, curve in curves.items()}
     try:
         with file.open(encoding="utf-8-sig", newline="") as lines:
-            for row in csv.DictReader(lines, skipinitialspace=True):
+            # A spreadsheet may have saved it again, with other separators.
+            header = lines.readline()
+            delimiter = max(",;\t", key=header.count)
+            names = [name.strip().lower() for name in next(csv.reader([header], delimiter=delimiter))]
+            for row in csv.DictReader(lines, names, delimiter=delimiter, skipinitialspace=True):
                 if row["win_rate"]:
-                    curve = by_cell[as_stored(row["opponent"])]
-                    curve.steps.append(int(row["steps"]))
-                    curve.win_rate.append(float(row["win_rate"]))
-                    curve.margin_per_hand.append(float(row["margin_per_hand"]))
+                    curve = by_cell[as_stored((row["opponent"] or "").strip())]
+                    steps, rate, margin = (
+                        int(row["steps"]),
+                        float(row["win_rate"]),
+                        float(row["margin_per_hand"]),
+                    )
+                    if not (0 <= steps < 2**63 and 0 <= rate <= 1 and math.isfinite(margin)):
+                        raise ValueError(f"impossible figures at {steps} steps")
+                    curve.steps.append(steps)
+                    curve.win_rate.append(rate)
+                    curve.margin_per_hand.append(margin)
     except (KeyError, TypeError, ValueError, csv.Error) as error:
         raise InputError(
             f"{file} is not as training wrote it ({type(error).__name__}: {error!s:.80}). "

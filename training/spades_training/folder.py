@@ -88,9 +88,11 @@ def _spent(folder: Path) -> tuple[float, float] | None:
     try:
         with safe_open(folder / CHECKPOINT, "numpy") as file:
             run = json.loads(file.get_tensor("run").tobytes())
+        return float(run["steps"]), float(run["seconds"])
     except (OSError, SafetensorError):
         return None
-    return run["steps"], run["seconds"]
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        raise InputError(f"{folder / CHECKPOINT} is damaged: its counters can't be read.") from None
 
 
 def is_finished(folder: Path, recipe: Recipe) -> bool:

@@ -260,7 +260,7 @@ def _apply(change: str, fields: dict[str, Any]) -> None:
         raise InputError(f"A change is written key=value, such as ppo.envs=256, not {change!r:.80}.")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):  # not TOML, or a number too long to convert
         value = text
     # The third part is an agent's spec, which may hold dots of its own.
     *sections, name = path.split(".", 2)
