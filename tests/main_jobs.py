@@ -87,6 +87,8 @@ def train():
 def cluster():
     # Without a host, Dask looks up a route to the internet. Without a dashboard, it still serves HTTP.
     loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    os.environ["DASK_TEMPORARY_DIRECTORY"] = os.getcwd()
+    os.environ["DASK_LOGGING__DISTRIBUTED"] = "error"
     dask, file = (sys.executable, "-m", "dask"), Path("scheduler.json")
     with running(*dask, "scheduler", "--port", "0", "--scheduler-file", file, *loopback) as scheduler:
         while not (file.exists() and file.read_bytes().endswith(b"}")):
