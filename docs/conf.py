@@ -36,6 +36,8 @@ autodoc_default_options = {
 }
 napoleon_numpy_docstring = False
 napoleon_use_ivar = True
+# As plain sections: napoleon would take whatever comes before a colon in them for a type.
+napoleon_custom_sections = ["Returns", "Yields"]
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 
