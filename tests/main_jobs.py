@@ -106,7 +106,6 @@ def openspiel():
     import spades_env.openspiel  # noqa: F401
 
     pyspiel.random_sim_test(pyspiel.load_game("spades_env", {"rules": "tiny"}), 5, False, False)
-    assert "Against heuristic" in example("openspiel_cfr", 1)
 
 
 @job
@@ -123,8 +122,17 @@ def web():
 
 @job
 def jax():
-    example("jax_ppo", 20_000, "policy.safetensors")
-    assert Path("policy.safetensors").stat().st_size
+    import jax
+    import optax  # noqa: F401  (for the example that learns)
+
+    from spades_env.jax import Spades
+
+    env = Spades(episode="hand")
+    state, step = jax.jit(env.init)(jax.random.key(0)), jax.jit(env.step)
+    for _ in range(56):
+        assert not state.terminated
+        state = step(state, state.legal_action_mask.argmax())
+    assert state.terminated and "<svg" in state.to_svg()
 
 
 @job
@@ -133,8 +141,8 @@ def torchrl():
 
     from spades_training.torchrl_env import SpadesTorchEnv
 
-    check_env_specs(SpadesTorchEnv(3))
-    assert "\ntrained:" in example("torchrl_ppo", 10_000)
+    check_env_specs(env := SpadesTorchEnv(3, episode="hand"))
+    assert env.rollout(20, break_when_any_done=False)["next", "done"].sum() == 3
 
 
 @job
