@@ -41,6 +41,8 @@ class Stale(InputError):
 
 
 class KeptBatch(NamedTuple):
+    """One line of a checkpoint: some deals of a match, who played them, and their totals."""
+
     names: tuple[str, str]
     deals: range
     agents: list[list[Any]]
@@ -93,6 +95,7 @@ class Checkpoint:
         return _VERSION_1_SETTINGS | settings
 
     def finished(self) -> Iterator[KeptBatch]:
+        """The batches that are whole in both files, in the order that they were added."""
         settings = self.settings()
         listed = self._matches_of_version_1(settings)
         first = stop = 0
@@ -142,6 +145,7 @@ class Checkpoint:
         raise InputError(f"{self.path} is damaged. Delete it to start again.")
 
     def add(self, match: Match, totals: Totals, games: bytes, unchecked: int) -> None:
+        """Append a batch and its record lines, after dropping whatever an interruption left half written."""
         if self._record and is_gzip(self._record.name):
             games = packed(games)
         if self._record and self._ends:
@@ -196,6 +200,7 @@ class Checkpoint:
         return self.path.with_suffix(".stale")
 
     def set_aside(self) -> None:
+        """Move the kept games to `aside`, and start again."""
         self._file.close()
         self.path.replace(self.aside)
         self._replace(self._header)
@@ -206,6 +211,7 @@ class Checkpoint:
             self._replace(self.aside.read_bytes())
 
     def close(self, complete: bool) -> None:
+        """A temporary checkpoint is deleted if the run is `complete`, or if it holds nothing."""
         self._file.close()
         if self.temporary and (complete or self.path.stat().st_size == len(self._header)):
             self.path.unlink()
