@@ -32,7 +32,7 @@ def show(results: Results | TeamworkResults) -> None:
 
 
 def print_tables(tables: Iterable[tuple[str, Table]], notes: Iterable[str]) -> None:
-    """Print each (title, table), and then the notes."""
+    """Print (title, table) pairs, and then the notes, one on each line."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 1000  # a file has no edge to wrap at
@@ -115,7 +115,7 @@ def _grid(names: Sequence[str], scores: Mapping[str, Mapping[str, Score]]) -> Ta
 
 
 def table_of(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """A table whose first column holds names and the rest figures. Users' text in it stays text."""
+    """Build a table whose first column is aligned left and the rest right, with its text escaped."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, heading in enumerate(headings):
         lines = heading if heading.replace("\n", " ") in STYLE_COLUMNS else printable(heading)
