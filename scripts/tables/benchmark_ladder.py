@@ -7,4 +7,4 @@ def table() -> str:
     rungs = LADDERS[max(LADDERS)]
     since = {rung: min(version for version in LADDERS if rung in LADDERS[version]) for rung in rungs}
     rows = [f"| `{rung}` | {games:,} | {since[rung]} |" for rung, games in rungs.items()]
-    return "\n".join(["| rung | games | from version |", "|---|--:|--:|", *rows])
+    return "\n".join(["| opponent | games | from version |", "|---|--:|--:|", *rows])
