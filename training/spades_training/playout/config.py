@@ -37,13 +37,13 @@ class PlayoutConfig(Settings):
     ending: int = Field(default=3, ge=1, le=32)
     """With this few tricks left, a playout goes on to the end of the hand."""
     trace: _Share = 0.7
-    """The λ of the critic's TD(λ) targets: 1 is the hand's result, and 0 its own view one trick later."""
+    """The λ of the critic's TD(λ) targets. 1 uses the hand's result, and 0 its next prediction."""
     critic: tuple[_Width, ...] = Field(default=(64, 128), min_length=1, max_length=8)
     """Widths of the critic's layers. With `init`, its own critic is used, or none if it has none."""
     critic_suit: _Width = 64
     """Width of the critic's layer that reads each suit."""
     auxiliary: float = Field(default=0.1, ge=0, le=100)
-    """The weight of a second loss, on how each action changes every seat's tricks."""
+    """The weight of an auxiliary loss, on how each action changes the tricks that each seat wins."""
     scripted: _Share = 0.6
     """The share of the run in which `heuristic` plays out every seat. It is skipped with `init`."""
     target: Literal["playouts", "imitation"] = "playouts"
@@ -51,21 +51,21 @@ class PlayoutConfig(Settings):
     guidance: float = Field(default=12.0, ge=0, le=1000)
     """In points: a bonus for `heuristic`'s own action, which fades out over the scripted share of the run."""
     smoothing: float = Field(default=0.3, ge=0, le=1 / 3)
-    """At the first trick, the weight in a result of the endings with one trick more, and with one fewer."""
+    """With no critic, the weight in a return of the same hand with one trick more, and with one fewer."""
     winning: _Share = 0.75
-    """How far results are measured in chances to win the game, rather than in points."""
+    """The weight in a return of the chance to win the game. The rest is the hand's margin in points."""
     shaping: dict[str, _Points] = Field(default_factory=dict)
     """Extra points for a seat's `bid` (a trick), `nil` and each `trick`, and its team's `bag` and `set`."""
     candidates: int = Field(default=4, ge=2, le=8)
     """Actions played out at a decision: the network's best, and others drawn by their values."""
     measured: float = Field(default=1.0, ge=0.01, le=1)
-    """The chance that a decision at the first trick is learned from. It rises to 1 by the hand's end."""
+    """The share of first-trick decisions that get playouts. It rises towards 1 at the last trick."""
     temperature: float = Field(default=8.0, gt=0)
     """In points: how far below the best an action can be and still be a likely candidate."""
     explore: _Share = 0.04
-    """How often a game goes on with another candidate than the best."""
+    """The exploration rate: how often a game continues with a candidate other than the best."""
     round_size: int = Field(default=8192, ge=64, le=1_000_000)
-    """Decisions gathered between two spells of learning, on each rank."""
+    """Decisions collected in each iteration, on each rank."""
     buffer: int = Field(default=1_000_000, ge=64, le=50_000_000)
     """How many recent decisions are kept to learn from, on each rank."""
     reuse: int = Field(default=2, ge=1, le=100)
@@ -75,17 +75,17 @@ class PlayoutConfig(Settings):
     optimizer: Literal["muon", "adam"] = "muon"
     """Muon for the hidden layers with Adam for the rest, or Adam throughout."""
     learning_rate: float = Field(default=0.01, gt=0, le=1)
-    """At the start. It falls in straight lines, by the next two settings."""
+    """The learning rate at the start. It decays linearly, as the next two settings say."""
     handover_learning_rate: _Share = 0.15
-    """The share of it that is left when the scripted stage ends. Self-play has far fewer decisions."""
+    """The learning rate when the scripted stage ends, as a share of the first."""
     final_learning_rate: _Share = 0.02
-    """The share of it that is left when self-play ends."""
+    """The learning rate when self-play ends, as a share of the first."""
     weight_decay: _Share = 0.05
     """Decoupled, as in AdamW."""
     averaging: _Share = 0.1
     """The weights that play are an average over about this share of the run so far."""
     noise_weighting: float = Field(default=1.0, ge=0, le=2)
-    """Errors are divided by the predicted spread of the results, to this power."""
+    """Squared errors are divided by the predicted standard deviation of the return, to this power."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """For the gradient steps. `auto` is bfloat16 where the processor has it natively."""
 
