@@ -35,6 +35,8 @@ def from_path(path: Path, trust: bool) -> Agent:
                 "and loading it runs that code. If you trust it, pass --trust (from Python, trust=True)."
             )
         return _torch_loader("spades_training.module_agent:load_module", path)(path.parent, tensors, header)
+    if header.kind == "beliefs":
+        raise InputError(f"{path} is a belief network, not an agent. To use it, write expert,beliefs={path}")
     try:
         if str(header.kind) not in _NETWORKS:
             raise unknown("kind of network", header.kind, _NETWORKS)

@@ -93,7 +93,7 @@ def runs_code(spec: str) -> bool:
     """Whether loading this spec would import a module that it chooses."""
     for member in split_team(spec):
         name, *options = split_options(member)
-        inner = (option.partition("=")[2] for option in options)
+        inner = (str(as_value(option.partition("=")[2].strip())) for option in options)
         if not is_path(member) and (is_reference(name) or any(map(runs_code, inner))):
             return True
     return False

@@ -29,7 +29,7 @@ class Header:
     """What a set of weights is for."""
 
     kind: str
-    """`mlp` for a PPO policy, `values` for the playout learner's network, `table` for a solution."""
+    """`mlp` for a PPO policy, `values` for the playout learner's network, `table` or `beliefs`."""
     rules: Rules
     encoding: str
     encoding_version: int
