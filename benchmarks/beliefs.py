@@ -17,11 +17,13 @@ from scipy.stats import t as student
 
 from spades_agents import load
 from spades_agents.belief import load_beliefs
+from spades_agents.partners import HELD_OUT
 from spades_env import Game
 
 SEED = 61_807
 MOST_HANDS = 10
-AGENTS = ["pretrained", "pretrained-v1", "heuristic", "greedy", "random"]
+AGENTS = ["pretrained", "pretrained-v1", "heuristic", "greedy", "random", *HELD_OUT]
+"""The shipped recipe has all of these but the held-out partners."""
 
 
 @functools.cache

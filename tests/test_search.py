@@ -4,8 +4,9 @@ import pytest
 import spades_agents
 from positions import act, every_position, opening
 from spades_agents.arena import evaluate
+from spades_agents.search import Expert
 from spades_agents.search._deals import BidDeals
-from spades_agents.search._rollouts import WIN_WEIGHT
+from spades_agents.search._rollouts import WIN_WEIGHT, Rollouts
 from spades_env import Game, InputError, Rules
 from spades_env.engine.table import copy_tables
 
@@ -69,3 +70,31 @@ def test_a_bad_budget_is_refused(spec):
 def test_expert_refuses_a_network_that_is_no_value_network():
     with pytest.raises(InputError, match="network of the playout learner"):
         spades_agents.load("expert,network=heuristic")
+
+
+@pytest.mark.slow
+def test_on_a_small_budget_expert_beats_its_network():
+    expert = "expert,samples=16,network=pretrained-v1"
+    result = evaluate(expert, "pretrained-v1", games=600, seed=1, episode="hand")
+    assert result.margin_ci[0] > 0
+
+
+def test_experts_rollouts_go_to_late_tricks_and_grow_with_its_budget(monkeypatch):
+    played, returns = [], Rollouts.returns
+
+    def counted(self, view, deals, actions):
+        played.append((len(view.plays), len(deals)))
+        return returns(self, view, deals, actions)
+
+    def deals_by_half(samples):
+        played.clear()
+        game, expert = Game(seed=2), Expert(samples, network)
+        while not game.hands_played:
+            expert.act(view := game.view(game.turn))
+            game.step(network.act(view))
+        return [sum(n for plays, n in played if plays // 24 == half) for half in (0, 1)]
+
+    network = spades_agents.load("pretrained-v1")
+    monkeypatch.setattr(Rollouts, "returns", counted)
+    small, large = deals_by_half(8), deals_by_half(40)
+    assert small[1] > 2 * small[0] and sum(large) > 2 * sum(small)

@@ -8,6 +8,7 @@ import pytest
 from positions import act, every_position, opening, play_randomly
 from spades_agents import beliefs, load
 from spades_agents.belief import uniform_beliefs
+from spades_agents.loading import runs_code
 from spades_agents.search import Expert, Search
 from spades_agents.solver import solve
 from spades_env import Game, InputError
@@ -128,6 +129,12 @@ def test_an_answer_that_is_malformed_or_contradicts_the_view_is_refused(model, w
 def test_a_bad_option_is_refused(spec, words):
     with pytest.raises(InputError, match=words):
         load(spec)
+
+
+@pytest.mark.parametrize("option", ["beliefs=a:b", "beliefs='a:b'", 'rollout= "greedy+a:B"'])
+def test_an_option_that_names_code_is_seen_to(option):
+    assert runs_code(f"search,{option}")
+    assert not runs_code("search,rollout='greedy',beliefs=learned")
 
 
 def test_a_rollout_policy_is_blamed_for_its_illegal_move():

@@ -77,6 +77,7 @@ class BeliefNetwork:
         check_fit(self.header.rules, rules)
 
     def __call__(self, view: View) -> Matrix:
+        """(seats, 52): the probability that each seat holds each card."""
         return self.fitted(view).probabilities()
 
     def fitted(self, view: View) -> Unseen:

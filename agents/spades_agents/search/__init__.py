@@ -10,7 +10,7 @@ from spades_agents.belief.network import pretrained_beliefs
 from spades_agents.compiled.choices import distinct_choices, representative
 from spades_agents.loading import AgentLike, Loader, load, name_of
 from spades_agents.network import ValueNetwork
-from spades_agents.network.forward import Floats
+from spades_agents.network.packing import Floats
 from spades_agents.search._allocation import allocate
 from spades_agents.search._deals import BeliefDeals, BidDeals, Deals
 from spades_agents.search._elimination import eliminate

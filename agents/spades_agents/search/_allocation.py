@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.network.forward import Floats
+from spades_agents.network.packing import Floats
 from spades_agents.search._deals import Deals
 from spades_agents.search._rollouts import Returns, Rollouts
 from spades_env.engine.table import Ints
@@ -25,7 +25,7 @@ _SPREAD, _SPREAD_POWER, _SPREAD_WITH_NIL = 48.0, 0.4, 1.7
 _SPREAD_DEALS = 4.0
 """That usual spread counts as this many deals."""
 
-_PRICE = 3e-3
+_PRICE = 0.012
 """The points that one simulated play must be expected to gain, when `samples` is 1."""
 _LOOK_AHEAD = (4, 16, 64, 256, 1024, 4096)
 """The numbers of further deals that are considered."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spades_agents.belief.dealing import draw_deals
 from spades_agents.belief.models import BeliefModel, ask
 from spades_agents.compiled.rewind import rewind
-from spades_agents.network.forward import Packed, pack
+from spades_agents.network.packing import Packed, pack
 from spades_agents.scripted.counting import Tuning, Tunings
 from spades_agents.scripted.tuning import tuning_for
 from spades_agents.search._likelihood import play_likelihood, stir

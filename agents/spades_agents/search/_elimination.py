@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.compiled.choices import MAX_CHOICES
-from spades_agents.network.forward import Floats
+from spades_agents.network.packing import Floats
 from spades_agents.search._deals import Deals, Weights
 from spades_agents.search._rollouts import Returns, Rollouts
 from spades_env.engine.jit import inner, kernel

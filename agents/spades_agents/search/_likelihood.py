@@ -6,7 +6,8 @@ import numpy as np
 
 from spades_agents.compiled.choices import MAX_CHOICES, representative
 from spades_agents.compiled.rewind import rewind
-from spades_agents.network.forward import Packed, best_of, value_choices
+from spades_agents.network.forward import best_of, value_choices
+from spades_agents.network.packing import Packed
 from spades_agents.scripted.bidding import expected_tricks, nil_chance
 from spades_agents.scripted.counting import ACES_AND_KINGS, Tuning
 from spades_env.engine.bits import count, has, lowest

@@ -12,7 +12,7 @@ import numpy as np
 from spades_agents.belief.models import BeliefModel
 from spades_agents.belief.unseen import Matrix
 from spades_agents.compiled.rewind import rewind
-from spades_agents.network.forward import Packed
+from spades_agents.network.packing import Packed
 from spades_agents.scripted.counting import Tuning, Tunings
 from spades_agents.scripted.tuning import tuning_for
 from spades_agents.search._deals import BeliefDeals, Weights

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.compiled.odds import points_for_a_win, worth
-from spades_agents.compiled.rollouts import GREEDY, HEURISTIC, RANDOM, play_out
+from spades_agents.compiled.players import scripted_player
+from spades_agents.compiled.rollouts import play_out
 from spades_agents.faults import blaming
 from spades_agents.network import ValueNetwork
-from spades_agents.network.forward import Packed
-from spades_agents.scripted import Greedy, Heuristic, Random
+from spades_agents.network.packing import Packed
 from spades_agents.scripted.counting import Tunings
 from spades_agents.scripted.tuning import tuning_for
 from spades_agents.search._deals import NO_NETWORKS
@@ -20,9 +20,8 @@ from spades_env.engine.table import MAX_SEATS, PLAY, TABLE, Ints, Rulebooks, Tab
 from spades_env.view import View
 
 WIN_WEIGHT = 0.75
-"""A return blends the win probability, converted to points, with the hand's margin. This is the first's."""
+"""A return blends the win probability, converted to points, with the hand's margin. This weighs the first."""
 Returns = NDArray[np.float64]
-_SCRIPTED: dict[type, int] = {Heuristic: HEURISTIC, Greedy: GREEDY, Random: RANDOM}
 
 
 class Rollouts:
@@ -30,7 +29,7 @@ class Rollouts:
 
     def __init__(self, policy: Agent, name: str) -> None:
         self._policy, self._who = policy, f"The rollout policy {name!r}"
-        self._player, self._networks = _SCRIPTED.get(type(policy)), NO_NETWORKS
+        self._player, self._networks = scripted_player(policy), NO_NETWORKS
         if type(policy) is ValueNetwork:
             self._player, self._networks = 0, policy._packed
 
