@@ -76,7 +76,7 @@ def test_expert_refuses_a_network_that_is_no_value_network():
 def test_on_a_small_budget_expert_beats_its_network():
     expert = "expert,samples=16,network=pretrained-v1"
     result = evaluate(expert, "pretrained-v1", games=600, seed=1, episode="hand")
-    assert result.margin_ci[0] > 0
+    assert result.margin_per_hand_ci[0] > 0
 
 
 def test_experts_rollouts_go_to_late_tricks_and_grow_with_its_budget(monkeypatch):

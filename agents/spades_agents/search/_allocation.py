@@ -25,7 +25,7 @@ _SPREAD, _SPREAD_POWER, _SPREAD_WITH_NIL = 48.0, 0.4, 1.7
 _SPREAD_DEALS = 4.0
 """That usual spread counts as this many deals."""
 
-_PRICE = 0.012
+_PRICE = 0.007
 """The points that one simulated play must be expected to gain, when `samples` is 1."""
 _LOOK_AHEAD = (4, 16, 64, 256, 1024, 4096)
 """The numbers of further deals that are considered."""

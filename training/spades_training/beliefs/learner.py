@@ -53,7 +53,7 @@ def train_beliefs(
             for start in range(0, size := len(examples.held), recipe.batch_size):
                 progress = (done + start / size) / games.rounds
                 rate = recipe.learning_rate * min(progress / _WARM_UP + 0.05, 1 - progress)
-                batch = Examples(*(part[start : start + recipe.batch_size] for part in examples))
+                batch = Examples._make(part[start : start + recipe.batch_size] for part in examples)
                 losses.append(learner.learn(batch, book, rate))
             if not math.isfinite(loss := float(np.mean(losses))):
                 raise InputError("The loss is no longer finite. Lower the recipe's learning_rate.")
