@@ -22,7 +22,7 @@ AGENTS = {
     "heuristic": lambda rules: spades_agents.load("heuristic"),
     "search": lambda rules: spades_agents.load("search,samples=4"),
     "network": untrained,
-    "expert": lambda rules: Expert(3, untrained(rules)),
+    "expert": lambda rules: Expert(1, untrained(rules)),
 }
 RULES = [*map(Rules.preset, PRESETS), *(random_rules(random.Random(seed)) for seed in range(14))]
 
