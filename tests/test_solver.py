@@ -6,7 +6,8 @@ import pytest
 
 from random_rules import random_rules
 from spades_agents import load
-from spades_agents.solver import solve
+from spades_agents.solver import MAX_CARDS, solve
+from spades_agents.solver._search import new_memory
 from spades_env import Game, InputError, Rules
 from spades_env.rules import PRESETS
 
@@ -96,3 +97,16 @@ def test_where_only_tricks_count_it_agrees_with_dds(seed):
 def test_what_cannot_be_solved_is_refused(game, words):
     with pytest.raises(InputError, match=words):
         solve(game)
+
+
+def test_a_search_past_the_limit_of_positions_is_refused(monkeypatch):
+    monkeypatch.setattr("spades_agents.solver.MAX_POSITIONS", 100)
+    with pytest.raises(InputError, match="limit of 100 positions"):
+        solve(ending("standard", 0, 28))
+
+
+@pytest.mark.parametrize("players", [2, 4, 6, 8])
+def test_memory_is_bounded_when_every_seat_bid_nil(players):
+    game = Game(Rules(players=players, teams=2), 0)
+    game._tables["bids"] = 0
+    assert sum(part.nbytes for part in new_memory(game._tables, game.rules, MAX_CARDS)) < 120e6

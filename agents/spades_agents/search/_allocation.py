@@ -50,7 +50,7 @@ def allocate(
         rollouts: Who plays them out.
         samples: The budget. The time that a move takes on average is about proportional to it.
     """
-    posterior, most, played = _Posterior(view, priors), 5 * samples + 40, 0
+    posterior, most, played = _Posterior(view, priors), min(9 * samples, 5 * samples + 40), 0
     running, deals = np.arange(len(actions)), None
     while len(running := posterior.worth_playing(running, _PRICE / samples)) > 1 and played < most:
         deals, count = deals or make_deals(most), min(max(played // 2, _FIRST_ROUND), most - played)
