@@ -38,7 +38,7 @@ _SEAT_SUITS = MAX_SEATS * SUITS
 
 def _offsets(*sizes: int) -> list[int]:
     """Where each field starts, and then where the last one ends."""
-    return np.cumsum([0, *sizes]).tolist()  # type: ignore[return-value]
+    return np.cumsum([0, *sizes]).tolist()
 
 
 # A card's depth is the number of higher cards in its suit. Its height, from 0 to 3, is among the cards
