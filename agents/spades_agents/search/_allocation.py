@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.network.forward import Floats
+from spades_agents.network.packing import Floats
 from spades_agents.search._deals import Deals
 from spades_agents.search._rollouts import Returns, Rollouts
 from spades_env.engine.table import Ints
@@ -25,7 +25,7 @@ _SPREAD, _SPREAD_POWER, _SPREAD_WITH_NIL = 48.0, 0.4, 1.7
 _SPREAD_DEALS = 4.0
 """That usual spread counts as this many deals."""
 
-_PRICE = 3e-3
+_PRICE = 0.007
 """The points that one simulated play must be expected to gain, when `samples` is 1."""
 _LOOK_AHEAD = (4, 16, 64, 256, 1024, 4096)
 """The numbers of further deals that are considered."""
@@ -50,7 +50,7 @@ def allocate(
         rollouts: Who plays them out.
         samples: The budget. The time that a move takes on average is about proportional to it.
     """
-    posterior, most, played = _Posterior(view, priors), 5 * samples + 40, 0
+    posterior, most, played = _Posterior(view, priors), min(9 * samples, 5 * samples + 40), 0
     running, deals = np.arange(len(actions)), None
     while len(running := posterior.worth_playing(running, _PRICE / samples)) > 1 and played < most:
         deals, count = deals or make_deals(most), min(max(played // 2, _FIRST_ROUND), most - played)
