@@ -18,7 +18,7 @@ clone=$scratch/clone tools=$scratch/tools/bin python=$scratch/venv/bin/python
 # Every venv has the same path, so that they share compiled code.
 export NUMBA_CACHE_DIR=${NUMBA_CACHE_DIR:-$scratch/kernels}
 export PYTHONPYCACHEPREFIX=${PYTHONPYCACHEPREFIX:-$scratch/bytecode}
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 git clone --quiet "$project" "$clone"
 "${PYTHON:-python3}" -m venv "$scratch/tools"
