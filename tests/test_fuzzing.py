@@ -5,6 +5,7 @@ Cards and game records are fuzzed beside their own tests.
 """
 
 import contextlib
+import itertools
 import json
 import math
 import random
@@ -16,7 +17,7 @@ import pytest
 import safetensors.numpy
 
 import spades_agents
-from fuzzing import changed, damaged, retyped
+from fuzzing import VALUES, changed, damaged, retyped
 from spades_agents.arena import evaluate
 from spades_agents.weights import read_weights
 from spades_cli.commands import advise
@@ -30,6 +31,7 @@ from spades_env.phrases import bid_name
 from spades_env.rules import PRESETS
 from spades_env.text import parse_reply
 from spades_training import Recipe, checkpoint, folder
+from spades_training.beliefs.recipe import BeliefRecipe
 from spades_training.comparing import _curves
 
 ROOT = Path(__file__).parent.parent
@@ -42,8 +44,14 @@ METRICS = (
     "512,0.5,heuristic,200,0.25,0.2,0.3,-40.5\n1024,1.0,heuristic,200,0.5,0.4,0.6,1.5\n"
 )
 SPECS = [
+    *("heuristic,epsilon=0.1", "pretrained-v1,temperature=5,epsilon=1", "partner-overbidder+partner-gambler"),
+    *("search,rollout=greedy,beliefs=uniform", "expert-v2,network=pretrained-v1,reweight=false"),
     *("heuristic+greedy", "search,samples=3", "pretrained+random", "expert,samples=2+greedy"),
     *(*spades_agents.loading.NAMES, f"search,network={SAMPLES / 'values-v1.safetensors'}"),
+]
+OPTIONS = [
+    *itertools.product(("heuristic", "pretrained", "search"), ("epsilon", "temperature")),
+    *itertools.product(("search", "expert"), ("samples", "rollout", "beliefs", "network", "reweight")),
 ]
 CHANGES = [
     *("eval_every=1000", 'eval_against=["greedy","heuristic+random"]', "eval_deals=4", "exploitability=true"),
@@ -117,6 +125,13 @@ def agent_name(rng):
 
 
 @parser(100)
+def agent_option(rng):
+    name, option = rng.choice(OPTIONS)
+    value = rng.choice([*VALUES, *spades_agents.loading.NAMES, SAMPLES / "values-v1.safetensors"])
+    assert callable(spades_agents.load(f"{name},{option}={value}".replace("a:b", "")).act)
+
+
+@parser(100)
 def model_reply(rng):
     view = some_view(rng)
     move = action_name(view.rules, rng.choice(view.legal_actions))
@@ -154,6 +169,12 @@ def recipe_change(rng):
 def recipe_file(rng):
     FILE.write_bytes(damaged(rng.choice(sorted(ROOT.glob("configs/**/*.toml"))).read_bytes(), rng))
     assert Recipe.load(FILE).resolved().threads
+
+
+@parser(50)
+def belief_recipe(rng):
+    FILE.write_bytes(damaged((ROOT / "configs" / "beliefs.toml").read_bytes(), rng))
+    assert BeliefRecipe(**changed(BeliefRecipe.load(FILE).model_dump(mode="json"), rng)).hands
 
 
 @parser(200)
