@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# Tests start many processes, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow examples lint bench docs site
 
 demo: $(VENV)/.train  ## Train an agent with Stable-Baselines3, and see how it does

@@ -6,7 +6,7 @@ A card at trick 12 is dominated if, with best play after it, it is no better tha
 layout of the unseen cards and worse in some. To be worse it must be so whether or not bags are charged.
 
 The other two counts are of a seat that plays last and can't follow suit, on a team short of its contract
-and with no nil alive. Their gain is that of the hand played out, over the cheapest trump or the best
+that has no nil alive. Their gain is that of the hand played out, over the cheapest trump or the best
 discard, in points of the network's own objective.
 """
 

@@ -25,7 +25,7 @@ REPORT_EVERY = 100
 class Timed:
     def __init__(self, name):
         self.name, self.agent, self.seconds, self.moves = name, load(name), 0.0, 0
-        self.agent.act((game := Game(seed=0)).view(game.turn))  # compiles
+        finish_hand(Game(seed=0), [self.agent] * 2)  # loads every kernel
 
     def act(self, view):
         if len(view.legal_actions) == 1:

@@ -64,9 +64,10 @@ def print_gains(names: Sequence[str], network: str, changes: list[str], hands: i
             flush=True,
         )
     by_estimate, by_interval = (np.array(gains[1:]) >= WANTED_GAIN).sum(axis=0)
+    beyond = sum(gain - max(gains[0][0], 0) >= WANTED_GAIN for gain, _ in gains[1:])
     print(
         f"\n{by_estimate} of {len(names)} partners give a gain of {WANTED_GAIN:g} points a hand or more, "
-        f"{by_interval} of them over the whole interval."
+        f"{by_interval} of them over the whole interval, and {beyond} of them beyond the control's gain."
     )
 
 

@@ -12,8 +12,10 @@ import pytest
 from positions import act, every_position, opening, play_randomly
 from random_rules import random_rules
 from spades_agents import beliefs, load
+from spades_agents.arena._fingerprints import fingerprint
 from spades_agents.belief import BeliefNetwork, load_beliefs, uniform_beliefs
 from spades_agents.belief import network as belief_network
+from spades_agents.search import Expert, Search
 from spades_agents.search._deals import BeliefDeals
 from spades_agents.weights import read_weights
 from spades_env import Game, InputError, Rules
@@ -152,3 +154,21 @@ def test_weights_that_are_not_a_belief_networks_are_refused():
         load(SAMPLE)
     with pytest.raises(InputError, match=r"values-v1.*not of a belief network"):
         load_beliefs(SAMPLE.with_name("values-v1.safetensors"))
+
+
+def scaled_beliefs(factor):
+    tensors, header = read_weights(SAMPLE)
+    return BeliefNetwork(
+        {name: factor * tensor.astype(np.float32) for name, tensor in tensors.items()}, header
+    )
+
+
+def test_weights_that_overflow_are_refused():
+    with pytest.raises(InputError, match="too large"):
+        scaled_beliefs(1e20)(Game(seed=0).view(0))
+
+
+@pytest.mark.parametrize("search", [Search, Expert])
+def test_a_search_with_other_belief_weights_is_another_agent(search):
+    first, same, other = (fingerprint(search(beliefs=scaled_beliefs(factor)), "") for factor in (1, 1, 2))
+    assert first == same != other

@@ -16,7 +16,7 @@ from spades_agents import load, network, versions
 from spades_agents.arena import evaluate, tournament
 from spades_agents.review import review
 from spades_agents.search import Expert, ExpertV1
-from spades_agents.session import Session, line_up, read_saved
+from spades_agents.session import Session, agents_in, line_up, read_saved
 from spades_agents.versions import as_stored, versioned
 from spades_agents.weights import save_weights
 from spades_cli.web.hosting import Hosting, Terms
@@ -248,3 +248,9 @@ def test_runs_measured_against_different_versions_are_not_compared(old):
     assert result.opponent == "pretrained-v1" and result.curves[0].steps
     with pytest.raises(InputError, match="different eval_against"):
         compare(["runs/pretrained", "runs/pretrained-v1"], 2)
+
+
+def test_a_label_that_is_a_bare_name_is_not_read_as_version_1(tmp_path):
+    field = {"pretrained": spades_agents.load("pretrained"), "greedy": "greedy"}
+    tournament(field, games=2, record=tmp_path / "games.jsonl")
+    assert set(agents_in(next(iter(read_records(tmp_path / "games.jsonl"))))) == set(field)

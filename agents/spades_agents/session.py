@@ -196,6 +196,8 @@ def people_in(record: Record) -> list[int]:
 
 def agents_in(record: Record) -> tuple[str, ...]:
     """A record's names by seat, with a bare `pretrained` or `expert` as version 1. People keep theirs."""
+    if record.notes.get("labels"):
+        return tuple(record.agents)
     people = people_in(record)
     return tuple(name if seat in people else as_stored(name) for seat, name in enumerate(record.agents))
 

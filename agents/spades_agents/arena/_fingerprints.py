@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from spades_agents.arena._sources import is_ours, source_digests
+from spades_agents.belief.network import BeliefNetwork
 from spades_agents.loading import load
 from spades_agents.specs import split_options, split_team
 from spades_agents.versions import VERSIONS
@@ -40,6 +41,8 @@ def fingerprint(agent: Agent, spec: str | None) -> str:
         modules += [kind.__module__ for kind in type(part).__mro__]
         for held in _held(part):
             modules.append(getattr(held, "__module__", None) or "")
+            if isinstance(held, BeliefNetwork):
+                digest.update(_contents(held, ""))
             if not isinstance(held, type) and callable(getattr(type(held), "state_dict", None)):
                 digest.update(_state_digest(held.state_dict()))
     digest.update(b"".join(source_digests(modules)))
@@ -94,7 +97,7 @@ def _state_digest(state: dict[str, Any]) -> bytes:
     return digest.digest()
 
 
-def _contents(part: Agent, spec: str | None) -> bytes:
+def _contents(part: object, spec: str | None) -> bytes:
     tensors = getattr(part, "tensors", None)
     content = [tensors[name].tobytes() for name in sorted(tensors)] if isinstance(tensors, dict) else []
     # A spec says how its agent is set up. An object has only its attributes to say so.

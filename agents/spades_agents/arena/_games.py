@@ -25,6 +25,7 @@ from spades_agents.arena._totals import (
     Totals,
 )
 from spades_agents.faults import fault
+from spades_agents.versions import as_stored
 from spades_env import Agent, FinishedHand, Game, InputError
 from spades_env.driver import Driver
 from spades_env.engine.table import (
@@ -192,6 +193,8 @@ class _Batch:
 
     def _notes(self, row: int) -> dict[str, Any]:
         notes = {"seed": self.conditions.seed, "table": self.match.deals[row // self.rules.teams]}
+        if any(as_stored(name) != name for name in self._names(row)):
+            notes["labels"] = True  # the caller's own: a bare `pretrained` here doesn't mean version 1
         return notes | ({"deals": self.conditions.deals} if self.conditions.deals else {})
 
     def record(self, row: int) -> Record:

@@ -92,9 +92,13 @@ class BeliefNetwork:
             _describe(view._tables, book, view.seat, lists[0], sets)
             sums = np.zeros((1, SUITS, self._weights["embedding"].shape[1]), np.float32)
             embed(lists, self._weights["embedding"], sums)
-            outputs = dense_layers(sums, self._weights, lambda values: np.maximum(values, 0))
+            with np.errstate(all="ignore"):  # an overflow is refused below
+                outputs = dense_layers(sums, self._weights, lambda values: np.maximum(values, 0))
             _logits(book, view.seat, sets, outputs[0], logits)
-        unseen.fit(np.exp(logits.clip(-_MOST_LOGIT, _MOST_LOGIT)))
+        if not (np.isfinite(logits).all() and unseen.fit(np.exp(logits.clip(-_MOST_LOGIT, _MOST_LOGIT)))):
+            raise InputError(
+                "The belief network gives no usable probabilities here: its weights are too large."
+            )
         return unseen
 
 

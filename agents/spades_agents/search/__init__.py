@@ -177,6 +177,7 @@ class Expert(_NetworkSearcher):
         if not isinstance(reweight, bool):
             raise InputError(f"reweight must be true or false, not {reweight!r:.80}.")
         super().__init__(samples, network, rollout, beliefs)
+        self._own_beliefs = pretrained_beliefs() if beliefs is None else None
         self._reweight, self._arguments = reweight, (samples, self._network, rollout, beliefs, reweight)
 
     def _search(self, view: View, choices: Ints, priors: Floats) -> NDArray[np.float64]:
@@ -192,11 +193,9 @@ class Expert(_NetworkSearcher):
         )
 
     def _deals(self, view: View, most: int) -> Deals:
-        model, network = self._beliefs, self._network._packed
-        if model is None:
-            model = pretrained_beliefs()
-            if model.misfit(view.rules):
-                return BidDeals(view, most, network)
+        model, network = self._own_beliefs or self._beliefs, self._network._packed
+        if model is None or (self._own_beliefs and self._own_beliefs.misfit(view.rules)):
+            return BidDeals(view, most, network)
         return ReweightedDeals(view, model, network) if self._reweight else BeliefDeals(view, model)
 
 
