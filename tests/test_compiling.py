@@ -41,12 +41,14 @@ def test_a_change_to_a_callee_in_another_file_is_noticed(package):
     assert ask(package) == ["2", "0"]
 
 
+@pytest.mark.slow
 def test_an_install_that_cannot_be_written_to_is_cached_elsewhere(package):
     # Permissions don't stop root, but a file in the folder's place stops everyone.
     (package / "__pycache__").touch()
     assert [ask(package), ask(package)] == [["1", "0"], ["1", "1"]]
 
 
+@pytest.mark.slow
 def test_an_upgrade_that_moves_an_arguments_class_compiles_again(package):
     for module in ("old", "new"):
         (package / "old.py").unlink(missing_ok=True)
@@ -61,6 +63,7 @@ def test_an_upgrade_that_moves_an_arguments_class_compiles_again(package):
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_a_full_disk_neither_stops_a_kernel_nor_leaves_its_old_code_in_use(package):
     assert ask(package) == ["1", "0"]
     (package / "callee.py").write_text(CALLEE.format(2))
@@ -78,6 +81,7 @@ def test_a_damaged_cache_file_is_compiled_again(package):
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_with_nowhere_to_write_it_compiles_in_memory_and_says_so_once(package):
     for blocked in (package / "__pycache__", package.parent / "cache"):
         blocked.touch()

@@ -56,6 +56,7 @@ def test_values_are_the_points_at_stake():
     assert in_a_long_game == pytest.approx(points, rel=0.25)
 
 
+@pytest.mark.slow
 def test_search_beats_the_heuristic_that_guides_it():
     result = evaluate("search,samples=60", "heuristic", games=240, seed=1, rules=Rules(max_hands=1))
     assert result.win_rate_ci[0] > 0.5

@@ -4,7 +4,7 @@ from spades_agents.network import fields as f
 from spades_agents.network.fields import Marks, mark, mark_if
 from spades_agents.network.notes import NOT_PLAYED, take_notes
 from spades_agents.network.outlook import mark_bid, mark_game, mark_seat, mark_teams
-from spades_env.cards import NIL, SPADES, SUITS
+from spades_env.cards import NIL, RANKS, SPADES, SUITS
 from spades_env.engine.bits import bit, count, has, lowest, without_lowest
 from spades_env.engine.jit import inline, inner
 from spades_env.engine.knowledge import known_with_partner, offered_card, run_of, tricks_left
@@ -12,7 +12,8 @@ from spades_env.engine.score import team_progress
 from spades_env.engine.suits import above, beaters, below, strongest, suit_cards, suit_of, weakest
 from spades_env.engine.table import BID, DRAW, PASS, PLAY, Rulebook, Table, is_nil, seat_after
 
-_HONOURS = sum(3 << 13 * suit + 11 for suit in range(SUITS))
+_SIDE_HONOURS = sum(3 << RANKS * suit + RANKS - 2 for suit in range(SPADES))
+"""The aces and kings of the side suits."""
 
 
 @inner
@@ -55,6 +56,7 @@ def _mark_in_one_part(table: Table, rules: Rulebook, notes: Table, marks: Marks)
 @inline
 def _mark_by_suit(table: Table, rules: Rulebook, notes: Table, marks: Marks) -> None:
     spades = suit_cards(rules, SPADES)
+    honours = _SIDE_HONOURS & ~spades | bit(rules.trump_order[0]) | bit(rules.trump_order[1])
     mark(marks, 0, f.OWN_SPADES, count(notes.hand & spades))
     mark(marks, 0, f.SPADES_OUT, count(notes.out & spades))
     mark(marks, 0, f.AIM, _aim(table, rules))
@@ -66,7 +68,7 @@ def _mark_by_suit(table: Table, rules: Rulebook, notes: Table, marks: Marks) -> 
         mark_if(marks, block, f.DEALER, 0, seat == table.dealer)
         if steps and table.plays:
             mark(marks, block, f.SPADES_PLAYED, count(table.played[seat] & spades))
-            mark(marks, block, f.HONOURS_TO_COME, table.bids[seat] - count(table.played[seat] & _HONOURS))
+            mark(marks, block, f.HONOURS_TO_COME, table.bids[seat] - count(table.played[seat] & honours))
             mark_if(marks, block, f.NO_SPADES, 0, has(table.voids[seat], SPADES))
         block += f.SEAT_SIZE_2
 
