@@ -1,6 +1,6 @@
 """Rewrite the leaderboard in docs/results.md: python scripts/leaderboard.py [--times N] [--jobs J]
 
-It takes about twenty CPU-minutes, nearly all of them for the two agents that search.
+It takes about half a CPU-hour, nearly all of it for the agents that search.
 """
 
 import argparse
@@ -15,9 +15,9 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 START, END = "<!-- leaderboard -->\n", "<!-- end of leaderboard -->"
 SEED = 9_400_001
 YARDSTICK = "pretrained-v1"
-QUICK = ("random", "greedy", "heuristic", YARDSTICK)
+QUICK = ("random", "greedy", "heuristic", YARDSTICK, "pretrained-v2")
 GAMES = 2000
-SLOW = {"search": 200, "expert-v1": 100}
+SLOW = {"search": 200, "expert-v1": 100, "expert-v2": 100}
 """Games, all against the yardstick: those against weak agents would cost as much, and tell nothing."""
 
 

@@ -69,7 +69,7 @@ def test_teamwork_prints_its_tables_or_the_python_result(spades):
     assert json.loads(spades(f"{line} --json")) == result.to_dict()
     assert spades(f"{line} --csv") == result.to_csv()
     output, gap = spades(line), result.difference.margin_per_hand
-    assert all(words in output for words in ("synthetic", "heuristic less greedy", f"{gap:+.1f}"))
+    assert all(words in output for words in ("synthetic", "heuristic minus greedy", f"{gap:+.1f}"))
 
 
 def test_names_stay_text_in_the_terminal(capsys):

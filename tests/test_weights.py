@@ -27,10 +27,12 @@ def rewrite(path, tensors=(), **header):
     return path
 
 
-def test_the_first_format_still_gives_the_same_values():
-    agent = spades_agents.load(SAMPLE)
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_of_the_inputs_still_gives_the_same_values(version):
+    sample = SAMPLE.with_stem(f"values-v{version}")
+    agent = spades_agents.load(sample)
     values = [list(agent.values(game.view(game.turn)).values()) for game in every_position("standard", 1)]
-    expected = json.loads(SAMPLE.with_suffix(".json").read_text())
+    expected = json.loads(sample.with_suffix(".json").read_text())
     assert np.concatenate(values) == pytest.approx(np.concatenate(expected), abs=0.01)
 
 

@@ -91,7 +91,7 @@ def _teamwork_tables(results: TeamworkResults) -> Iterable[tuple[str, Table]]:
         table_of(headings, [(name, *_score(each.reference_score)) for name, each in rows]),
     )
     gaps = [(name, *_difference(each.difference)) for name, each in rows]
-    yield f"{results.agent} less {results.reference}", table_of(("partner", *figures), gaps)
+    yield f"{results.agent} minus {results.reference}", table_of(("partner", *figures), gaps)
 
 
 def _difference(gap: Difference) -> tuple[str, ...]:

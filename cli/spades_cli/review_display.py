@@ -73,6 +73,8 @@ def _rows(review: Review) -> list[tuple[str, ...]]:
 
 
 def _caveat(review: Review) -> str:
+    if not any(each.hands for each in review.players):
+        return "No hand has been played, so there is nothing to grade."
     if review.unit is None:
         return f"{review.agent} has no values, so there are no losses: only how often it chose alike."
     return (
@@ -92,7 +94,11 @@ def _in_words(review: Review, decision: Decision) -> str:
 def _compared(each: Counterfactual) -> tuple[str, str]:
     low, high = each.difference_ci
     verdict = (
-        "Ahead of it." if low > 0 else "Behind it." if high < 0 else "Too few hands to tell who is better."
+        "Ahead of that agent."
+        if low > 0
+        else "Behind that agent."
+        if high < 0
+        else "Too few hands to tell who is better."
     )
     interval = (
         f"95% interval {signed_span(each.difference_ci)}" if each.deals > 1 else "One deal gives no interval"
