@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from spades_agents.network import fields
+from spades_agents.network.dominance import demote_dominated
 from spades_agents.network.forward import value_tables
 from spades_agents.network.packing import Floats, pack_value_network
 from spades_agents.valuing import ValuingAgent
@@ -21,6 +22,9 @@ _FILES = {1: "pretrained.safetensors", 2: "pretrained-v2.safetensors"}
 
 class ValueNetwork(ValuingAgent):
     """An agent that values each legal action from its seat's view, and takes the best.
+
+    At the last trick but one, it avoids a card that is no better than its other card in any layout of the
+    unseen cards, and worse in some. Networks with `pretrained-v1`'s inputs don't have this tie-break.
 
     Args:
         tensors: The playout learner's weights, by name.
@@ -49,6 +53,8 @@ class ValueNetwork(ValuingAgent):
     def _value(self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: Floats) -> None:
         self.check_rules(rules)
         value_tables(tables, rulebook(rules), self._packed, rows, actions, values)
+        if self.header.encoding_version > 1:  # older weights play as they always did
+            demote_dominated(tables, rulebook(rules), rows, actions, values)
 
 
 def pretrained(version: int = NEWEST) -> ValueNetwork:

@@ -26,7 +26,7 @@ def rollout_values(
     The action is taken on the true deal, and `policy` then plays the hand out from every seat. The value is
     the acting team's margin in points, with bags charged. `policy` is `heuristic`, `greedy`, `random`, a
     synthetic partner or a network of the playout learner. `winning` and `smoothing` are as
-    in that learner's recipe.
+    in that learner's recipe. A network plays rollouts without its agent's tie-break at the last tricks.
     """
     if not isinstance(batch, BatchEnv):
         raise InputError(f"rollout_values takes a BatchEnv, not {batch!r:.80}.")
