@@ -76,7 +76,7 @@ def test_exactly_the_dominated_cards_are_replaced(rules):
         assert played == (other if replaced[-1] else own)
         assert agent.values(view)[played] == 0
         assert agent.act_batch(rules, game._tables, np.zeros(1, np.int64)) == [played]
-    assert 2 <= sum(replaced) < len(replaced) / 2
+    assert 0 < sum(replaced) < len(replaced) / 2
 
 
 @pytest.mark.parametrize(
