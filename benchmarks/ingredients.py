@@ -15,10 +15,12 @@ from spades_training import Recipe, train
 WITHOUT = {
     "nothing (another seed)": [],
     "guidance": ["playout.guidance=0"],
+    "follow": ["playout.follow=0"],
+    "nil_caution": ["playout.nil_caution=0"],
     "smoothing": ["playout.smoothing=0"],
     "muon": ["playout.optimizer=adam"],
     "winning": ["playout.winning=0"],
-    "self-play": ["playout.scripted=1"],
+    "self-play": ["playout.scripted=1", "playout.handover_learning_rate=0.02"],
     "scripted stage": ["playout.scripted=0"],
 }
 

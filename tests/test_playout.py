@@ -29,9 +29,10 @@ from spades_training.playout.gather import LEARNER, describe, gather
 from spades_training.playout.model import Trunk, ValueModel, playout_loss
 from spades_training.playout.playouts import GatherSettings, Players
 from spades_training.playout.replay import Replay, empty_decisions, empty_tricks
+from spades_training.playout.schedule import Schedule
 
 TINY = ["threads=1", "playout.trunk=[64]", "playout.head=[64]", "playout.round_size=1024"]
-CRITIC = ["playout.horizon=1", "playout.critic=[64]", "playout.measured=0.3"]
+CRITIC = ["playout.warm_up=0", "playout.scripted=0.6", "playout.critic=[64]", "playout.measured=0.3"]
 
 
 def critic_of(rules, outputs=None):
@@ -149,6 +150,13 @@ def test_the_first_candidates_all_end_as_the_hand_does(player):
     assert (sum(tricks) == 13).all()
 
 
+def test_a_game_that_follows_the_network_takes_its_actions():
+    """It then goes as the network's own game does, until `heuristic` picks another of two equal cards."""
+    own = gathered(Rules(), 12, LEARNER)[0].positions
+    assert np.array_equal(gathered(Rules(), 12, follow=1.0)[0].positions, own)
+    assert not np.array_equal(gathered(Rules(), 12)[0].positions, own)
+
+
 def test_the_critic_judges_playouts_until_the_ending():
     """This critic gives the side on lead 100 points, and each seat half a trick more than it has."""
     critic = critic_of(Rules(), [1, -1, 0.5, 0.5, 0.5, 0.5])[1]
@@ -207,6 +215,32 @@ def test_a_critic_is_resumed_and_carried_into_the_next_run(tmp_path):
     assert name not in weights("third", "steps=1024", "init=pretrained-v1")
 
 
+def test_a_critic_is_not_saved_before_its_warm_up_ends(tmp_path):
+    for steps, is_saved in (3072, False), (4096, True):
+        recipe = Recipe.load("playout", [*TINY, "playout.warm_up=4096", f"steps={steps}"])
+        train(recipe, tmp_path / "run", resume=is_saved, quiet=True)
+        assert ("critic.suit.weight" in spades_agents.load(tmp_path / "run").tensors) == is_saved
+
+
+@pytest.mark.parametrize(
+    ("changes", "steps", "progress", "scripted", "horizon"),
+    [
+        ([], 2_000_000, 0.89, True, 0),
+        ([], 2_000_000, 0.91, False, 0),
+        ([], 4_999_999, 0.1, True, 0),
+        ([], 5_000_000, 0.1, False, 1),
+        (["playout.scripted=1"], 9_000_000, 0.99, True, 0),
+        (["playout.scripted=0"], 0, 0.0, False, 0),
+        (["playout.warm_up=0"], 0, 0.0, False, 1),
+        (["init=pretrained", "playout.scripted=0.5"], 0, 0.0, False, 1),
+    ],
+)
+def test_when_self_play_and_the_critic_take_over(changes, steps, progress, scripted, horizon):
+    settings = Schedule(Recipe.load("playout", changes), steps).settings(progress, has_critic=True)
+    assert (settings.scripted, settings.horizon) == (scripted, horizon)
+    assert settings.shaping.nil == (-12 if scripted else 0)
+
+
 def test_a_short_run_learns_and_another_goes_on_from_it(tmp_path):
     changes = [*TINY, "playout.batch_size=256", "playout.scripted=1", "playout.guidance=100", "steps=60000"]
     train(Recipe.load("playout", changes), tmp_path / "first", quiet=True)
@@ -226,6 +260,8 @@ def test_a_version_1_run_folder_resumes(tmp_path):
     assert train(Recipe(), out, resume=True, quiet=True).steps == 192
     assert (out / "weights.safetensors").read_bytes() == (sample / "weights.safetensors").read_bytes()
     assert train(Recipe(steps=320), out, resume=True, quiet=True).steps == 320
+    resumed = Recipe.load(out / "recipe.toml").playout
+    assert (resumed.scripted, resumed.horizon, resumed.follow, resumed.nil_caution) == (0.6, 0, 0, 0)
 
 
 @pytest.mark.parametrize("preset", ["two-player", "three-player", "six-player"])

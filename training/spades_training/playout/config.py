@@ -23,7 +23,9 @@ class PlayoutConfig(Settings):
         "greedy": 0.03,
     }
     DEFAULT_PARTNERS: ClassVar[dict[str, float]] = {"self": 0.85, "past": 0.05, "heuristic": 0.1}
-    UNWRITTEN: ClassVar[dict[str, float]] = {"suit": 0, "auxiliary": 0.0, "measured": 1.0}
+    UNWRITTEN: ClassVar[dict[str, float]] = dict.fromkeys(
+        ("suit", "horizon", "warm_up", "auxiliary", "follow", "nil_caution"), 0
+    )
     """How a run went whose folder is older than these settings."""
 
     trunk: tuple[_Width, ...] = Field(default=(128, 128), min_length=1, max_length=8)
@@ -32,22 +34,28 @@ class PlayoutConfig(Settings):
     """Widths of the layers that value each action, which all actions share."""
     suit: int = Field(default=64, ge=0, le=1024, multiple_of=64)
     """Width of the layer that reads each suit. 0 gives a network like `pretrained-v1`, which has none."""
-    horizon: int = Field(default=0, ge=0, le=32)
+    horizon: int = Field(default=1, ge=0, le=32)
     """Tricks that a playout finishes before the critic judges it. With 0 there is no critic."""
     ending: int = Field(default=3, ge=1, le=32)
     """With this few tricks left, a playout goes on to the end of the hand."""
     trace: _Share = 0.7
     """The λ of the critic's TD(λ) targets. 1 uses the hand's result, and 0 its next prediction."""
-    critic: tuple[_Width, ...] = Field(default=(64, 128), min_length=1, max_length=8)
+    critic: tuple[_Width, ...] = Field(default=(128, 128), min_length=1, max_length=8)
     """Widths of the critic's layers. With `init`, its own critic is used, or none if it has none."""
-    critic_suit: _Width = 64
+    critic_suit: _Width = 128
     """Width of the critic's layer that reads each suit."""
-    auxiliary: float = Field(default=0.1, ge=0, le=100)
+    auxiliary: float = Field(default=0.3, ge=0, le=100)
     """The weight of an auxiliary loss, on how each action changes the tricks that each seat wins."""
-    scripted: _Share = 0.6
-    """The share of the run in which `heuristic` plays out every seat. It is skipped with `init`."""
+    scripted: _Share | Literal["auto"] = "auto"
+    """The scripted stage's share of the run. `auto` is 0.9, or `warm_up` if sooner. `init` skips it."""
+    warm_up: int = Field(default=5_000_000, ge=0)
+    """Decisions before a new critic is consulted or saved. It starts to learn halfway through them."""
     target: Literal["playouts", "imitation"] = "playouts"
     """What the network learns: each action's result, or only which action `heuristic` takes."""
+    follow: _Share = 1.0
+    """In the scripted stage, how often a game continues with the network's action, and not `heuristic`'s."""
+    nil_caution: _Share = 0.12
+    """In the scripted stage, a penalty for bidding nil, as a share of the nil's points."""
     guidance: float = Field(default=12.0, ge=0, le=1000)
     """In points: a bonus for `heuristic`'s own action, which fades out over the scripted share of the run."""
     smoothing: float = Field(default=0.3, ge=0, le=1 / 3)
@@ -77,7 +85,7 @@ class PlayoutConfig(Settings):
     learning_rate: float = Field(default=0.01, gt=0, le=1)
     """The learning rate at the start. It decays linearly, as the next two settings say."""
     handover_learning_rate: _Share = 0.15
-    """The learning rate when the scripted stage ends, as a share of the first."""
+    """The learning rate when the scripted stage ends, as a share of the first. `auto` doesn't use it."""
     final_learning_rate: _Share = 0.02
     """The learning rate when self-play ends, as a share of the first."""
     weight_decay: _Share = 0.05

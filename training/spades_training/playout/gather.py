@@ -47,6 +47,8 @@ _MOST_HANDS = 20
 _TRAINING_EPISODES = 1 << 60
 _LONG_PLAYOUTS = 3
 """With a critic, the most candidates for a bid, whose playouts then cost far more than a card's."""
+_CERTAIN = 1e6
+"""The weight that makes the network's best action a candidate, for a game that is to follow it."""
 
 
 class Decisions(NamedTuple):
@@ -124,6 +126,8 @@ def _play_hand(
             most = min(most, _LONG_PLAYOUTS) if settings.horizon and table.phase != PLAY else most
             n = _choose_candidates(actions, values, n, most, own, settings, stream)
             taken = 1 if uniform(stream) < settings.explore else 0
+            if settings.follow and not taken and uniform(stream) < settings.follow:
+                taken = best_of(values, n)
             is_measured = uniform(stream) < settings.measured ** (tricks_left(table, rules) / rules.hand_size)
             if is_measured:
                 describe(table, rules, version, actions, n, out.positions[row], out.actions[row])
@@ -170,6 +174,7 @@ def _choose_candidates(
         total = 0.0
         for index in range(place if place else n, n):
             weight = (1 + (top - values[index]) / settings.temperature) ** -2
+            weight = _CERTAIN if settings.follow and values[index] == top else weight
             total += weight
             chosen = index if index == place or uniform(stream) * total < weight else chosen
         actions[place], actions[chosen] = actions[chosen], actions[place]

@@ -21,9 +21,8 @@ from spades_training.playout.critic import PREFIX, Tricks
 from spades_training.playout.gather import Decisions, gather
 from spades_training.playout.lineups import check_pool, draw_players, scripted_players
 from spades_training.playout.model import Trunk, ValueModel, critic_loss, playout_loss, widths_of
-from spades_training.playout.playouts import GatherSettings
 from spades_training.playout.replay import Replay, empty_decisions, empty_tricks
-from spades_training.playout.results import Shaping
+from spades_training.playout.schedule import Schedule
 from spades_training.playout.trainee import Trainee
 from spades_training.pool import Pool
 from spades_training.precision import autocast, compute_dtype
@@ -35,7 +34,6 @@ _CHUNK = 1024
 _TRICKS_A_DECISION = 2
 """Room for the critic's examples. There are fewer, unless `measured` is very low."""
 _SNAPSHOTS_A_RUN = 25
-_IMITATION_POINTS = 25.0
 
 
 class PlayoutLearner:
@@ -63,12 +61,13 @@ class PlayoutLearner:
     def advance(self, progress: float) -> tuple[int, dict[str, float]]:
         config, rules = self._config, self._recipe.rules
         rng = np.random.default_rng([self._recipe.seed, self._ranks.rank, int(self._rounds)])
+        schedule = self._schedule()
         self._rounds += 1
         self._pool.move_on(progress)
-        current, settings = self.agent(), self._settings(progress)
-        critic = pack([])[0]
-        if self._critic:
-            critic = pack_trunk(_critic_in(current.tensors), open_hands.input_sizes(rules))
+        current, settings = self.agent(), schedule.settings(progress, self._critic is not None)
+        critic, trained_critic = pack([])[0], self._critic if schedule.trains_critic else None
+        if trained_critic:
+            critic = pack_trunk(trained_critic.tensors(), open_hands.input_sizes(rules))
         if settings.scripted:
             players = scripted_players(current, critic, rules)
         else:
@@ -77,10 +76,11 @@ class PlayoutLearner:
                 self._pool.remember(current)
             players = draw_players(self._pool, current, critic, rules, rng)
         new = empty_decisions(rules, self._version, config.round_size, config.candidates)
-        tricks = empty_tricks(rules, _TRICKS_A_DECISION * config.round_size if self._critic else 0)
+        tricks = empty_tricks(rules, _TRICKS_A_DECISION * config.round_size if trained_critic else 0)
         parts = [slice(start, start + _CHUNK) for start in range(0, config.round_size, _CHUNK)]
         seeds = rng.integers(2**63, size=len(parts)).tolist()
-        rate, shared = self._learning_rate(progress), (rulebook(rules), tuning_for(rules), players, settings)
+        rate = schedule.learning_rate(progress)
+        shared = rulebook(rules), tuning_for(rules), players, settings
 
         def gather_part(seed: int, part: slice) -> None:
             room = slice(_TRICKS_A_DECISION * part.start, _TRICKS_A_DECISION * part.stop)
@@ -92,50 +92,20 @@ class PlayoutLearner:
             learning = threads.submit(self._learn, rate, 1 if settings.scripted else config.reuse, rng)
             list(threads.map(gather_part, seeds, parts))
         self._player.replay.add(new)
-        if self._critic:
+        if trained_critic:
             found = np.flatnonzero(tricks.positions[:, 0])
             # Every rank must take as many gradient steps.
             rows = np.resize(found, int(self._ranks.share(b"%d" % len(found))))
-            self._critic.replay.add([array[rows] for array in tricks])
+            trained_critic.replay.add([array[rows] for array in tricks])
         self._ranks.check_agreed(self._player.optimizer.weights)
         return config.round_size, learning.result() | {"learning_rate": rate}
 
-    def _settings(self, progress: float) -> GatherSettings:
-        config = self._config
-        settings = GatherSettings(
-            scripted=False,
-            imitate=False,
-            guidance=0.0,
-            winning=config.winning,
-            smoothing=config.smoothing,
-            temperature=config.temperature,
-            explore=config.explore,
-            shaping=Shaping(**config.shaping),
-            ending=config.ending,
-            trace=config.trace,
-            measured=config.measured,
-        )
-        if config.target == "imitation":
-            return settings._replace(scripted=True, imitate=True, guidance=_IMITATION_POINTS, winning=0.0)
-        if self._recipe.init is not None or progress >= config.scripted:
-            return settings._replace(horizon=config.horizon if self._critic else 0)
-        # Points are less noisy than winning chances, so they come first.
-        done = progress / config.scripted
-        return settings._replace(
-            scripted=True, guidance=config.guidance * (1 - done) ** 2, winning=config.winning * done
-        )
-
-    def _learning_rate(self, progress: float) -> float:
-        config = self._config
-        shares = {0.0: 1.0, 1.0: config.final_learning_rate}
-        if self._recipe.init is None and config.scripted and config.target == "playouts":
-            shares[config.scripted] = config.handover_learning_rate
-        corners = np.array(sorted(shares.items()))
-        return config.learning_rate * float(np.interp(progress, corners[:, 0], corners[:, 1]))
+    def _schedule(self) -> Schedule:
+        return Schedule(self._recipe, int(self._rounds) * self.round_size * self._ranks.size)
 
     def _learn(self, rate: float, reuse: int, rng: np.random.Generator) -> dict[str, float]:
         losses = {"loss": self._player.learn(self._player_loss, rate, reuse, rng)}
-        if self._critic:
+        if self._critic and len(self._critic.replay):
             losses["critic_loss"] = self._critic.learn(self._critic_loss, rate, reuse, rng)
         return losses
 
@@ -161,8 +131,10 @@ class PlayoutLearner:
         return torch.from_numpy(array).to(self._recipe.device)
 
     def agent(self) -> ValueNetwork:
-        """The network that plays. It carries the critic's weights along, for a later run to start from."""
-        tensors = self._player.tensors() | _prefixed(self._critic.tensors() if self._critic else {})
+        """The network that plays. It carries a trusted critic's weights, for a later run to start from."""
+        tensors = self._player.tensors()
+        if self._critic and self._schedule().trusts_critic:
+            tensors |= _prefixed(self._critic.tensors())
         return ValueNetwork(tensors, Header("values", self._recipe.rules, fields.NAME, self._version))
 
     def state(self) -> State:

@@ -34,6 +34,7 @@ class GatherSettings(NamedTuple):
     ending: int = 0
     trace: float = 0.0
     measured: float = 1.0
+    follow: float = 0.0
 
 
 class Players(NamedTuple):
