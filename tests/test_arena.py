@@ -183,10 +183,13 @@ def test_the_benchmarks_rungs_play_as_in_version_1(rung, digest):
     assert hashlib.sha256(repr(actions).encode()).hexdigest()[:12] == digest
 
 
-def test_the_benchmarks_network_is_that_of_version_1():
-    tensors = load("pretrained-v1").tensors
+@pytest.mark.parametrize(
+    ("name", "digest"), [("pretrained-v1", "4e4de213a993"), ("pretrained-v2", "0d61ee4476b0")]
+)
+def test_the_benchmarks_networks_never_change(name, digest):
+    tensors = load(name).tensors
     weights = b"".join(tensors[name].tobytes() for name in sorted(tensors))
-    assert hashlib.sha256(weights).hexdigest()[:12] == "4e4de213a993"
+    assert hashlib.sha256(weights).hexdigest()[:12] == digest
 
 
 @pytest.mark.slow
