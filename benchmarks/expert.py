@@ -18,7 +18,7 @@ from scipy.stats import t as student
 from spades_agents import load
 from spades_env import Game
 
-MATCHES = [("expert", "expert-v1", 400), ("expert,samples=9", "pretrained", 1000)]
+MATCHES = [("expert", "expert-v1", 400), ("expert,samples=5", "pretrained", 1000)]
 REPORT_EVERY = 100
 
 
