@@ -11,7 +11,7 @@ import numpy as np
 import spades_agents
 from spades_env import Game, Rules
 from spades_env.engine.table import TABLE, Tables
-from spades_env.player import ask_afresh
+from spades_env.seats.player import ask_afresh
 
 HANDS = 12
 LEAST_SECONDS = 2.0
@@ -24,7 +24,7 @@ def positions() -> Tables:
         game = Game(seed=seed)
         while not game.hands_played:
             if len(game.legal_actions) > 1:
-                found.append(game._tables.tobytes())
+                found.append(game.tables.tobytes())
             game.step(heuristic.act(game.view(game.turn or 0)))
     return np.frombuffer(bytearray(b"".join(found)), TABLE)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spades_agents.weights import read_weights, save_weights
+from spades_agents.loading.weights import read_weights, save_weights
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

@@ -10,7 +10,7 @@ from pathlib import Path
 from spades_env import FinishedHand, Game
 from spades_env.actions import action_name
 from spades_env.cards import NIL, card_names
-from spades_env.phrases import outcome, team_name
+from spades_env.game.words import outcome, team_name
 from spades_env.render.score_sheet import entries
 from spades_env.rules import PRESETS, Rules
 from spades_env.text import rules_in_brief

@@ -7,7 +7,7 @@ from typing import Any
 from spades_env.cards import CLUBS, NIL, SPADES, SUIT_NAMES, card_name, parse_card
 from spades_env.deck import parse_face
 from spades_env.errors import IllegalAction, InputError, whole_number
-from spades_env.position import SeatPosition
+from spades_env.game.position import SeatPosition
 from spades_env.rules import Rules
 
 __all__ = ["action_name", "parse_action"]

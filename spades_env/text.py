@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterable
 
 from spades_env.actions import action_name, broken_rule, parse_action
-from spades_env.agent import deciding_table
 from spades_env.cards import RANK_NAMES, SUIT_NAMES, SUIT_SYMBOLS
-from spades_env.describe import legal_moves
 from spades_env.errors import IllegalAction, InputError, UnclearReply
-from spades_env.phrases import listed
+from spades_env.game.state import View
+from spades_env.game.words import legal_moves, listed
 from spades_env.render.brief import rules_in_brief
-from spades_env.view import View
+from spades_env.seats.agent import deciding_table
 
 __all__ = ["parse_reply", "prompt", "rules_in_brief"]
 

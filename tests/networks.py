@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from spades_agents.loading.weights import Header
 from spades_agents.network import ValueNetwork, fields
-from spades_agents.weights import Header
 
 
 def untrained(rules, seed=0, version=fields.VERSION):

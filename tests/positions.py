@@ -30,8 +30,8 @@ def on_lead(*hands, rules="standard"):
     game = opening(rules)
     act(game, "1 " * game.rules.players)
     for seat, cards in enumerate(hands):
-        game._tables["hand"][0, seat] = sum(1 << card for card in parse_cards(cards, game.rules))
-        game._tables["twins"][0, seat] = 0
+        game.tables["hand"][0, seat] = sum(1 << card for card in parse_cards(cards, game.rules))
+        game.tables["twins"][0, seat] = 0
     return game
 
 

@@ -28,7 +28,7 @@ RULES = [*map(Rules.preset, PRESETS), *(random_rules(random.Random(seed)) for se
 
 
 def at_once(agent, rules, games):
-    tables = np.frombuffer(bytearray(b"".join(game._tables.tobytes() for game in games)), TABLE)
+    tables = np.frombuffer(bytearray(b"".join(game.tables.tobytes() for game in games)), TABLE)
     return agent.act_batch(rules, tables, np.arange(len(games))).tolist()
 
 

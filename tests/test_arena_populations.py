@@ -12,8 +12,8 @@ from arena_bots import Seeded
 from spades_agents import load, team
 from spades_agents.arena import evaluate, tournament
 from spades_agents.arena.formatting import footnotes
-from spades_agents.loading import runs_code
-from spades_agents.weights import save_weights
+from spades_agents.loading.loader import runs_code
+from spades_agents.loading.weights import save_weights
 from spades_env import BatchEnv, InputError, Rules
 from spades_env.records import read_records
 

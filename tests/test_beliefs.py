@@ -15,9 +15,9 @@ from spades_agents import beliefs, load
 from spades_agents.arena._fingerprints import fingerprint
 from spades_agents.belief import BeliefNetwork, load_beliefs, uniform_beliefs
 from spades_agents.belief import network as belief_network
+from spades_agents.loading.weights import read_weights
 from spades_agents.search import Expert, Search
 from spades_agents.search._deals import BeliefDeals
-from spades_agents.weights import read_weights
 from spades_env import Game, InputError, Rules
 from spades_env.engine.table import copy_tables
 from spades_env.rules import PRESETS

@@ -161,7 +161,7 @@ def test_a_cut_deck_keeps_its_cards_names_and_is_one_hand(preset, deck):
 
 def test_cards_that_are_not_dealt_stay_unseen():
     one, other = (opening("tiny", deal=["as kh", theirs]) for theirs in ("qd ks", "ad ah"))
-    assert one.view(0)._tables.tobytes() == other.view(0)._tables.tobytes()
+    assert one.view(0).tables.tobytes() == other.view(0).tables.tobytes()
     assert len({one.view(0).sample_game(seed).hands[1] for seed in range(300)}) == 21
     with pytest.raises(InputError, match=r"too many of 2♣\.$"):
         Game("tiny", deal=["as kh", "2c ks"])

@@ -49,7 +49,7 @@ def is_dominated(view, card, other):
 
 def networks_own_card(agent, view):
     actions, values = np.zeros((1, MAX_CHOICES), np.int64), np.full((1, MAX_CHOICES), -np.inf, np.float32)
-    value_tables(view._tables, rulebook(view.rules), agent._packed, np.zeros(1, np.int64), actions, values)
+    value_tables(view.tables, rulebook(view.rules), agent._packed, np.zeros(1, np.int64), actions, values)
     return actions[0, values.argmax()]
 
 
@@ -75,7 +75,7 @@ def test_exactly_the_dominated_cards_are_replaced(rules):
         replaced.append(is_dominated(view, own, other))
         assert played == (other if replaced[-1] else own)
         assert agent.values(view)[played] == 0
-        assert agent.act_batch(rules, game._tables, np.zeros(1, np.int64)) == [played]
+        assert agent.act_batch(rules, game.tables, np.zeros(1, np.int64)) == [played]
     assert 0 < sum(replaced) < len(replaced) / 2
 
 

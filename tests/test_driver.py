@@ -164,8 +164,8 @@ def test_redealing_unseen_cards_changes_nothing_in_turns(preset):
 
     real, redealt = turns_of(games), turns_of([view.sample_game(1) for view in views])
     assert [real.view(index) for index in range(len(real))] == views
-    assert vars(real).keys() == {"rules", "ids", "first", "_tables", "_rows"}
-    assert (real._tables == redealt._tables).all()
+    assert vars(real).keys() == {"rules", "ids", "first", "tables", "_rows"}
+    assert (real.tables == redealt.tables).all()
     for name in NAMES:
         encoding, (observations, masks) = (
             as_encoding(name, preset),

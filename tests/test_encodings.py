@@ -44,7 +44,7 @@ def fields(name, view):
 
 def from_the_table(encoding, game, seats):
     """Observations and masks as the environments make them: from a table that holds every card."""
-    return encoding.encode_batch(game._tables, [0] * len(seats), seats)
+    return encoding.encode_batch(game.tables, [0] * len(seats), seats)
 
 
 @each_rules
@@ -351,4 +351,4 @@ def test_an_encoding_refuses_what_does_not_fit_it():
         encoding.from_game(game.view(1), 53)
     for rows, seats in (([1], None), ([-1], None), ([0], [4]), ([0], [0, 1]), ([0.0], None)):
         with pytest.raises(InputError, match=r"rows|seats"):
-            encoding.encode_batch(game._tables, rows, seats)
+            encoding.encode_batch(game.tables, rows, seats)

@@ -100,7 +100,7 @@ def test_a_lone_hand_that_is_tied_but_for_rounding_is_a_draw():
     batch.reset()
     for _ in range(56):
         step = batch.step(batch.actions_of(load("greedy")))
-    hands = [FinishedHand(batch.rules, game._tables) for game in batch.final_games()]
+    hands = [FinishedHand(batch.rules, game.tables) for game in batch.final_games()]
     assert np.allclose(step.rewards, [defined(batch.rules, hand, "hand", "win") for hand in hands])
     assert not step.rewards.any(axis=1).all()
 

@@ -13,8 +13,8 @@ import spades_agents
 from spades_agents.arena import evaluate
 from spades_agents.exact import TabularPolicy, equilibrium, exploit, game_size
 from spades_agents.function import FunctionAgent
+from spades_agents.loading.weights import read_weights
 from spades_agents.scripted import Random
-from spades_agents.weights import read_weights
 from spades_cli.main import app
 from spades_env import Game, IllegalAction, InputError, Rules
 

@@ -19,15 +19,15 @@ import safetensors.numpy
 import spades_agents
 from fuzzing import VALUES, changed, damaged, retyped
 from spades_agents.arena import evaluate
-from spades_agents.weights import read_weights
+from spades_agents.loading.weights import read_weights
 from spades_cli.commands import advise
 from spades_cli.web.hosting import Hosting, Terms, seats_in
 from spades_cli.web.table import HostedTable
 from spades_env import Game, InputError, Rules
 from spades_env.actions import action_name
 from spades_env.cards import card_names
+from spades_env.game.words import bid_name
 from spades_env.pbn import format_deal, read_pbn
-from spades_env.phrases import bid_name
 from spades_env.rules import PRESETS
 from spades_env.text import parse_reply
 from spades_training import Recipe, checkpoint, folder
@@ -47,7 +47,7 @@ SPECS = [
     *("heuristic,epsilon=0.1", "pretrained-v1,temperature=5,epsilon=1", "partner-overbidder+partner-gambler"),
     *("search,rollout=greedy,beliefs=uniform", "expert-v2,network=pretrained-v1,reweight=false"),
     *("heuristic+greedy", "search,samples=3", "pretrained+random", "expert,samples=2+greedy"),
-    *(*spades_agents.loading.NAMES, f"search,network={SAMPLES / 'values-v1.safetensors'}"),
+    *(*spades_agents.NAMES, f"search,network={SAMPLES / 'values-v1.safetensors'}"),
 ]
 OPTIONS = [
     *itertools.product(("heuristic", "pretrained", "search"), ("epsilon", "temperature")),
@@ -127,7 +127,7 @@ def agent_name(rng):
 @parser(100)
 def agent_option(rng):
     name, option = rng.choice(OPTIONS)
-    value = rng.choice([*VALUES, *spades_agents.loading.NAMES, SAMPLES / "values-v1.safetensors"])
+    value = rng.choice([*VALUES, *spades_agents.NAMES, SAMPLES / "values-v1.safetensors"])
     assert callable(spades_agents.load(f"{name},{option}={value}".replace("a:b", "")).act)
 
 

@@ -15,7 +15,7 @@ from test_rules import ONE_SUIT_EACH, THREE_SPADES
 
 
 def state(game):
-    return game._tables.tobytes(), len(game.history)
+    return game.tables.tobytes(), len(game.history)
 
 
 def deals(game, seed):

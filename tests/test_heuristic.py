@@ -30,7 +30,7 @@ def bid_with(hand, earlier, **start):
 def card_in(hands, bids, tricks, trick="", leader=0, voids=(0, 0, 0, 0), rules="standard"):
     """The card chosen in an ending with these hands, after the cards of `trick`."""
     game = act(opening(rules), bids)
-    table, held = game._tables, [sum(1 << card for card in parse_cards(hand)) for hand in hands]
+    table, held = game.tables, [sum(1 << card for card in parse_cards(hand)) for hand in hands]
     table["hand"][0, :4], table["tricks"][0, :4], table["voids"][0, :4] = held, tricks, voids
     table["gone"], table["plays"] = 2**52 - 1 - sum(held), 4 * sum(tricks)
     table["broken"], table["turn"] = True, leader

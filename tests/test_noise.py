@@ -156,7 +156,7 @@ def test_a_functions_large_scores_survive_a_high_temperature():
 )
 def test_actions_come_as_often_as_the_probabilities_say(agent):
     agent, view, size = agent(), next(views()), 20_000
-    tables = copy_tables(np.repeat(view._tables, size))
+    tables = copy_tables(np.repeat(view.tables, size))
     tables["agent_key"] = np.arange(size)
     counts, chances = Counter(agent.act_batch(view.rules, tables, np.arange(size))), agent.probabilities(view)
     assert counts.keys() <= chances.keys()

@@ -13,8 +13,8 @@ from spades_cli.main import app
 from spades_env import Game, InputError, Rules, make_view
 from spades_env.actions import action_name
 from spades_env.cards import parse_cards
+from spades_env.game.words import bid_name
 from spades_env.pbn import Board, format_deal, parse_deal, read_pbn, write_pbn
-from spades_env.phrases import bid_name
 from spades_env.records import Record, read_records, write_records
 from spades_env.rules import PRESETS
 

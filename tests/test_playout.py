@@ -13,11 +13,11 @@ from positions import every_position
 from spades_agents.arena import evaluate
 from spades_agents.compiled.choices import distinct_choices
 from spades_agents.compiled.rollouts import HEURISTIC
+from spades_agents.loading.weights import Header
 from spades_agents.network import ValueNetwork, fields
 from spades_agents.network.forward import POINTS
 from spades_agents.network.packing import pack, pack_trunk
 from spades_agents.scripted.tuning import tuning_for
-from spades_agents.weights import Header
 from spades_env import InputError, Rules
 from spades_env.engine.bits import count
 from spades_env.engine.jit import kernel
@@ -75,11 +75,10 @@ def test_the_compiled_network_agrees_with_torch(preset, version):
     model.holding(tensors)
     network, spread = ValueNetwork(tensors, Header("values", rules, fields.NAME, version)), 0
     for game in every_position(rules, 3):
-        actions, values = network._valued(rules, game._tables, np.zeros(1, np.int64))
+        actions, values = network._valued(rules, game.tables, np.zeros(1, np.int64))
         n, (positions, candidates, _) = np.isfinite(values).sum(), empty_decisions(rules, version, 1, 32)
         assert (
-            _describe(game._tables, rulebook(rules), version, actions[0, :n], positions[0], candidates[0])
-            == n
+            _describe(game.tables, rulebook(rules), version, actions[0, :n], positions[0], candidates[0]) == n
         )
         if n > 1:
             exact = model(torch.tensor(positions), torch.tensor(candidates[0, :n]), torch.zeros(n).long())[

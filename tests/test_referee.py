@@ -13,7 +13,7 @@ from spades_env.rules import PRESETS
 
 def dealt(game):
     return (
-        game._tables["deck"][0, : len(game.rules.deck)].tolist() if referee.draws(game.rules) else game.hands
+        game.tables["deck"][0, : len(game.rules.deck)].tolist() if referee.draws(game.rules) else game.hands
     )
 
 

@@ -100,7 +100,7 @@ def test_a_view_is_drawn_alike_whatever_the_hidden_cards_and_with_the_right_numb
 
 def test_the_marks_show_tricks_owed_won_over_the_bid_and_fatal_to_a_nil():
     game = act(on_lead("ac kc 2c", "3c 4c qc", "5c 6c 7c", "8c 9c tc"), "ac 3c 5c 8c kc 4c 6c 9c 2c qc 7c tc")
-    game._tables["bids"][0, 1] = 0
+    game.tables["bids"][0, 1] = 0
     tallies = [seat.tally for seat in scene_of(game).seats]
     assert tallies == [("won", "over"), ("fatal",), ("owed",), ("owed",)]
     assert scene_of(game).trick_winner == 1

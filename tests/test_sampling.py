@@ -54,9 +54,7 @@ def test_a_sample_depends_on_the_seed_and_not_on_the_true_hidden_cards():
         for game in itertools.islice(every_position(preset), 0, None, 5):
             view = game.view(1)
             other_world = view.sample_game(1)
-            assert (
-                other_world.view(1).sample_game(2)._tables.tobytes() == view.sample_game(2)._tables.tobytes()
-            )
+            assert other_world.view(1).sample_game(2).tables.tobytes() == view.sample_game(2).tables.tobytes()
     view = Game(seed=1).view(0)
     assert len({view.sample_game(seed).hands for seed in (1, 2, None, None)}) == 4
 

@@ -8,7 +8,7 @@ import pytest
 from positions import act, every_position, opening, play_randomly
 from spades_agents import beliefs, load
 from spades_agents.belief import uniform_beliefs
-from spades_agents.loading import runs_code
+from spades_agents.loading.loader import runs_code
 from spades_agents.search import Expert, Search
 from spades_agents.solver import solve
 from spades_env import Game, InputError

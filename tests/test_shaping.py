@@ -29,7 +29,7 @@ def test_each_reward_counts_what_it_names(reward):
                 "bag": hand.score.overtricks[seat % 2],
                 "set": hand.score.contract_points[seat % 2] < 0,
             }
-            assert _shaped(hand._tables, rulebook(hand.rules), seat, shaping) == -7 * counts[reward]
+            assert _shaped(hand.tables, rulebook(hand.rules), seat, shaping) == -7 * counts[reward]
             seen.add(counts[reward])
     assert len(seen) > 1
 

@@ -108,5 +108,5 @@ def test_a_search_past_the_limit_of_positions_is_refused(monkeypatch):
 @pytest.mark.parametrize("players", [2, 4, 6, 8])
 def test_memory_is_bounded_when_every_seat_bid_nil(players):
     game = Game(Rules(players=players, teams=2), 0)
-    game._tables["bids"] = 0
-    assert sum(part.nbytes for part in new_memory(game._tables, game.rules, MAX_CARDS)) < 120e6
+    game.tables["bids"] = 0
+    assert sum(part.nbytes for part in new_memory(game.tables, game.rules, MAX_CARDS)) < 120e6

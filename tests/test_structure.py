@@ -72,11 +72,10 @@ def test_a_name_with_an_underscore_is_imported_only_in_its_own_folder():
     assert [pair for pair in OWN_IMPORTS if trespasses(*pair)] == []
 
 
-def test_no_modules_import_each_other_in_a_circle_but_game_and_view():
+def test_no_modules_import_each_other_in_a_circle():
     order = graphlib.TopologicalSorter()
     for module, name in OWN_IMPORTS:
-        if (module, home_of(name)) != ("spades_env.view", "spades_env.game"):
-            order.add(module, home_of(name))
+        order.add(module, home_of(name))
     assert len(list(order.static_order())) > 100  # it raises on a circle, and names it
 
 

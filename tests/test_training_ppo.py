@@ -12,8 +12,8 @@ from sb3_contrib import MaskablePPO
 
 import spades_agents
 from spades_agents.arena import evaluate
+from spades_agents.loading.weights import Header, read_weights
 from spades_agents.policy import PolicyNetwork
-from spades_agents.weights import Header, read_weights
 from spades_env import BatchEnv, Game, InputError, Rules
 from spades_env.rules import PRESETS
 from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, _measuring, _output, folder, train

@@ -17,7 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from spades_agents import load
 from spades_agents.exact import exploit
-from spades_agents.weights import Header, read_weights
+from spades_agents.loading.weights import Header, read_weights
 from spades_cli.commands.train import command
 from spades_env import InputError
 from spades_training import Diverged, Recipe, _measuring, _output, _process, folder, train

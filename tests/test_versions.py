@@ -12,13 +12,14 @@ from pathlib import Path
 import pytest
 
 import spades_agents
-from spades_agents import load, network, versions
+from spades_agents import load, network
 from spades_agents.arena import evaluate, tournament
+from spades_agents.loading import versions
+from spades_agents.loading.versions import as_stored, versioned
+from spades_agents.loading.weights import save_weights
 from spades_agents.review import review
 from spades_agents.search import Expert, ExpertV1
 from spades_agents.session import Session, agents_in, line_up, read_saved
-from spades_agents.versions import as_stored, versioned
-from spades_agents.weights import save_weights
 from spades_cli.web.hosting import Hosting, Terms
 from spades_cli.web.lobby import Lobby
 from spades_cli.web.table import HostedTable

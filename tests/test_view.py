@@ -119,5 +119,5 @@ def test_the_next_card_of_the_stock_is_unseen_until_the_choice_is_made():
 def test_a_view_holds_nothing_of_the_deals_to_come(preset):
     for game in every_position(preset):
         twin = game.copy()
-        twin._tables["deal_key"] += 1
+        twin.tables["deal_key"] += 1
         assert pickle.dumps(twin.view(0)) == pickle.dumps(game.view(0))

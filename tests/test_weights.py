@@ -9,7 +9,7 @@ import spades_agents
 from networks import untrained
 from positions import every_position
 from spades_agents.arena import evaluate
-from spades_agents.weights import save_weights
+from spades_agents.loading.weights import save_weights
 from spades_env import Game, InputError, Rules
 
 SAMPLE = Path(__file__).parent / "samples" / "values-v1.safetensors"

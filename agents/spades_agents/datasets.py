@@ -16,7 +16,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from spades_agents._experience import SeatEpisode, seat_episodes
 from spades_agents.faults import blaming_seated
-from spades_agents.loading import AgentLike, Loader, spec_of
+from spades_agents.loading.loader import AgentLike, Loader, spec_of
 from spades_env import Agent, BatchEnv, InputError
 from spades_env.encodings.base import as_dtype
 from spades_env.engine.rng import as_seed

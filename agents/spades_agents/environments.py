@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from spades_agents.loading import Loader
+from spades_agents.loading.loader import Loader
 from spades_env.envs import SpadesEnv, SpadesVectorEnv
 from spades_env.envs.one_seat import OneSeatBatch, is_self
 from spades_env.errors import InputError
-from spades_env.seating import Mix, weighted
+from spades_env.seats.seating import Mix, weighted
 
 
 def _load_seats(

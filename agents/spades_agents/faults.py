@@ -4,11 +4,11 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from spades_env.agent import Agent, describe_agent
-from spades_env.awaiting import TooSlow
 from spades_env.errors import IllegalAction, InputError
-from spades_env.player import UnfitPlayer, culprit_of
-from spades_env.team import members_of
+from spades_env.seats.agent import Agent, describe_agent
+from spades_env.seats.awaiting import TooSlow
+from spades_env.seats.player import UnfitPlayer, culprit_of
+from spades_env.seats.team import members_of
 
 _CALLERS = (
     *("spades_env", "spades_agents", "spades_training", "spades_cli"),
@@ -59,7 +59,7 @@ def _place(error: BaseException) -> str | None:
     frames = list(traceback.walk_tb(error.__traceback__))
     modules = [frame.f_globals.get("__name__", "") for frame, _ in frames]
     # Whatever comes before the driver is its caller, such as a learning library.
-    start = modules.index("spades_env.driver") if "spades_env.driver" in modules else 0
+    start = modules.index("spades_env.seats.driver") if "spades_env.seats.driver" in modules else 0
     places = [
         (frame.f_code.co_filename, line)
         for (frame, line), module in zip(frames[start:], modules[start:], strict=True)

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.agent import BatchedAgent, deciding_table
 from spades_env.engine.bits import lowest, without_lowest
 from spades_env.engine.jit import kernel
 from spades_env.engine.legal import legal
 from spades_env.engine.table import Ints, Rulebooks, Tables, rulebook
+from spades_env.game.state import View
 from spades_env.rules import Rules
-from spades_env.view import View
+from spades_env.seats.agent import BatchedAgent, deciding_table
 
 
 class MixedAgent(BatchedAgent):

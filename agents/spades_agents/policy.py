@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_agents.loading.weights import Header, Tensors, check_fit
 from spades_agents.mixed import MixedAgent
-from spades_agents.weights import Header, Tensors, check_fit
-from spades_env.agent import deciding_table
 from spades_env.encodings import Encoding, as_encoding
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
+from spades_env.game.state import View
 from spades_env.rules import Rules
-from spades_env.view import View
+from spades_env.seats.agent import deciding_table
 
 _NEAR_TIE = 1e-3
 

@@ -11,24 +11,23 @@ from pathlib import Path
 from pydantic import Field
 
 from spades_agents.faults import blaming, fault
-from spades_agents.loading import Loader, runs_code
+from spades_agents.loading.loader import Loader, runs_code
+from spades_agents.loading.specs import split_team
+from spades_agents.loading.versions import as_stored, versioned
 from spades_agents.sharing import SharedAgents
-from spades_agents.specs import split_team
-from spades_agents.versions import as_stored, versioned
-from spades_env.agent import Agent
-from spades_env.driver import Driver
 from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import InputError, whole_number
-from spades_env.finished_hand import FinishedHand
-from spades_env.game import Game
-from spades_env.phrases import count, team_progress
-from spades_env.player import culprit_of
+from spades_env.game.finished_hand import FinishedHand
+from spades_env.game.setup import Deal, set_up
+from spades_env.game.state import Game, View
+from spades_env.game.words import count, team_progress
 from spades_env.records import Record, read_records, write_records
 from spades_env.render.opinion import Opinion, opinion
 from spades_env.rules import Rules
+from spades_env.seats.agent import Agent
+from spades_env.seats.driver import Driver
+from spades_env.seats.player import culprit_of
 from spades_env.settings import Settings
-from spades_env.setup import Deal, set_up
-from spades_env.view import View
 
 PERSON = "you"
 
@@ -101,18 +100,18 @@ class Session:
         if self.minutes_left == 0 and game.rules.max_hands != game.hands_played + 1:
             # As a hand limit, the clock is known to the agents, and the record replays to the same end.
             rules = game.rules.model_copy(update={"max_hands": game.hands_played + 1})
-            self.game = Game._at(rules, game._tables, game.history)
+            self.game = Game._at(rules, game.tables, game.history)
             self._driver.change_rules(rules)
         self.game.step(action)
         if len(self.game.history) > hands:
             if not self.game.is_over and hands + 1 < len(self._deals):
-                set_up(self.game._tables, self.game.rules, self._deals[hands + 1])
+                set_up(self.game.tables, self.game.rules, self._deals[hands + 1])
             self._show_agents(self.game.history[-1])
 
     def ask_agent(self) -> int:
         """Return the action of the agent on turn, without playing it. Its failure is an `InputError`."""
         with self._naming_the_seat(), self.agents.holding(self.names[self.game.turn or 0]):
-            return self._driver.ask_seated(self.game._tables, 0)
+            return self._driver.ask_seated(self.game.tables, 0)
 
     def let_agent_act(self) -> None:
         """Ask the agent on turn, and play its action."""
@@ -124,7 +123,7 @@ class Session:
 
     def _show_agents(self, hand: FinishedHand) -> None:
         with self._naming_the_seat(), self.agents.holding():
-            self._driver.end_hands(hand._tables, ONLY_ROW, lambda _: True)
+            self._driver.end_hands(hand.tables, ONLY_ROW, lambda _: True)
 
     def hint(self, view: View) -> tuple[str, Opinion]:
         """Return the adviser's name, and its best actions and values for a person's view."""

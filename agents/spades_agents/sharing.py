@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spades_agents.faults import blaming
-from spades_agents.loading import AgentLike, Loader
+from spades_agents.loading.loader import AgentLike, Loader
 from spades_agents.valuing import ValuingAgent
-from spades_env.agent import Agent, check_agent, is_async
 from spades_env.rules import Rules
+from spades_env.seats.agent import Agent, check_agent, is_async
 
 
 @dataclass

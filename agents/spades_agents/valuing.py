@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from spades_agents.compiled.choices import MAX_CHOICES
 from spades_agents.mixed import legal_masks
-from spades_env.agent import BatchedAgent, deciding_table
 from spades_env.cards import NIL
 from spades_env.engine.table import Ints, Tables
+from spades_env.game.state import View
 from spades_env.rules import Rules
-from spades_env.view import View
+from spades_env.seats.agent import BatchedAgent, deciding_table
 
 
 class ValuingAgent(BatchedAgent):

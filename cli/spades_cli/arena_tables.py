@@ -20,7 +20,7 @@ from spades_agents.arena.formatting import (
     style_rows,
     teamwork_footnotes,
 )
-from spades_env.phrases import printable
+from spades_env.game.words import printable
 
 
 def show(results: Results | TeamworkResults) -> None:

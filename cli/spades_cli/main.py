@@ -51,7 +51,7 @@ def main() -> None:
         app()
     except (ValueError, OSError) as error:
         from spades_env import InputError
-        from spades_env.phrases import printable
+        from spades_env.game.words import printable
 
         if not isinstance(error, InputError | OSError):
             raise

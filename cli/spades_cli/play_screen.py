@@ -14,21 +14,22 @@ from rich.text import Text
 from spades_agents.session import Session, state_of_play
 from spades_env.actions import action_name, broken_rule, parse_action
 from spades_env.cards import NIL
-from spades_env.describe import plays_in_words, question
 from spades_env.errors import InputError
-from spades_env.phrases import (
+from spades_env.game.state import View
+from spades_env.game.words import (
     count,
     finished_tricks,
     last_draw,
     listed,
     outcome,
+    plays_in_words,
     printable,
+    question,
     team_name,
 )
 from spades_env.render import terminal
 from spades_env.render.brief import rules_in_brief
 from spades_env.render.scene import scene_of
-from spades_env.view import View
 
 _DEFAULT_FILE = "spades-game.jsonl"
 _RUNNERS_UP = 3

@@ -7,7 +7,7 @@ from rich.console import Console
 from spades_agents.arena.formatting import percent, signed, signed_span
 from spades_agents.review import Counterfactual, Decision, Review
 from spades_cli.arena_tables import table_of
-from spades_env.phrases import count, printable
+from spades_env.game.words import count, printable
 from spades_env.render.page import templates
 
 _HEADINGS = ("player", "hands", "agrees", "loss in bidding", "loss in play")

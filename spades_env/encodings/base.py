@@ -12,8 +12,8 @@ from spades_env.encodings._layout import Layout
 from spades_env.encodings.write import Bytes
 from spades_env.engine.table import ONLY_ROW, Ints, Tables, rulebook
 from spades_env.errors import IllegalAction, InputError
+from spades_env.game.state import View
 from spades_env.rules import Rules
-from spades_env.view import View
 
 
 def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
@@ -52,7 +52,7 @@ class Encoding:
         self.num_actions = num_actions
         self.scale: NDArray[Any] = 1 / layout._each("divisor")
         """(D,) factors that turn an int8 observation into the float32 one."""
-        self._book = rulebook(rules)
+        self.book = rulebook(rules)
 
     def space(self, dtype: DTypeLike = "float32") -> spaces.Box:
         """Return the Gymnasium `Box` of one observation, for a `dtype` of `"float32"` or `"int8"`."""
@@ -85,7 +85,7 @@ class Encoding:
         number = action_number(action)
         if not (0 <= number < self.num_actions and self.action_mask(view)[number]):
             raise self._refusal(view, action)
-        return self.to_game_batch(view._tables, ONLY_ROW, np.array([number])).item()
+        return self.to_game_batch(view.tables, ONLY_ROW, np.array([number])).item()
 
     def from_game(self, view: View, action: int) -> int:
         """Convert an action from the game's numbering to this encoding's.
@@ -143,14 +143,14 @@ class Encoding:
         self, tables: Tables, rows: Ints, seats: Ints, observations: NDArray[Any], masks: Bytes
     ) -> None:
         """`encode_batch` into contiguous arrays of the right shapes, unchecked."""
-        self._observe(tables, self._book, self.layout._starts, self.scale, rows, seats, observations, masks)
+        self._observe(tables, self.book, self.layout._starts, self.scale, rows, seats, observations, masks)
 
     def _table_of(self, view: View) -> Tables:
         if not isinstance(view, View):
             raise InputError(f"An encoding reads a View, such as game.view(game.turn), not {view!r:.80}.")
         if view.rules is not self.rules and view.rules != self.rules:
             raise InputError(f"This encoding is for the rules ({self.rules}), not the view's ({view.rules}).")
-        return view._tables
+        return view.tables
 
     def _refusal(self, view: View, action: Any) -> IllegalAction:
         """Why a seat may not take an action, given in this encoding's numbering."""

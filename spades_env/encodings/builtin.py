@@ -65,5 +65,5 @@ class Relative(Encoding):
         if np.shape(actions) != rows.shape:
             raise InputError(f"{len(rows)} rows need as many actions, not shape {np.shape(actions)}.")
         renumbered = np.empty_like(rows)
-        kernel(tables, self._book, rows, np.ascontiguousarray(actions, np.int64), renumbered)
+        kernel(tables, self.book, rows, np.ascontiguousarray(actions, np.int64), renumbered)
         return renumbered

@@ -10,9 +10,8 @@ from spades_env.encodings.base import Encoding
 from spades_env.encodings.write import Bytes
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
-from spades_env.game import Game
+from spades_env.game.state import Game, View
 from spades_env.rules import Rules
-from spades_env.view import View
 
 _DEFAULT_BOUND = 1e30  # API checkers want finite bounds
 

@@ -20,11 +20,10 @@ from spades_env.engine.table import NEVER, Ints, Tables, copy_tables, new_tables
 from spades_env.engine.waiting import stand_in
 from spades_env.envs import _kernels
 from spades_env.errors import IllegalAction, InputError, choose, unknown, whole_number
-from spades_env.finished_hand import FinishedHand
-from spades_env.game import Game
+from spades_env.game.finished_hand import FinishedHand
+from spades_env.game.setup import set_up
+from spades_env.game.state import Game, View
 from spades_env.rules import Rules, RulesLike, as_rules
-from spades_env.setup import set_up
-from spades_env.view import View
 
 MAX_TABLES = 2**22
 Reward: TypeAlias = str | Callable[[FinishedHand], Sequence[float]] | None
@@ -113,7 +112,7 @@ class Episodes(OwnsArrays):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if self.game is not None:
-            self.game._tables = self.tables
+            self.game.tables = self.tables
 
     def renewed(self, seed: int | None, options: Options) -> Self:
         """Return a copy with a new episode at every table, so that a failed reset changes nothing."""
@@ -127,7 +126,7 @@ class Episodes(OwnsArrays):
         games = chosen.pop("game", [])
         for row, game in enumerate(games):
             place = slice(None) if len(games) == 1 else slice(row, row + 1)
-            fresh.tables[place], fresh.statuses["first_hand"][place] = game._tables, game.hands_played
+            fresh.tables[place], fresh.statuses["first_hand"][place] = game.tables, game.hands_played
         for row in range(len(self.rows) if chosen else 0):
             set_up(fresh.tables[row : row + 1], self.rules, **chosen)
         if options:

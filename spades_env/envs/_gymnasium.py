@@ -8,7 +8,7 @@ from gymnasium.utils import seeding
 
 from spades_env.envs.one_seat import OneSeatBatch
 from spades_env.rules import Rules
-from spades_env.seating import Mix
+from spades_env.seats.seating import Mix
 
 
 class GymnasiumMixin:

@@ -7,8 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spades_env.agent import Agent, describe_agent
-from spades_env.driver import Driver
 from spades_env.encodings.builtin import Flat
 from spades_env.engine import waiting
 from spades_env.engine.direct import direct
@@ -18,8 +16,10 @@ from spades_env.envs._episodes import Episodes, Options
 from spades_env.envs._workers import Workers
 from spades_env.envs.timestep import Timestep
 from spades_env.errors import IllegalAction, InputError
-from spades_env.player import UnfitPlayer, accuse, culprit_of
-from spades_env.seating import Seating, Seats
+from spades_env.seats.agent import Agent, describe_agent
+from spades_env.seats.driver import Driver
+from spades_env.seats.player import UnfitPlayer, accuse, culprit_of
+from spades_env.seats.seating import Seating, Seats
 
 _NO_ROWS = np.zeros(0, np.int64)
 _NO_TABLES = new_tables(0)

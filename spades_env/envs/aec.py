@@ -14,7 +14,7 @@ from spades_env.envs._episodes import Episodes, Options, check_settings
 from spades_env.envs._kernels import TERMINATED, TRUNCATED
 from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import IllegalAction, InputError, unknown
-from spades_env.game import Game
+from spades_env.game.state import Game
 from spades_env.rules import RulesLike
 
 
@@ -96,7 +96,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         episodes, encoding, seats = self._episodes, self.encoding, self._seats.get(agent)
         if seats is None:
             raise unknown("agent", agent, self.possible_agents)
-        tables, rows = (episodes.game or self._started())._tables, episodes.rows
+        tables, rows = (episodes.game or self._started()).tables, episodes.rows
         observations = np.empty((1, encoding.size), episodes.dtype)
         masks = np.empty((1, encoding.num_actions), np.int8)
         if episodes.calls_user:

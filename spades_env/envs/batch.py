@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spades_env.agent import Agent, check_agent
 from spades_env.encodings.base import checked_indices
 from spades_env.engine.table import Ints, Tables, copy_tables, join_tables
 from spades_env.envs._episodes import Episodes, Options, check_settings
@@ -14,9 +13,10 @@ from spades_env.envs._stepper import Stepper
 from spades_env.envs._workers import MAX_THREADS
 from spades_env.envs.timestep import Timestep, TimestepBuffers
 from spades_env.errors import InputError, choose, whole_number
-from spades_env.game import Game
+from spades_env.game.state import Game
 from spades_env.rules import RulesLike
-from spades_env.seating import Seats
+from spades_env.seats.agent import Agent, check_agent
+from spades_env.seats.seating import Seats
 
 __all__ = ["BatchEnv", "Timestep"]
 

@@ -12,8 +12,8 @@ from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import InputError
-from spades_env.game import Game
-from spades_env.seating import Mix
+from spades_env.game.state import Game
+from spades_env.seats.seating import Mix
 
 
 class SpadesEnv(GymnasiumMixin, gymnasium.Env[NDArray[Any], Any]):

@@ -7,14 +7,14 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
-from spades_env.agent import Agent, describe_agent
 from spades_env.engine.table import Ints
 from spades_env.envs._episodes import Options, check_settings
 from spades_env.envs.batch import BatchEnv
 from spades_env.envs.timestep import Timestep
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import RulesLike, as_rules
-from spades_env.seating import Mix, Seats, weighted
+from spades_env.seats.agent import Agent, describe_agent
+from spades_env.seats.seating import Mix, Seats, weighted
 
 USE_SYNC_MODE = 'For separate environments, pass vectorization_mode="sync" to make_vec.'
 

@@ -5,7 +5,7 @@ from typing import Any
 from gymnasium import logger
 
 from spades_env.errors import choose
-from spades_env.game import Game
+from spades_env.game.state import Game
 from spades_env.render import MODES, render
 
 RENDERING = {"render_modes": list(MODES), "render_fps": 2}

@@ -13,7 +13,7 @@ from spades_env.envs.batch import BatchEnv
 from spades_env.envs.one_seat import USE_SYNC_MODE, OneSeatBatch, SeatStep
 from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import InputError, choose
-from spades_env.seating import Mix
+from spades_env.seats.seating import Mix
 
 _MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}
 _MODE_NAMES = {form: name for name, mode in _MODES.items() for form in (mode, mode.value)}

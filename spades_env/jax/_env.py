@@ -19,7 +19,7 @@ from spades_env.encodings import as_encoding
 from spades_env.engine.score import POINTS_PER_REWARD
 from spades_env.engine.table import NOBODY, OVER, SCORED
 from spades_env.errors import InputError, choose, whole_number
-from spades_env.game import Game
+from spades_env.game.state import Game
 from spades_env.jax import _core, _flat
 from spades_env.jax._core import NO_CARD, PLAYERS, SEATS, GameArrays
 from spades_env.rules import Rules, RulesLike, as_rules, changed_fields
@@ -249,7 +249,7 @@ def state_of(game: Game, episode: str = "hand") -> SpadesPgxState:
     """
     if not isinstance(game, Game):
         raise InputError(f"state_of takes a Game, not {game!r:.80}. From a view, use view.sample_game().")
-    observed, table = _observer(game.rules, choose("episode", episode, ("game", "hand"))), game._tables[0]
+    observed, table = _observer(game.rules, choose("episode", episode, ("game", "hand"))), game.tables[0]
     dealt = (table["hand"] | table["played"])[:PLAYERS, None] >> np.arange(CARDS) & 1
     trick = dict(game.trick)
     numbers = {

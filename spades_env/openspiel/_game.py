@@ -16,12 +16,11 @@ from spades_env.engine.bits import members
 from spades_env.engine.score import BIG_CONTRACT_POINTS, TRICK_POINTS
 from spades_env.engine.table import TABLE, Rulebooks, Tables, rulebook
 from spades_env.errors import IllegalAction, InputError
-from spades_env.finished_hand import actions_so_far, deal_of
-from spades_env.game import Game
+from spades_env.game.finished_hand import actions_so_far, deal_of
+from spades_env.game.state import Game, View
 from spades_env.openspiel import _dealing
 from spades_env.openspiel._observers import InformationState, Observation
 from spades_env.rules import PRESETS, Rules, RulesLike, as_rules, changed_fields
-from spades_env.view import View
 
 NAME = "spades_env"
 GAME_TYPE = pyspiel.GameType(
@@ -135,7 +134,7 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         """Return a player's `View`, as this package's agents take it."""
         if self._player == _CHANCE:
             raise InputError("There is no view until the cards are dealt.")
-        return Game._at(_decoded(self._code), self._tables()).view(player)
+        return Game._at(_decoded(self._code), self.tables()).view(player)
 
     def current_player(self) -> int:
         """Return the seat to act, or OpenSpiel's id for chance or for a terminal state."""
@@ -153,7 +152,7 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         """Return each player's margin in points over the other teams' mean, or zeros before the end."""
         rules = _decoded(self._code)
         points = (
-            self._tables()["points"][0, : rules.teams].tolist() if self.is_terminal() else [0] * rules.teams
+            self.tables()["points"][0, : rules.teams].tolist() if self.is_terminal() else [0] * rules.teams
         )
         return [(rules.teams * own - sum(points)) / (rules.teams - 1) for own in points] * rules.team_size
 
@@ -162,14 +161,14 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         return state_of(self.view(player_id).sample_game(int(probability_sampler() * 2**53)))
 
     def _legal_actions(self, player: int) -> list[int]:
-        first, choices = single.choices(self._tables(), _book(self._code))
+        first, choices = single.choices(self.tables(), _book(self._code))
         return members(choices << first)
 
     def _apply_action(self, action: int) -> None:
         if self._player == _CHANCE:
             self._deal(action)
             return
-        tables = self._tables()
+        tables = self.tables()
         turn = single.try_step(tables, _book(self._code), action)
         if turn == single.REFUSED:
             raise refusal(self.view(max(self._player, 0)), action)
@@ -182,7 +181,7 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         self._cards += bytes([outcome])
         if len(self._cards) == rules.cards_dealt:
             self._cards, self._player = (
-                _dealt(rules, [each % CARDS for each in self._cards])._tables.tobytes(),
+                _dealt(rules, [each % CARDS for each in self._cards]).tables.tobytes(),
                 0,
             )
 
@@ -192,7 +191,7 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
             return action_name(rules, action)
         return f"deal {action_name(rules, action % CARDS)}" + " (second deck)" * (action >= CARDS)
 
-    def _tables(self) -> Tables:
+    def tables(self) -> Tables:
         return np.frombuffer(bytearray(self._cards), TABLE)
 
     def __str__(self) -> str:

@@ -10,11 +10,11 @@ import numpy as np
 from spades_env.cards import NIL
 from spades_env.engine.table import NOBODY, OVER, PLAY, Tables, join_tables
 from spades_env.errors import InputError, whole_number
-from spades_env.finished_hand import actions_so_far
-from spades_env.game import Game
-from spades_env.position import Position
+from spades_env.game.finished_hand import actions_so_far
+from spades_env.game.position import Position
+from spades_env.game.setup import Deal, action_list, set_up
+from spades_env.game.state import Game
 from spades_env.rules import Rules, RulesLike
-from spades_env.setup import Deal, action_list, set_up
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Record:
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"notes must be a dict of JSON values: {error}.") from None
         hands = [*game.history, *([] if game.turn is None else [game])]
-        tables = join_tables(hand._tables for hand in hands)
-        return cls._at(rules, tables, game._tables, names, notes)
+        tables = join_tables(hand.tables for hand in hands)
+        return cls._at(rules, tables, game.tables, names, notes)
 
     @classmethod
     def from_hands(
@@ -113,7 +113,7 @@ class Record:
             InputError: A deal or an action is impossible. The message names the hand.
         """
         game = Game(rules, 0, scores=scores, bags=bags)
-        set_up(game._tables, game.rules, dealer=game.rules.players - 1 if dealer is None else dealer)
+        set_up(game.tables, game.rules, dealer=game.rules.players - 1 if dealer is None else dealer)
         number = 0
         for number, hand in enumerate(hands, 1):
             try:
@@ -172,8 +172,8 @@ class Record:
     def _opening(self) -> Game:
         hands_played, scores, bags = self._start
         game = Game(self.rules, 0, dealer=self.hands[0].dealer, scores=scores, bags=bags)
-        game._tables["hands"] = hands_played
-        game._tables["deal_key"], game._tables["agent_key"] = self._keys
+        game.tables["hands"] = hands_played
+        game.tables["deal_key"], game.tables["agent_key"] = self._keys
         return game
 
 
@@ -205,7 +205,7 @@ def _add_hand(game: Game, hand: Any, is_first: bool) -> None:
     if game.is_over:
         raise InputError("The game was already over.")
     if is_first:
-        set_up(game._tables, game.rules, hand[0])
+        set_up(game.tables, game.rules, hand[0])
     elif game.turn is None:
         game._next_hand(hand[0])
     else:
@@ -222,7 +222,7 @@ def _replay(game: Game, hand: RecordedHand, steps: int | None) -> None:
         raise InputError("The game was already over.")
     if hand.dealer != game.dealer:
         raise InputError(f"The dealer should be seat {game.dealer}, not {hand.dealer}. Is a hand missing?")
-    set_up(game._tables, game.rules, hand.deal)
+    set_up(game.tables, game.rules, hand.deal)
     before = len(game.history)
     for action in hand.actions[:steps]:
         if len(game.history) > before:

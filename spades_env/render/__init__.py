@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from spades_env.errors import unknown
 
 if TYPE_CHECKING:
-    from spades_env.game import Game
-    from spades_env.view import View
+    from spades_env.game.state import Game, View
 
 __all__ = ["MODES", "render"]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from spades_env.deck import CARDS, FACE_NAMES, JOKERS, RANK_NAMES, RANKS, SUIT_NAMES, SUITS
 from spades_env.engine.score import BIG_CONTRACT, BIG_CONTRACT_POINTS, TRICK_POINTS
-from spades_env.phrases import count, listed
+from spades_env.game.words import count, listed
 from spades_env.rules import MAX_POINTS, SUICIDE_BID, Rules, RulesLike, as_rules
 
 _BIDS = {

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_env.actions import refusal
-from spades_env.agent import Agent, deciding_table, has_values
-from spades_env.player import ask_afresh
-from spades_env.view import View
+from spades_env.game.state import View
+from spades_env.seats.agent import Agent, deciding_table, has_values
+from spades_env.seats.player import ask_afresh
 
 
 class Opinion(NamedTuple):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from spades_env.cards import CLUBS, DIAMONDS, HEARTS, SPADES, Pack
-from spades_env.game import Game
-from spades_env.phrases import (
+from spades_env.game.position import Position
+from spades_env.game.state import Game, View
+from spades_env.game.words import (
     count,
     finished_tricks,
     hand_number,
@@ -14,8 +15,6 @@ from spades_env.phrases import (
     standing,
     team_name,
 )
-from spades_env.position import Position
-from spades_env.view import View
 
 Place = tuple[int, int]
 """(column, row) in a 3 by 3 grid, with the trick in the middle."""
@@ -80,7 +79,7 @@ class _CachedPosition(Position):
     bids = blind = tricks = plays = phase = turn = None  # type: ignore[assignment]
 
     def __init__(self, position: Position) -> None:
-        super().__init__(position.rules, position._tables)
+        super().__init__(position.rules, position.tables)
         for name in ("bids", "blind", "tricks", "plays", "phase", "turn"):
             setattr(self, name, getattr(position, name))
 
@@ -129,7 +128,7 @@ def _tally(bid: int, won: int, is_nil: bool) -> tuple[str, ...]:
 def _cards_held(position: Position) -> list[int]:
     rules, seats = position.rules, range(position.rules.players)
     if position.phase == "draw":
-        return [(position._tables["draws"].item() + (seat != position.dealer)) // 2 for seat in seats]
+        return [(position.tables["draws"].item() + (seat != position.dealer)) // 2 for seat in seats]
     passes = position._row("passes", rules.players)
     players = [player for player, _ in position.plays]
     return [
@@ -144,7 +143,7 @@ def _caption(position: Position, trick_winner: int | None) -> str:
     if trick_winner is not None:
         return f"Seat {trick_winner} won the trick, and leads."
     if position.phase == "draw":
-        left = len(position.rules.deck) - 2 * position._tables["draws"].item()
+        left = len(position.rules.deck) - 2 * position.tables["draws"].item()
         return f"Seat {position.turn} to draw, from {count(left, 'card')}."
     task = "lead" if position.phase == "play" and not position.trick else _TASKS[position.phase]
     return f"Seat {position.turn} to {task}."

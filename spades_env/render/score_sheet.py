@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spades_env.finished_hand import FinishedHand
-from spades_env.phrases import bid_name, contract_and_tricks, count, is_nil_bid
-from spades_env.scoring import HandScore
+from spades_env.game.finished_hand import FinishedHand
+from spades_env.game.scoring import HandScore
+from spades_env.game.words import bid_name, contract_and_tricks, count, is_nil_bid
 
 
 class Entry(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 
 from spades_agents.arena import evaluate
 from spades_agents.exact import exploit, game_size
-from spades_agents.loading import Loader
+from spades_agents.loading.loader import Loader
 from spades_env import Agent, InputError
 from spades_training._charts import Scalars
 from spades_training.checkpoint import Strength, Tally

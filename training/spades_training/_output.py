@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from spades_agents.weights import save_weights
+from spades_agents.loading.weights import save_weights
 from spades_training import checkpoint, folder
 from spades_training._charts import Scalars, learning_curve
 from spades_training._process import ProcessShare

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.utils import set_random_seed
 
-from spades_agents.loading import Loader
+from spades_agents.loading.loader import Loader
 from spades_env.errors import InputError
 from spades_env.rules import Rules
 from spades_training import checkpoint, folder, parts

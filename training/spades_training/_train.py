@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from spades_agents.faults import blaming_seated
-from spades_agents.loading import Loader
+from spades_agents.loading.loader import Loader
 from spades_env.errors import InputError
 from spades_training import folder, parts
 from spades_training._run import Callback, RunResult, TrainingRun

@@ -9,7 +9,7 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, TypeAdapter
 from safetensors import SafetensorError
 
-from spades_agents.versions import as_stored
+from spades_agents.loading.versions import as_stored
 from spades_env.errors import InputError
 from spades_training.learner import Learner, State
 from spades_training.metrics import Row

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spades_agents.arena import evaluate
-from spades_agents.loading import runs_code
-from spades_agents.versions import as_stored
+from spades_agents.loading.loader import runs_code
+from spades_agents.loading.versions import as_stored
 from spades_env.errors import InputError
-from spades_env.phrases import inert_cell
+from spades_env.game.words import inert_cell
 from spades_training import folder
 from spades_training._over_seeds import Estimate, chance_of_improvement, estimate
 from spades_training.recipe import Recipe

@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from spades_env.errors import InputError
 from spades_env.files import replacing
-from spades_env.phrases import printable
+from spades_env.game.words import printable
 from spades_training.comparing import Comparison, SettingResult
 
 FORMATS = (".png", ".svg", ".pdf")

@@ -13,8 +13,8 @@ import tomlkit
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
-from spades_agents import versions
-from spades_agents.loading import runs_code
+from spades_agents.loading import versions
+from spades_agents.loading.loader import runs_code
 from spades_env.errors import InputError
 from spades_env.files import replacing
 from spades_env.settings import Settings

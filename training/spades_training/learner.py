@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 from numpy.typing import NDArray
 from torch import Tensor
 
-from spades_agents.weights import Header
-from spades_env.view import View
+from spades_agents.loading.weights import Header
+from spades_env.game.state import View
 
 State: TypeAlias = dict[str, Tensor]
 

@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from spades_env.phrases import inert_cell
+from spades_env.game.words import inert_cell
 
 Row: TypeAlias = dict[str, Any]
 

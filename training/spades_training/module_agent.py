@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from spades_agents.faults import blaming
+from spades_agents.loading.weights import Header, Tensors, check_fit
 from spades_agents.policy import PolicyAgent
-from spades_agents.weights import Header, Tensors, check_fit
 from spades_env import BatchEnv
 from spades_env.encodings import Encoding, as_encoding
 from spades_env.errors import InputError

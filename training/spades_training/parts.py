@@ -14,9 +14,9 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from spades_agents.faults import blaming
-from spades_agents.importing import imported_with_options
+from spades_agents.loading.importing import imported_with_options
 from spades_env.errors import InputError
-from spades_env.player import culprit_of
+from spades_env.seats.player import culprit_of
 from spades_training.ppo.config import CODE_PARTS, is_label
 from spades_training.recipe import Recipe
 

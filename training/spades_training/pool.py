@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from spades_agents.loading import Loader
-from spades_env.agent import Agent
+from spades_agents.loading.loader import Loader
 from spades_env.errors import InputError
+from spades_env.seats.agent import Agent
 from spades_training.learner import Network, State
 from spades_training.module_agent import ModuleAgent
 from spades_training.recipe import PAST, SELF, Recipe

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
-from spades_agents.versions import FIRST, NEWEST, versioned
+from spades_agents.loading.versions import FIRST, NEWEST, versioned
 from spades_env.errors import InputError, unknown, whole_number
 from spades_env.rules import Rules, as_rules
 from spades_env.settings import Settings, read_toml

@@ -4,11 +4,11 @@ import tempfile
 from pathlib import Path
 
 from spades_agents.compiled.players import scripted_player
-from spades_agents.loading import AgentLike, Loader, load
+from spades_agents.loading.loader import AgentLike, Loader, load
+from spades_agents.loading.weights import save_weights
 from spades_agents.network import ValueNetwork
-from spades_agents.weights import save_weights
 from spades_env import Agent, InputError, Rules
-from spades_env.agent import describe_agent
+from spades_env.seats.agent import describe_agent
 from spades_training.ranks import Ranks
 
 _NAME, _WEIGHTS, _ERROR = b"n", b"w", b"e"

@@ -14,7 +14,7 @@ except ModuleNotFoundError as _error:
 from spades_agents.environments import NamedAgentsBatch
 from spades_env.envs.one_seat import SeatStep
 from spades_env.errors import InputError
-from spades_env.seating import Mix
+from spades_env.seats.seating import Mix
 
 __all__ = ["SpadesTorchEnv"]
 

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 from spades_agents.environments import NamedAgentsBatch
 from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import InputError
-from spades_env.seating import Mix
+from spades_env.seats.seating import Mix
 
 
 class SpadesVecEnv(VecEnv):

@@ -20,7 +20,7 @@ from pydantic import TypeAdapter
 from spades_agents.arena._locks import try_lock
 from spades_agents.arena._matches import Match
 from spades_agents.arena._totals import Totals
-from spades_agents.versions import as_stored
+from spades_agents.loading.versions import as_stored
 from spades_env import InputError, Rules
 from spades_env.files import replacing
 from spades_env.records.file import is_gzip, packed

@@ -12,11 +12,11 @@ from spades_agents.arena._results import Results
 from spades_agents.arena._run import RunOptions, run
 from spades_agents.arena._sides import MAX_AGENTS, EntrantLoader, with_distinct_names
 from spades_agents.arena._summary import summarise
-from spades_agents.loading import AgentLike
+from spades_agents.loading.loader import AgentLike
 from spades_env import InputError, Rules
 from spades_env.errors import whole_number
 from spades_env.rules import RulesLike
-from spades_env.seating import Mix
+from spades_env.seats.seating import Mix
 
 # Changing anything here, or how a rung plays, makes a new version. Rungs take the seed's deals in order, so
 # those that two versions share have the same deals in both.

@@ -12,10 +12,10 @@ from typing import Any, Self
 from spades_agents.arena._fingerprints import fingerprint
 from spades_agents.arena._pace import Pace
 from spades_agents.faults import blaming
-from spades_agents.loading import AgentLike, Loader, spec_of
+from spades_agents.loading.loader import AgentLike, Loader, spec_of
 from spades_env import Agent, InputError, Rules
-from spades_env.agent import describe_agent, has_method
-from spades_env.team import Team, close_agents, members_of
+from spades_env.seats.agent import describe_agent, has_method
+from spades_env.seats.team import Team, close_agents, members_of
 
 _RELEASE = metadata.version("spades-env")
 _RUNS_KEPT = 2

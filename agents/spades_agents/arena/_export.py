@@ -8,7 +8,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from spades_agents.arena._matches import Conditions
-from spades_env.phrases import inert_cell
+from spades_env.game.words import inert_cell
 
 
 def as_csv(

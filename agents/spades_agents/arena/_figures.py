@@ -10,7 +10,7 @@ from spades_agents.arena import _kernels
 from spades_agents.arena._matches import Conditions
 from spades_agents.arena._statistics import Floats, Interval, margin_interval, win_rate_interval
 from spades_agents.arena._totals import DRAWS, HANDS, MARGIN, TRUNCATED, WHOLE_WIN, WINS, RawSwing
-from spades_agents.versions import without_versions
+from spades_agents.loading.versions import without_versions
 from spades_env.engine.table import Ints
 from spades_env.records import Record
 from spades_env.records.line import decode

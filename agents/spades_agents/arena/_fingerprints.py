@@ -12,12 +12,12 @@ import numpy as np
 
 from spades_agents.arena._sources import is_ours, source_digests
 from spades_agents.belief.network import BeliefNetwork
-from spades_agents.loading import load
-from spades_agents.specs import split_options, split_team
-from spades_agents.versions import VERSIONS
+from spades_agents.loading.loader import load
+from spades_agents.loading.specs import split_options, split_team
+from spades_agents.loading.versions import VERSIONS
 from spades_env import Agent
-from spades_env.agent import is_agent
-from spades_env.team import Team
+from spades_env.seats.agent import is_agent
+from spades_env.seats.team import Team
 
 _LENGTH = 12
 

@@ -25,9 +25,8 @@ from spades_agents.arena._totals import (
     Totals,
 )
 from spades_agents.faults import fault
-from spades_agents.versions import as_stored
+from spades_agents.loading.versions import as_stored
 from spades_env import Agent, FinishedHand, Game, InputError
-from spades_env.driver import Driver
 from spades_env.engine.table import (
     OVER,
     PLAY,
@@ -38,12 +37,13 @@ from spades_env.engine.table import (
     new_tables,
     rulebook,
 )
-from spades_env.player import Conduct, Culprit, culprit_of
+from spades_env.game.setup import set_up
 from spades_env.records import Record
 from spades_env.records.line import encode, hand_fields
-from spades_env.seating import draw_from
-from spades_env.setup import set_up
-from spades_env.team import Team
+from spades_env.seats.driver import Driver
+from spades_env.seats.player import Conduct, Culprit, culprit_of
+from spades_env.seats.seating import draw_from
+from spades_env.seats.team import Team
 
 
 class AgentError(InputError):

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 from spades_agents.arena._fingerprints import parts
 from spades_agents.faults import blaming
 from spades_env import Agent
-from spades_env.agent import describe_agent, has_method, is_async, way_to_ask
-from spades_env.awaiting import resolved
-from spades_env.team import members_of
+from spades_env.seats.agent import describe_agent, has_method, is_async, way_to_ask
+from spades_env.seats.awaiting import resolved
+from spades_env.seats.team import members_of
 
 
 class Pace(NamedTuple):

@@ -17,7 +17,7 @@ from spades_agents.arena._figures import RunFigures, Style, Swing
 from spades_env import Game
 from spades_env.cards import SUIT_SYMBOLS
 from spades_env.files import replacing
-from spades_env.phrases import bid_name, finished_tricks, printable, team_name
+from spades_env.game.words import bid_name, finished_tricks, printable, team_name
 from spades_env.records import Record
 
 

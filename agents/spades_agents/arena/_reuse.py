@@ -11,7 +11,7 @@ from spades_agents.arena._checkpoint import Checkpoint, KeptBatch, Stale
 from spades_agents.arena._fingerprints import matches_version_1
 from spades_agents.arena._matches import Conditions, Match
 from spades_agents.arena._totals import SAMPLE_DEALS, UNPLAYED, Totals
-from spades_agents.versions import without_versions
+from spades_agents.loading.versions import without_versions
 
 _SAMPLE_SHARE = 1 / 8
 _SLOW_SAMPLE_DEALS = 2

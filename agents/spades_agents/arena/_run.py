@@ -22,7 +22,7 @@ from spades_agents.arena._reuse import Reused, reuse
 from spades_agents.arena._totals import UNPLAYED, Totals
 from spades_agents.arena._workers import MAX_JOBS, in_order, process_pool
 from spades_env.errors import InputError, choose, whole_number
-from spades_env.player import Conduct
+from spades_env.seats.player import Conduct
 
 _AHEAD_PER_WORKER = 4
 _USUAL_WORKERS = 16

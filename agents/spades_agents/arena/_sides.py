@@ -9,11 +9,11 @@ from typing import Self
 from spades_agents.arena._checkpoint import has_bare_names
 from spades_agents.arena._entrants import Entrant, Side
 from spades_agents.arena._run import RunOptions
-from spades_agents.loading import AgentLike, Loader, spec_of
-from spades_agents.versions import FIRST, NEWEST
+from spades_agents.loading.loader import AgentLike, Loader, spec_of
+from spades_agents.loading.versions import FIRST, NEWEST
 from spades_env import InputError, Rules
-from spades_env.agent import is_agent
-from spades_env.seating import Mix, weighted
+from spades_env.seats.agent import is_agent
+from spades_env.seats.seating import Mix, weighted
 
 MAX_AGENTS = 64
 

@@ -14,7 +14,7 @@ from spades_agents.arena._run import RunOptions, run
 from spades_agents.arena._sides import EntrantLoader
 from spades_agents.arena._statistics import Floats, Interval, margin_gap_interval, win_rate_gap_interval
 from spades_agents.arena._totals import HANDS, MARGIN, WHOLE_WIN, WINS
-from spades_agents.loading import AgentLike
+from spades_agents.loading.loader import AgentLike
 from spades_env import InputError
 
 # Other opponents or other held-out partners make a new version of the test.

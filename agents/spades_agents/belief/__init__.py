@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from spades_agents.belief.models import load_beliefs, uniform_beliefs
 from spades_agents.belief.network import BeliefNetwork, pretrained_beliefs
 from spades_env.errors import InputError
-from spades_env.view import View
+from spades_env.game.state import View
 
 __all__ = ["BeliefNetwork", "beliefs", "load_beliefs", "uniform_beliefs"]
 

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from spades_agents.belief.network import BeliefNetwork, pretrained_beliefs
 from spades_agents.belief.unseen import Matrix, Unseen
 from spades_agents.faults import blaming
-from spades_agents.importing import imported
-from spades_agents.specs import is_path, is_reference
+from spades_agents.loading.importing import imported
+from spades_agents.loading.specs import is_path, is_reference
 from spades_env.errors import InputError, unknown
-from spades_env.view import View
+from spades_env.game.state import View
 
 BeliefModel: TypeAlias = Callable[[View], ArrayLike]
 """From a view to (seats, 52) probabilities, as `spades_agents.beliefs`."""

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from spades_agents.belief import features
 from spades_agents.belief.features import LIST_LENGTH, LISTS, SETS, Features, add_logits, describe
 from spades_agents.belief.unseen import Matrix, Unseen
-from spades_agents.weights import Header, Tensors, check_fit, read_weights
+from spades_agents.loading.weights import Header, Tensors, check_fit, read_weights
 from spades_env.cards import CARDS, SPADES, SUITS
 from spades_env.engine.jit import kernel
 from spades_env.engine.table import Ints, Rulebooks, Tables, rulebook, seat_after
 from spades_env.errors import InputError
+from spades_env.game.state import View
 from spades_env.rules import Rules
-from spades_env.view import View
 
 KIND = "beliefs"
 _TABLE_AND_BIDDING = (
@@ -89,7 +89,7 @@ class BeliefNetwork:
         if unseen.copies.any():
             sets = np.empty((rules.players, SETS), np.int64)
             lists = np.empty((1, LISTS, LIST_LENGTH), np.int16)
-            _describe(view._tables, book, view.seat, lists[0], sets)
+            _describe(view.tables, book, view.seat, lists[0], sets)
             sums = np.zeros((1, SUITS, self._weights["embedding"].shape[1]), np.float32)
             embed(lists, self._weights["embedding"], sums)
             with np.errstate(all="ignore"):  # an overflow is refused below

@@ -23,7 +23,7 @@ from spades_env.engine.table import (
     rulebook,
     take,
 )
-from spades_env.view import View
+from spades_env.game.state import View
 
 MAX_GROUPS = 3 * MAX_SEATS + 1
 LAYOUT = np.dtype(
@@ -61,7 +61,7 @@ class Unseen:
     def __init__(self, view: View) -> None:
         rules = view.rules
         # Bids that count spades no longer tell their number after a hidden exchange, so it is guessed.
-        is_guessed = rules.bidding in ("whiz", "mirrors") and view._tables["passes"].any()
+        is_guessed = rules.bidding in ("whiz", "mirrors") and view.tables["passes"].any()
         self.layouts = np.empty(_GUESSES if is_guessed else 1, LAYOUT)
         self.known = np.zeros((rules.players, CARDS))
         """(seats, 52): the copies that the seat has seen in each hand."""
@@ -69,7 +69,7 @@ class Unseen:
         """(seats, 52): whether a hand may have an unseen copy."""
         self.copies = np.zeros(CARDS)
         """(52,): how many copies are unseen."""
-        tables, book = view._tables, rulebook(rules)
+        tables, book = view.tables, rulebook(rules)
         _lay_out_all(tables, book, view.seat, self.layouts, self.known, self.allowed, self.copies)
 
     @property

@@ -3,7 +3,7 @@
 from spades_agents.compiled.rollouts import GREEDY, HEURISTIC, RANDOM
 from spades_agents.partners import ScriptedPartner
 from spades_agents.scripted import Greedy, Heuristic, Random
-from spades_env.agent import Agent
+from spades_env.seats.agent import Agent
 
 _PLAYERS: dict[type, int] = {Heuristic: HEURISTIC, Greedy: GREEDY, Random: RANDOM}
 

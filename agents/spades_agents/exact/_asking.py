@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from spades_agents.exact._sequences import BySequence
 from spades_agents.exact._tree import SmallGame
 from spades_env import Agent, InputError, View, awaiting
-from spades_env.agent import check_agent, first_defined, gives_probabilities
-from spades_env.driver import Driver
 from spades_env.engine.table import Ints
-from spades_env.player import Conduct, Player
-from spades_env.team import member_at
+from spades_env.seats.agent import check_agent, first_defined, gives_probabilities
+from spades_env.seats.driver import Driver
+from spades_env.seats.player import Conduct, Player
+from spades_env.seats.team import member_at
 
 _STATES_PER_CALL = 4096
 _SUM_TOLERANCE = 1e-4

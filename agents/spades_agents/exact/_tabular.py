@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from spades_agents.exact import _keys
 from spades_agents.exact._sequences import BySequence
 from spades_agents.exact._tree import SmallGame
+from spades_agents.loading.weights import Header, Tensors, save_weights
 from spades_agents.mixed import MixedAgent, legal_masks
-from spades_agents.weights import Header, Tensors, save_weights
 from spades_env import InputError, Rules
 from spades_env.engine.jit import kernel
 from spades_env.engine.knowledge import agent_bits

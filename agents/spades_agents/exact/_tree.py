@@ -89,7 +89,7 @@ class SmallGame:
     def tables(self, states: Ints, steps: Ints, seed: int) -> Tables:
         """Return a table for each of `states`, after the first `steps` of a history that leads to it."""
         out = np.empty(len(states), TABLE)
-        start, book = _opening(self.rules, seed)._tables, rulebook(self.rules)
+        start, book = _opening(self.rules, seed).tables, rulebook(self.rules)
         _walk.replay(start, book, self._deals, self.tree, states, steps.astype(np.int64), out)
         return out
 
@@ -106,7 +106,7 @@ class SmallGame:
 
     def _walk(self, index: NDArray[np.int32], tree: Tree) -> Any:
         tables, counts, deals = new_tables(MAX_STEPS), np.zeros(1, COUNTS), self._deals
-        tables[0], counts["sequences"] = _opening(self.rules, 0)._tables[0], 1
+        tables[0], counts["sequences"] = _opening(self.rules, 0).tables[0], 1
         for begin in range(0, len(deals), _DEALS_PER_CALL):
             end = min(begin + _DEALS_PER_CALL, len(deals))
             _walk.walk(tables, rulebook(self.rules), deals, begin, end, counts, index, tree)

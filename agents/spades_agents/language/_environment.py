@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from spades_agents.environments import NamedAgentsEnv
-from spades_agents.loading import AgentLike, Loader
+from spades_agents.loading.loader import AgentLike, Loader
 from spades_env.actions import action_name
-from spades_env.agent import has_values
 from spades_env.engine.score import POINTS_PER_REWARD
 from spades_env.errors import WRONG_ANSWERS, InputError, real_number, whole_number
-from spades_env.game import Game
+from spades_env.game.state import Game, View
 from spades_env.render.opinion import unit_of
+from spades_env.seats.agent import has_values
 from spades_env.text import parse_reply, prompt
-from spades_env.view import View
 
 
 class TextEnv:

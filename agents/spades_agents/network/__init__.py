@@ -4,13 +4,13 @@ import functools
 from pathlib import Path
 from typing import Any
 
+from spades_agents.loading.versions import NEWEST
+from spades_agents.loading.weights import Header, Tensors, check_fit, read_weights
 from spades_agents.network import fields
 from spades_agents.network.dominance import demote_dominated
 from spades_agents.network.forward import value_tables
 from spades_agents.network.packing import Floats, pack_value_network
 from spades_agents.valuing import ValuingAgent
-from spades_agents.versions import NEWEST
-from spades_agents.weights import Header, Tensors, check_fit, read_weights
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import Rules

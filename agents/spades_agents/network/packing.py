@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_agents.loading.weights import Tensors
 from spades_agents.network.fields import Sizes
-from spades_agents.weights import Tensors
 from spades_env.engine.layers import GROUP, pack_weights
 from spades_env.errors import InputError
 

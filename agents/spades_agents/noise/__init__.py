@@ -10,9 +10,9 @@ from typing import Any
 
 from spades_agents.noise._draws import Noise
 from spades_agents.noise._wrappers import wrapped
-from spades_env.agent import Agent
 from spades_env.errors import InputError
-from spades_env.team import Team
+from spades_env.seats.agent import Agent
+from spades_env.seats.team import Team
 
 NOISE_OPTIONS = ("epsilon", "temperature")
 

@@ -7,7 +7,11 @@ import numpy as np
 
 from spades_agents.mixed import MixedAgent, legal_masks
 from spades_agents.noise._draws import OWN_ACTION, Floats, Noise, replacements, softmax
-from spades_env.agent import (
+from spades_env.engine.table import Ints, Tables
+from spades_env.errors import InputError
+from spades_env.game.state import View
+from spades_env.rules import Rules
+from spades_env.seats.agent import (
     check_agent,
     deciding_table,
     first_defined,
@@ -18,13 +22,9 @@ from spades_env.agent import (
     is_async,
     way_to_ask,
 )
-from spades_env.awaiting import resolved
-from spades_env.engine.table import Ints, Tables
-from spades_env.errors import InputError
-from spades_env.player import ask_afresh
-from spades_env.rules import Rules
-from spades_env.turns import Turns
-from spades_env.view import View
+from spades_env.seats.awaiting import resolved
+from spades_env.seats.player import ask_afresh
+from spades_env.seats.turns import Turns
 
 _NOISE = 0x6E6F697365
 """Keeps these random numbers apart from those that the agent itself draws."""
@@ -190,7 +190,7 @@ class _NoisyByView(_Noisy):
             return own  # for the driver to refuse
         scores = [self._scores_from(opinion, turns.view(index)) for index, opinion in enumerate(opinions)]
         actions = self._replacements(
-            turns.rules, turns._tables, turns._rows, np.array(scores) if scores else None
+            turns.rules, turns.tables, turns._rows, np.array(scores) if scores else None
         )
         return [
             mine if action == OWN_ACTION else action

@@ -10,11 +10,11 @@ change a move under the standard rules: add a new name instead.
 import functools
 from pathlib import Path
 
+from spades_agents.loading.weights import read_weights
 from spades_agents.network import ValueNetwork
 from spades_agents.partners._scripted import HABITS, ScriptedPartner
-from spades_agents.weights import read_weights
-from spades_env.agent import Agent
 from spades_env.errors import choose
+from spades_env.seats.agent import Agent
 
 __all__ = ["HELD_OUT", "TRAINING", "ScriptedPartner", "partner"]
 

@@ -9,11 +9,11 @@ from spades_agents.scripted.counting import Tunings
 from spades_agents.scripted.habits import apply_habits
 from spades_agents.scripted.kernels import heuristic_action
 from spades_agents.scripted.tuning import tuning_for
-from spades_env.agent import BatchedAgent
 from spades_env.engine.jit import kernel
 from spades_env.engine.table import Ints, Rulebooks, Tables, rulebook
 from spades_env.errors import InputError, choose
 from spades_env.rules import Rules
+from spades_env.seats.agent import BatchedAgent
 
 HABITS = {
     "partner-underbidder": h.UNDERBIDS,

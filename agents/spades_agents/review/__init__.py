@@ -7,17 +7,17 @@ import warnings
 from collections.abc import Iterable, Mapping
 
 from spades_agents.faults import blaming
-from spades_agents.loading import AgentLike, Loader, name_of
+from spades_agents.loading.loader import AgentLike, Loader, name_of
+from spades_agents.loading.versions import as_stored
 from spades_agents.review._comparing import Comparer
 from spades_agents.review._figures import Counterfactual, Decision, Grade, Review
 from spades_agents.review._grading import Grader
 from spades_agents.session import agents_in, default_agent, no_warning_of_hand_limits, people_in
-from spades_agents.versions import as_stored
-from spades_env.agent import check_agent
 from spades_env.errors import InputError, whole_number
 from spades_env.records import Record, read_records
 from spades_env.render.opinion import unit_of
 from spades_env.rules import hand_differences
+from spades_env.seats.agent import check_agent
 
 __all__ = ["Counterfactual", "Decision", "Grade", "Review", "review"]
 

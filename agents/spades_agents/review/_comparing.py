@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from spades_agents.arena import margin_interval
 from spades_agents.faults import blaming_seated
 from spades_agents.review._figures import Counterfactual
-from spades_env.agent import Agent, check_agent
-from spades_env.driver import Driver
 from spades_env.engine.jit import kernel
 from spades_env.engine.score import charged_margin
 from spades_env.engine.table import Rulebooks, Tables, copy_tables, join_tables, rulebook
-from spades_env.phrases import listed
+from spades_env.game.words import listed
 from spades_env.records import Record
+from spades_env.seats.agent import Agent, check_agent
+from spades_env.seats.driver import Driver
 
 
 class Comparer:
@@ -55,10 +55,10 @@ class Comparer:
         for index, hand in enumerate(hand for hand in record.hands if hand.scores is not None):
             if index:
                 game._next_hand(hand.deal)
-            starts.append(copy_tables(game._tables))
+            starts.append(copy_tables(game.tables))
             for action in hand.actions:
                 game._apply(action)
-        played, again = join_tables(hand._tables for hand in game.history), join_tables(starts)
+        played, again = join_tables(hand.tables for hand in game.history), join_tables(starts)
         driver, rows = Driver(rules, len(again)), np.arange(len(again))
         for seat, name in enumerate(record.agents):
             agent = self._reference if seat in replaced else self._agents[name]

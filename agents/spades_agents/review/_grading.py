@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from spades_agents.review._figures import Decision, Grade
 from spades_env.actions import action_name
-from spades_env.agent import Agent
 from spades_env.records import Record
 from spades_env.render.opinion import opinion
+from spades_env.seats.agent import Agent
 
 
 @dataclass

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from spades_agents.mixed import MixedAgent, legal_masks
 from spades_agents.scripted import kernels
 from spades_agents.scripted.tuning import tuning_for
-from spades_env.agent import BatchedAgent
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.rules import Rules
+from spades_env.seats.agent import BatchedAgent
 
 __all__ = ["Greedy", "Heuristic", "Random"]
 

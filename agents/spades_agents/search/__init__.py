@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from spades_agents.belief.models import BeliefsLike, load_beliefs
 from spades_agents.belief.network import pretrained_beliefs
 from spades_agents.compiled.choices import distinct_choices, representative
-from spades_agents.loading import AgentLike, Loader, load, name_of
+from spades_agents.loading.loader import AgentLike, Loader, load, name_of
 from spades_agents.network import ValueNetwork
 from spades_agents.network.packing import Floats
 from spades_agents.search._allocation import allocate
@@ -17,14 +17,14 @@ from spades_agents.search._elimination import eliminate
 from spades_agents.search._reweighting import ReweightedDeals
 from spades_agents.search._rollouts import Rollouts
 from spades_agents.valuing import ValuingAgent
-from spades_env.agent import check_agent
 from spades_env.engine.bits import members
 from spades_env.engine.jit import kernel
 from spades_env.engine.table import Ints, Rulebooks, Tables
 from spades_env.errors import InputError, whole_number
+from spades_env.game.state import View
 from spades_env.rules import Rules
-from spades_env.team import close_agents
-from spades_env.view import View
+from spades_env.seats.agent import check_agent
+from spades_env.seats.team import close_agents
 
 __all__ = ["Expert", "ExpertV1", "Search"]
 
@@ -95,7 +95,7 @@ class Search(_Searcher):
         self._arguments = samples, rollout, beliefs
 
     def _priors(self, view: View) -> tuple[Ints, Floats]:
-        first, distinct, own = _choices(view._tables, view._book, self._rollouts.action(view))
+        first, distinct, own = _choices(view.tables, view.book, self._rollouts.action(view))
         choices = first + np.array(members(distinct))
         return choices, (_HEAD_START * (choices == own)).astype(np.float32)
 
@@ -124,7 +124,7 @@ class _NetworkSearcher(_Searcher):
         super().check_rules(rules)
 
     def _priors(self, view: View) -> tuple[Ints, Floats]:
-        actions, values = self._network._valued(view.rules, view._tables, np.zeros(1, np.int64))
+        actions, values = self._network._valued(view.rules, view.tables, np.zeros(1, np.int64))
         is_choice = actions < view.rules.num_actions
         return actions[is_choice], values[is_choice]
 

@@ -14,7 +14,7 @@ from spades_agents.network.packing import Floats
 from spades_agents.search._deals import Deals
 from spades_agents.search._rollouts import Returns, Rollouts
 from spades_env.engine.table import Ints
-from spades_env.view import View
+from spades_env.game.state import View
 
 # Fitted to the rollouts of self-play positions, and checked against the returns of their true deals.
 _PRIOR_DEALS, _PRIOR_POWER, _LEAST_PRIOR_DEALS = 400.0, 3.2, 2.0

@@ -30,7 +30,7 @@ from spades_env.engine.table import (
     rulebook,
     take,
 )
-from spades_env.view import View
+from spades_env.game.state import View
 
 Weights = NDArray[np.float64]
 NO_NETWORKS = pack([])[0]
@@ -72,7 +72,7 @@ class BeliefDeals:
 
     def draw(self, count: int) -> tuple[Tables, Weights]:
         deals = np.empty(count, TABLE)
-        draw_deals(self._unseen.layouts, self._view._book, self._view.seat, self._stream, deals)
+        draw_deals(self._unseen.layouts, self._view.book, self._view.seat, self._stream, deals)
         return deals, np.ones(count)
 
 
@@ -85,8 +85,8 @@ class BidDeals:
     def __init__(self, view: View, samples: int, network: Packed = NO_NETWORKS) -> None:
         self._chain, self._places = np.zeros(1, _CHAIN), np.empty(MAX_CARDS, PLACE)
         book = rulebook(view.rules)
-        self._chain["stream"] = single.agent_bits(view._tables)
-        self._setting = view._tables, book, tuning_for(view.rules), network, _MOST_DRAWN * samples
+        self._chain["stream"] = single.agent_bits(view.tables)
+        self._setting = view.tables, book, tuning_for(view.rules), network, _MOST_DRAWN * samples
 
     def draw(self, count: int) -> tuple[Tables, Weights]:
         deals, weights = np.empty(count, TABLE), np.empty(count)

@@ -11,7 +11,7 @@ from spades_agents.search._deals import Deals, Weights
 from spades_agents.search._rollouts import Returns, Rollouts
 from spades_env.engine.jit import inner, kernel
 from spades_env.engine.table import Ints, Tables
-from spades_env.view import View
+from spades_env.game.state import View
 
 _CLEAR = 2.5
 """Standard errors."""

@@ -21,7 +21,7 @@ from spades_env.engine.bits import bit, lowest, without_lowest
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.rng import Stream, derive, uniform
 from spades_env.engine.table import TABLE, Rulebook, Rulebooks, Table, Tables
-from spades_env.view import View
+from spades_env.game.state import View
 
 _PLAY_POWER, _BID_POWER, _BELIEF_POWER = 0.5, 0.45, 0.25
 _REMEMBERED = 1024
@@ -41,7 +41,7 @@ class ReweightedDeals(BeliefDeals):
     def __init__(self, view: View, model: BeliefModel, network: Packed) -> None:
         super().__init__(view, model)
         log_beliefs = np.log(self._unseen.probabilities().clip(1e-6))
-        self._setting = view._book, tuning_for(view.rules), network, log_beliefs, np.zeros(1, _STATE)
+        self._setting = view.book, tuning_for(view.rules), network, log_beliefs, np.zeros(1, _STATE)
 
     def draw(self, count: int) -> tuple[Tables, Weights]:
         deals, weights = super().draw(count)

@@ -12,12 +12,12 @@ from spades_agents.network.packing import Packed
 from spades_agents.scripted.counting import Tunings
 from spades_agents.scripted.tuning import tuning_for
 from spades_agents.search._deals import NO_NETWORKS
-from spades_env.agent import Agent
-from spades_env.driver import Driver
 from spades_env.engine.jit import kernel, stack
 from spades_env.engine.step import step
 from spades_env.engine.table import MAX_SEATS, PLAY, TABLE, Ints, Rulebooks, Tables
-from spades_env.view import View
+from spades_env.game.state import View
+from spades_env.seats.agent import Agent
+from spades_env.seats.driver import Driver
 
 WIN_WEIGHT = 0.75
 """A return blends the win probability, converted to points, with the hand's margin. This weighs the first."""
@@ -38,22 +38,22 @@ class Rollouts:
         if self._player is not None:
             return self._policy.act(view)
         with blaming(self._who):
-            return Driver(view.rules, 1).ask(self._policy, view._tables, np.zeros(1, np.int64)).item()
+            return Driver(view.rules, 1).ask(self._policy, view.tables, np.zeros(1, np.int64)).item()
 
     def returns(self, view: View, deals: Tables, actions: Ints) -> Returns:
         """(deals, actions): what each action leads to in each deal, in points for the view's team."""
         rules, ends = view.rules, np.empty(len(deals) * len(actions), TABLE)
         if self._player is not None:
-            _play_out(deals, view._book, actions, self._player, tuning_for(rules), self._networks, ends)
+            _play_out(deals, view.book, actions, self._player, tuning_for(rules), self._networks, ends)
         else:
-            _take_actions(deals, view._book, actions, ends)
+            _take_actions(deals, view.book, actions, ends)
             driver, rows = Driver(rules, len(ends)), np.flatnonzero(ends["phase"] <= PLAY)
             driver.seated[:] = driver.enrol(self._policy)
             driver.begin(rows)
             with blaming(self._who):
                 driver.play(ends, rows, lambda scored: False)
         returns = np.empty(len(ends))
-        _value(view._tables, view._book, ends, returns)
+        _value(view.tables, view.book, ends, returns)
         return returns.reshape(len(deals), len(actions))
 
 

@@ -44,8 +44,8 @@ def solve(game: Game) -> dict[int, int]:
     if game.phase != "play":
         return {action: _after(game, action) for action in game.legal_actions}
     actions = np.array(game.legal_actions)
-    margins, memory = np.empty_like(actions), _search.new_memory(game._tables, rules, cards)
-    if not _search.solve(game._tables, rulebook(rules), memory, MAX_POSITIONS, actions, margins):
+    margins, memory = np.empty_like(actions), _search.new_memory(game.tables, rules, cards)
+    if not _search.solve(game.tables, rulebook(rules), memory, MAX_POSITIONS, actions, margins):
         raise InputError(f"This position is not solved within the limit of {MAX_POSITIONS:,} positions.")
     return dict(zip(actions.tolist(), margins.tolist(), strict=True))
 

@@ -41,12 +41,12 @@ def command(
     from json import dumps
 
     from spades_agents.faults import blaming
-    from spades_agents.loading import Loader
+    from spades_agents.loading.loader import Loader
+    from spades_agents.loading.versions import versioned
     from spades_agents.session import default_agent
-    from spades_agents.versions import versioned
     from spades_env import InputError, make_view
     from spades_env.actions import action_name
-    from spades_env.phrases import listed, printable
+    from spades_env.game.words import listed, printable
     from spades_env.render.opinion import opinion, unit_of
 
     view = make_view(

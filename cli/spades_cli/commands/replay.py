@@ -43,8 +43,8 @@ def command(
     from rich.progress import track
 
     from spades_agents.faults import blaming
-    from spades_agents.loading import Loader
-    from spades_agents.versions import versioned
+    from spades_agents.loading.loader import Loader
+    from spades_agents.loading.versions import versioned
     from spades_cli.pages import check_page, write_page
     from spades_env.errors import whole_number
     from spades_env.records.file import pick_record

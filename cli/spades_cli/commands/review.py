@@ -46,7 +46,7 @@ def command(
     from rich.progress import track
 
     from spades_agents.faults import blaming
-    from spades_agents.loading import Loader
+    from spades_agents.loading.loader import Loader
     from spades_agents.review import Decision, review
     from spades_agents.session import no_warning_of_hand_limits
     from spades_cli.pages import check_page, write_page

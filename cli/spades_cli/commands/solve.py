@@ -64,7 +64,7 @@ def command(
 def _check_out(out: Path) -> None:
     """Before the work, and so that nothing but an earlier solution is ever replaced."""
     from spades_agents.exact import TabularPolicy
-    from spades_agents.weights import read_weights
+    from spades_agents.loading.weights import read_weights
     from spades_env import InputError
 
     if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):

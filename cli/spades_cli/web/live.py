@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapte
 from spades_cli.web import limits
 from spades_cli.web.table import HostedTable, Refusal, log
 from spades_env import InputError
-from spades_env.phrases import printable
+from spades_env.game.words import printable
 
 Outbox = asyncio.Queue[str]
 _Result = TypeVar("_Result")

@@ -12,14 +12,14 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from spades_agents.loading.versions import could_mean
 from spades_agents.session import people_in
-from spades_agents.versions import could_mean
 from spades_cli.web import limits
 from spades_cli.web.hosting import Hosting, Terms
 from spades_cli.web.live import LiveTable
 from spades_cli.web.table import HostedTable, Refusal, log, new_record
 from spades_env import InputError
-from spades_env.phrases import printable
+from spades_env.game.words import printable
 from spades_env.records import write_records
 from spades_env.records.file import pick_record
 

@@ -12,18 +12,18 @@ import uvicorn
 import websockets  # noqa: F401  (uvicorn would miss it only at the first connection)
 
 from spades_agents.faults import blaming
+from spades_agents.loading.versions import versioned
 from spades_agents.session import Session, no_warning_of_hand_limits
-from spades_agents.versions import versioned
 from spades_cli.web import limits
 from spades_cli.web.hosting import Hosting
 from spades_cli.web.lobby import Lobby
 from spades_cli.web.routes import make_app
 from spades_env import InputError
-from spades_env.agent import BatchedAgent
-from spades_env.driver import Driver
 from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import whole_number
-from spades_env.phrases import printable
+from spades_env.game.words import printable
+from spades_env.seats.agent import BatchedAgent
+from spades_env.seats.driver import Driver
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _EVERYWHERE = ("0.0.0.0", "::", "")
@@ -106,7 +106,7 @@ def _try_agents(session: Session, hosting: Hosting) -> None:
     for name in hosting.agents:
         if isinstance(agent := session.agent(versioned(name)), BatchedAgent):
             with blaming(f"The agent {name!r}"), no_warning_of_hand_limits():
-                Driver(hosting.rules, 1).ask(agent, session.game._tables, ONLY_ROW)
+                Driver(hosting.rules, 1).ask(agent, session.game.tables, ONLY_ROW)
     warnings.filterwarnings("ignore", "This network was trained with")  # said once, and not for each table
 
 

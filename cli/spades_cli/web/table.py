@@ -13,15 +13,14 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field
 
 from spades_agents.faults import blaming
+from spades_agents.loading.versions import could_mean, versioned
 from spades_agents.review import review
 from spades_agents.session import Session, agents_in, state_of_play
-from spades_agents.versions import could_mean, versioned
 from spades_cli.review_display import review_page
 from spades_cli.web.hosting import Hosting, Terms
 from spades_env import Game, InputError, View
 from spades_env.actions import action_name, broken_rule, parse_action
-from spades_env.describe import question
-from spades_env.phrases import printable
+from spades_env.game.words import printable, question
 from spades_env.records import Record, write_records
 from spades_env.records.file import pick_record
 from spades_env.render.brief import rules_in_brief
@@ -145,7 +144,7 @@ class HostedTable:
                 sheet = [*sheet, sheet_line(game.history[-1])]
                 self._notes.seconds.extend([] if game.is_over else [[]])
                 for seat in self.people:
-                    last = View(game.rules, game.history[-1]._tables, seat)
+                    last = View(game.rules, game.history[-1].tables, seat)
                     self._unsent[seat].append(self._frame(last, -1) | {"result": sheet[-1]})
             self.now = self._snapshot(sheet)
             for seat in () if game.is_over else self.people:

@@ -10,14 +10,13 @@ from typing import Any
 import jinja2
 
 from spades_env.cards import RANKS, card_names
-from spades_env.finished_hand import FinishedHand
-from spades_env.game import Game
-from spades_env.phrases import finished_tricks, hand_number, last_draw, team_name
-from spades_env.position import Position
+from spades_env.game.finished_hand import FinishedHand
+from spades_env.game.position import Position
+from spades_env.game.state import Game, View
+from spades_env.game.words import finished_tricks, hand_number, last_draw, team_name
 from spades_env.render.scene import PLACES, TEAM_COLOURS, scene_of
 from spades_env.render.score_sheet import entries, explained
 from spades_env.rules import Rules
-from spades_env.view import View
 
 
 @functools.cache

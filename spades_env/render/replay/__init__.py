@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from spades_env.agent import Agent, check_agent
 from spades_env.cards import SUIT_SYMBOLS
 from spades_env.errors import InputError, whole_number
-from spades_env.phrases import count
+from spades_env.game.words import count
 from spades_env.records import Record, RecordedHand
 from spades_env.render.opinion import unit_of
 from spades_env.render.page import setting_of, templates
 from spades_env.render.replay._frames import Beliefs, hand_on_page
 from spades_env.rules import Rules
+from spades_env.seats.agent import Agent, check_agent
 
 __all__ = ["replay_page"]
 

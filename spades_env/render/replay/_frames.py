@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spades_env.actions import action_name
-from spades_env.agent import Agent
 from spades_env.cards import CARDS
 from spades_env.errors import InputError
-from spades_env.game import Game
+from spades_env.game.state import Game, View
 from spades_env.records import RecordedHand
 from spades_env.render.opinion import opinion
 from spades_env.render.page import frame_of, sheet_line, tricks_of
-from spades_env.view import View
+from spades_env.seats.agent import Agent
 
 Beliefs: TypeAlias = Callable[[View], ArrayLike]
 

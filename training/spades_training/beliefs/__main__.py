@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from spades_agents.weights import save_weights
+from spades_agents.loading.weights import save_weights
 from spades_env.errors import InputError
 from spades_training.beliefs.recipe import BeliefRecipe
 

@@ -8,9 +8,7 @@ import numpy as np
 from spades_agents.belief.features import LIST_LENGTH, LISTS, SETS, Features, describe
 from spades_agents.belief.unseen import LAYOUT, lay_out
 from spades_agents.compiled.choices import distinct_choices, representative
-from spades_env.agent import Agent, BatchedAgent
 from spades_env.cards import NIL
-from spades_env.driver import Driver
 from spades_env.engine.bits import count, nth
 from spades_env.engine.deal import new_game, next_hand
 from spades_env.engine.jit import inner, kernel, stack
@@ -34,8 +32,10 @@ from spades_env.engine.table import (
     rulebook,
     seat_after,
 )
-from spades_env.player import ask_afresh
 from spades_env.rules import Rules
+from spades_env.seats.agent import Agent, BatchedAgent
+from spades_env.seats.driver import Driver
+from spades_env.seats.player import ask_afresh
 from spades_training.beliefs.recipe import BeliefRecipe
 
 _TABLES = 4096
@@ -73,19 +73,19 @@ class Games:
 
     def __init__(self, recipe: BeliefRecipe, agents: Mapping[str, Agent], rng: np.random.Generator) -> None:
         self._recipe, self._rng, self._round = recipe, rng, 0
-        self._tables = new_tables(min(_TABLES, recipe.hands))
-        self._driver = Driver(recipe.rules, len(self._tables))
+        self.tables = new_tables(min(_TABLES, recipe.hands))
+        self._driver = Driver(recipe.rules, len(self.tables))
         others = [agents[name] for name in recipe.others]
         seated = [*others, *(Careless(agent, recipe.mistakes) for agent in others), agents[recipe.agent]]
         self._numbers = np.array([self._driver.enrol(agent) for agent in seated])
         shares = np.array(list(recipe.others.values())) / sum(recipe.others.values())
         self._shares = np.outer([1 - recipe.careless, recipe.careless], shares).ravel()
-        self.rounds = -(-recipe.hands // len(self._tables))
+        self.rounds = -(-recipe.hands // len(self.tables))
         """How many calls of `play` make up the recipe's hands."""
 
     def play(self) -> Examples:
         """Play one hand at every table, and return its views in a random order."""
-        recipe, tables, rng = self._recipe, self._tables, self._rng
+        recipe, tables, rng = self._recipe, self.tables, self._rng
         book, players, rows = rulebook(recipe.rules), recipe.rules.players, np.arange(len(tables))
         _deal(tables, book, recipe.seed, _FIRST_EPISODE + self._round)
         self._round += 1

@@ -12,8 +12,8 @@ from spades_agents.belief import features
 from spades_agents.belief.features import SETS, Features, add_logits
 from spades_agents.belief.network import KIND, BeliefNetwork, dense_layers, embed, tensor_shapes
 from spades_agents.belief.unseen import Matrix, balance
-from spades_agents.loading import Loader
-from spades_agents.weights import Header
+from spades_agents.loading.loader import Loader
+from spades_agents.loading.weights import Header
 from spades_env.cards import CARDS, SUITS
 from spades_env.engine.bits import count, has, lowest, without_lowest
 from spades_env.engine.jit import kernel, stack

@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from spades_agents.loading.weights import Header, Tensors
 from spades_agents.network import ValueNetwork, fields
 from spades_agents.network.packing import pack, pack_trunk
 from spades_agents.scripted.tuning import tuning_for
-from spades_agents.weights import Header, Tensors
 from spades_env.engine.layers import GROUP
 from spades_env.engine.table import rulebook
 from spades_env.errors import InputError

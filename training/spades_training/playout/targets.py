@@ -6,15 +6,15 @@ from numpy.typing import NDArray
 from spades_agents.compiled.odds import points_for_a_win
 from spades_agents.compiled.players import scripted_player
 from spades_agents.compiled.rollouts import play_out
-from spades_agents.loading import AgentLike, load
+from spades_agents.loading.loader import AgentLike, load
 from spades_agents.network import ValueNetwork
 from spades_agents.network.forward import Packed, pack
 from spades_agents.scripted.counting import Tunings
 from spades_agents.scripted.tuning import tuning_for
 from spades_env import BatchEnv, InputError
-from spades_env.agent import check_agent
 from spades_env.engine.jit import kernel, stack
 from spades_env.engine.table import MAX_SEATS, TABLE, Ints, Rulebooks, Tables, rulebook
+from spades_env.seats.agent import check_agent
 from spades_training.playout.results import result_of
 
 

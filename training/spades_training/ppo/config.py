@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from spades_agents.specs import is_reference, split_options
+from spades_agents.loading.specs import is_reference, split_options
 from spades_env.errors import InputError, unknown
 from spades_env.settings import Settings
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from spades_agents.faults import blaming
+from spades_agents.loading.weights import Header
 from spades_agents.policy import PolicyNetwork
-from spades_agents.weights import Header
 from spades_env import Agent, BatchEnv, InputError
 from spades_env.encodings import as_encoding
 from spades_env.encodings.custom import Custom

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from spades_agents.scripted.tuning import tuning_for
-from spades_env.agent import Agent
 from spades_env.engine.table import new_tables, rulebook
+from spades_env.seats.agent import Agent
 from spades_training.ppo.forecast import FORECAST_SCALE, write_forecasts
 from spades_training.vec_env import SpadesVecEnv
 

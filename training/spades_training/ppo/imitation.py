@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from spades_env.agent import Agent
+from spades_env.seats.agent import Agent
 from spades_training.ppo.env import TrainingEnv
 from spades_training.ppo.policy import Policy
 

@@ -11,13 +11,13 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import set_random_seed
 
+from spades_agents.loading.weights import save_weights
 from spades_agents.policy import PolicyAgent, PolicyNetwork
-from spades_agents.weights import save_weights
-from spades_env.agent import BatchedAgent
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
 from spades_env.files import replacing
 from spades_env.rules import Rules
+from spades_env.seats.agent import BatchedAgent
 from spades_training.checkpoint import part
 from spades_training.folder import MODEL, WARM_START
 from spades_training.learner import State

@@ -8,14 +8,14 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.agent import Agent
 from spades_env.engine import waiting
 from spades_env.engine.direct import OwnsArrays, direct
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.engine.waiting import ASK_ALWAYS, CALLER, FORCED
-from spades_env.player import Conduct, Player, new_games
 from spades_env.rules import Rules
-from spades_env.team import member_at, members_of
+from spades_env.seats.agent import Agent
+from spades_env.seats.player import Conduct, Player, new_games
+from spades_env.seats.team import member_at, members_of
 
 Settle: TypeAlias = Callable[[Ints], Any]
 """Called with the rows whose hands were just scored. It deals again, and returns which games go on."""
@@ -37,7 +37,7 @@ class Driver(OwnsArrays):
     """
 
     def __init__(self, rules: Rules, size: int, conduct: Conduct | None = None) -> None:
-        self.rules, self.conduct, self._book = rules, conduct or Conduct(), rulebook(rules)
+        self.rules, self.conduct, self.book = rules, conduct or Conduct(), rulebook(rules)
         self.players: list[Player] = []
         self.seated = np.full((size, rules.players), CALLER, np.int32)
         """(N, seats): an index into `players`, or CALLER."""
@@ -99,7 +99,7 @@ class Driver(OwnsArrays):
         Returns:
             Whether any hand ended.
         """
-        book, size, hands_ended = self._book, len(rows), False
+        book, size, hands_ended = self.book, len(rows), False
         work = np.empty((5, max(size, len(self.players))), np.int64)
         work[0, :size] = rows
         assert tables.flags.c_contiguous and len(tables) == len(self._live)  # `direct` checks nothing
@@ -162,13 +162,13 @@ class Driver(OwnsArrays):
 
     def change_rules(self, rules: Rules) -> None:
         """Go on with the same games under rules that differ only in how the game ends."""
-        self.rules, self._book = rules, rulebook(rules)
+        self.rules, self.book = rules, rulebook(rules)
         for player in self.players:
             player.rules = rules
 
     def _checked(self, player: Player, tables: Tables, rows: Ints) -> Ints:
         actions = player.answer(tables, rows, self._games)
-        if (index := waiting.first_illegal(tables, self._book, rows, actions)) >= 0:
+        if (index := waiting.first_illegal(tables, self.book, rows, actions)) >= 0:
             raise player.refusal(tables, rows.item(index), actions.item(index))
         return actions
 
@@ -187,4 +187,4 @@ class Driver(OwnsArrays):
         if not self.conduct.forgives:
             raise player.refusal(tables, row, action)
         self.substituted[row, tables["turn"][row]] += 1
-        return waiting.stand_in(tables, self._book, row)
+        return waiting.stand_in(tables, self.book, row)

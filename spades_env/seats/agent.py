@@ -11,8 +11,8 @@ import numpy as np
 from spades_env.engine.table import ONLY_ROW, TABLE, Ints, Tables
 from spades_env.engine.waiting import first_idle
 from spades_env.errors import InputError
+from spades_env.game.state import View
 from spades_env.rules import Rules
-from spades_env.view import View
 
 _UNGUARDED: dict[Any, Callable[..., Ints]] = {}
 _ACT_METHODS = ("act_many", "act_batch", "act")
@@ -121,7 +121,7 @@ def deciding_table(view: View) -> Tables:
     """Return the (1,) table behind a view. Raises `InputError` if it isn't that seat's turn."""
     if view.turn != view.seat:
         raise InputError(f"Seat {view.seat} has no decision to make: it isn't its turn.")
-    return view._tables
+    return view.tables
 
 
 def first_defined(agent: object, *names: str) -> str | None:

@@ -10,8 +10,8 @@ from spades_env.encodings import Encoding, as_encoding
 from spades_env.engine import waiting
 from spades_env.engine.table import TABLE, Ints, Tables, rulebook
 from spades_env.errors import IllegalAction, whole_number
+from spades_env.game.state import View
 from spades_env.rules import Rules
-from spades_env.view import View
 
 _named_encoding = functools.lru_cache(maxsize=64)(as_encoding)
 
@@ -31,8 +31,8 @@ class Turns:
 
     def __init__(self, rules: Rules, tables: Tables, rows: Ints, ids: Ints, first: NDArray[np.bool_]) -> None:
         self.rules, self.ids, self.first = rules, ids, first
-        self._tables, self._rows = np.empty(len(rows), TABLE), np.arange(len(rows))
-        waiting.copy_as_seen(tables, rulebook(rules), rows, self._tables)
+        self.tables, self._rows = np.empty(len(rows), TABLE), np.arange(len(rows))
+        waiting.copy_as_seen(tables, rulebook(rules), rows, self.tables)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -40,8 +40,8 @@ class Turns:
     def view(self, index: int) -> View:
         """Return the `View` of the decision at `index`, from 0 to N - 1."""
         index = whole_number("index", index, 0, len(self) - 1)
-        seat = self._tables["turn"].item(index)
-        return View(self.rules, self._tables[index : index + 1], seat, self.ids.item(index))
+        seat = self.tables["turn"].item(index)
+        return View(self.rules, self.tables[index : index + 1], seat, self.ids.item(index))
 
     def encode(
         self, encoding: Any = "flat", dtype: DTypeLike = "float32"
@@ -55,7 +55,7 @@ class Turns:
         Returns:
             (N, D) observations and (N, A) int8 action masks.
         """
-        return self._encoding(encoding).encode_batch(self._tables, self._rows, dtype=dtype)
+        return self._encoding(encoding).encode_batch(self.tables, self._rows, dtype=dtype)
 
     def to_game(self, encoding: Any, actions: ArrayLike) -> Ints:
         """Convert actions from an encoding's numbering to the game's, which `act_many` must return.
@@ -73,7 +73,7 @@ class Turns:
                 f"Give {len(self)} whole numbers, one for each turn, not {given.dtype} {given.shape}."
             )
         numbers = np.array(given, np.int64)
-        return self._encoding(encoding).to_game_batch(self._tables, self._rows, numbers)
+        return self._encoding(encoding).to_game_batch(self.tables, self._rows, numbers)
 
     def _encoding(self, encoding: Any) -> Encoding:
         return (_named_encoding if isinstance(encoding, str) else as_encoding)(encoding, self.rules)

@@ -8,8 +8,8 @@ import numpy as np
 from spades_env.engine import single
 from spades_env.engine.table import new_tables, rulebook
 from spades_env.errors import InputError, whole_number
+from spades_env.game.setup import numbers_for, starting_bags
 from spades_env.rules import RulesLike, as_rules
-from spades_env.setup import numbers_for, starting_bags
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,12 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from spades_agents._built_in import NAMES as NAMES
-from spades_agents._built_in import is_built_in, maker_of, names_like
-from spades_agents._from_files import RUN_WEIGHTS, from_path
 from spades_agents.faults import blaming
-from spades_agents.importing import imported
-from spades_agents.noise import NOISE_OPTIONS, weakened
-from spades_agents.specs import (
+from spades_agents.loading._built_in import NAMES as NAMES
+from spades_agents.loading._built_in import is_built_in, maker_of, names_like
+from spades_agents.loading._from_files import RUN_WEIGHTS, from_path
+from spades_agents.loading.importing import imported
+from spades_agents.loading.specs import (
     MAX_SPEC_LENGTH,
     as_value,
     is_path,
@@ -24,11 +23,12 @@ from spades_agents.specs import (
     split_options,
     split_team,
 )
-from spades_agents.versions import NEWEST, versioned
-from spades_env.agent import Agent, check_agent, describe_agent, has_method, is_agent
+from spades_agents.loading.versions import NEWEST, versioned
+from spades_agents.noise import NOISE_OPTIONS, weakened
 from spades_env.errors import InputError, unknown
 from spades_env.rules import Rules
-from spades_env.team import Team, close_agents
+from spades_env.seats.agent import Agent, check_agent, describe_agent, has_method, is_agent
+from spades_env.seats.team import Team, close_agents
 
 AgentLike: TypeAlias = Agent | str | os.PathLike[str]
 

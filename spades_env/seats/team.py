@@ -5,12 +5,12 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from spades_env.agent import Agent, BatchedAgent, check_agent, describe_agent, has_method
-from spades_env.awaiting import resolved
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError
-from spades_env.player import ask_afresh
 from spades_env.rules import Rules
+from spades_env.seats.agent import Agent, BatchedAgent, check_agent, describe_agent, has_method
+from spades_env.seats.awaiting import resolved
+from spades_env.seats.player import ask_afresh
 
 
 class Team(BatchedAgent):

@@ -11,7 +11,13 @@ import numpy as np
 
 from spades_env import awaiting
 from spades_env.actions import action_number, refusal
-from spades_env.agent import (
+from spades_env.engine import waiting
+from spades_env.engine.jit import CompileError
+from spades_env.engine.table import MAX_SEATS, Ints, Tables, rulebook
+from spades_env.errors import WRONG_ANSWERS, IllegalAction, InputError
+from spades_env.game.state import View
+from spades_env.rules import Rules
+from spades_env.seats.agent import (
     Agent,
     first_defined,
     has_method,
@@ -20,13 +26,7 @@ from spades_env.agent import (
     unguarded_act_batch,
     way_to_ask,
 )
-from spades_env.engine import waiting
-from spades_env.engine.jit import CompileError
-from spades_env.engine.table import MAX_SEATS, Ints, Tables, rulebook
-from spades_env.errors import WRONG_ANSWERS, IllegalAction, InputError
-from spades_env.rules import Rules
-from spades_env.turns import Turns
-from spades_env.view import View
+from spades_env.seats.turns import Turns
 
 NO_ACTION = -1
 """A placeholder for an answer that is no number, until a random action replaces it."""

@@ -12,12 +12,12 @@ Play = tuple[int, int]
 class Position:
     """The public information of a game, which `Game`, `View` and `FinishedHand` all have."""
 
-    __slots__ = ("_book", "_rules", "_tables")
+    __slots__ = ("_rules", "book", "tables")
 
     def __init__(self, rules: Rules, tables: Tables) -> None:
         self._rules = rules
-        self._book = rulebook(rules)
-        self._tables = tables
+        self.book = rulebook(rules)
+        self.tables = tables
 
     @property
     def rules(self) -> Rules:
@@ -30,22 +30,22 @@ class Position:
 
         It is `"scored"` for a finished hand, and `"over"` for the last hand of a finished game.
         """
-        return PHASES[self._tables["phase"][0]]
+        return PHASES[self.tables["phase"][0]]
 
     @property
     def turn(self) -> int | None:
         """The seat to act, or None if the hand or the game is over."""
-        return self._tables["turn"].item() if self._tables["phase"].item() <= PLAY else None
+        return self.tables["turn"].item() if self.tables["phase"].item() <= PLAY else None
 
     @property
     def dealer(self) -> int:
         """The seat that dealt this hand. The seat on its left bids and leads first."""
-        return self._tables["dealer"].item()
+        return self.tables["dealer"].item()
 
     @property
     def hands_played(self) -> int:
         """How many hands of the game have been finished."""
-        return self._tables["hands"].item()
+        return self.tables["hands"].item()
 
     @property
     def bids(self) -> tuple[int | None, ...]:
@@ -55,7 +55,7 @@ class Position:
     @property
     def blind(self) -> tuple[int, ...]:
         """The seats that bid blind nil."""
-        return tuple(members(self._tables["blind"].item()))
+        return tuple(members(self.tables["blind"].item()))
 
     @property
     def tricks(self) -> tuple[int, ...]:
@@ -75,13 +75,13 @@ class Position:
     @property
     def plays(self) -> tuple[Play, ...]:
         """The cards played in this hand, in order, as (seat, card) pairs."""
-        n = self._tables["plays"].item()
+        n = self.tables["plays"].item()
         return tuple(zip(self._row("play_seats", n), self._row("play_cards", n), strict=True))
 
     @property
     def trick(self) -> tuple[Play, ...]:
         """The (seat, card) pairs of the trick in progress. Empty before its lead."""
-        size = self._tables["trick_size"].item()
+        size = self.tables["trick_size"].item()
         return self.plays[-size:] if size else ()
 
     @property
@@ -93,7 +93,7 @@ class Position:
     @property
     def spades_broken(self) -> bool:
         """Whether spades may be led by a seat that holds other suits too."""
-        return self._tables["broken"].item()
+        return self.tables["broken"].item()
 
     @property
     def voids(self) -> tuple[tuple[int, ...], ...]:
@@ -101,18 +101,18 @@ class Position:
         return tuple(tuple(members(suits)) for suits in self._row("voids", self._rules.players))
 
     def _row(self, field: str, length: int) -> tuple[int, ...]:
-        return tuple(self._tables[field][0, :length].tolist())
+        return tuple(self.tables[field][0, :length].tolist())
 
     def _held(self, seat: int) -> tuple[int, ...]:
-        cards = members(self._tables["hand"].item(seat))
-        twins = self._tables["twins"].item(seat)
+        cards = members(self.tables["hand"].item(seat))
+        twins = self.tables["twins"].item(seat)
         return tuple(sorted(cards + members(twins)) if twins else cards)
 
     def _passed(self, seat: int) -> tuple[int, ...]:
-        return tuple(self._tables["passed"][0, seat, : self._tables["passes"].item(seat)].tolist())
+        return tuple(self.tables["passed"][0, seat, : self.tables["passes"].item(seat)].tolist())
 
     def _legal_actions(self) -> tuple[int, ...]:
-        first, choices = single.choices(self._tables, self._book)
+        first, choices = single.choices(self.tables, self.book)
         return tuple(members(choices << first))
 
 
@@ -147,12 +147,12 @@ class SeatPosition(Position):
         """The top card of the stock while this seat decides whether to keep it, and otherwise None."""
         if self.phase != "draw" or self.turn != self._seat:
             return None
-        return self._tables["deck"].item(2 * self._tables["draws"].item())
+        return self.tables["deck"].item(2 * self.tables["draws"].item())
 
     @property
     def discards(self) -> tuple[int, ...]:
         """The cards that this seat discarded in the two-player draw."""
-        return tuple(members(self._tables["discards"].item(self._seat))) if self._rules.has_draw else ()
+        return tuple(members(self.tables["discards"].item(self._seat))) if self._rules.has_draw else ()
 
     @property
     def passed(self) -> tuple[int, ...]:

@@ -14,13 +14,12 @@ from spades_env.cards import NIL, SUIT_NAMES, card_names
 from spades_env.engine import single
 from spades_env.engine.table import NOBODY
 from spades_env.errors import InputError, whole_number
-from spades_env.fitting_deal import KnownCards, Passes, check_cards, fitting_deal
-from spades_env.game import Game
+from spades_env.game.fitting_deal import KnownCards, Passes, check_cards, fitting_deal
+from spades_env.game.setup import MAX_SCORE, Cards, action_list, card_list, numbers_for, starting_bags
+from spades_env.game.state import Game, View
+from spades_env.game.words import count
 from spades_env.pbn import parse_hand
-from spades_env.phrases import count
 from spades_env.rules import Rules, RulesLike, as_rules
-from spades_env.setup import MAX_SCORE, Cards, action_list, card_list, numbers_for, starting_bags
-from spades_env.view import View
 
 
 def make_view(
@@ -87,7 +86,7 @@ def make_view(
     start = {name: np.roll(values, seat % rules.teams).tolist() for name, values in start.items()}
     deal, passes = fitting_deal(known, public, seat, held)
     game = Game(rules, 0, deal=deal, dealer=rules.players - 1, **start)  # type: ignore[arg-type]
-    if single.winner_by_score(game._tables, game._book) != NOBODY:
+    if single.winner_by_score(game.tables, game.book) != NOBODY:
         floor = "" if rules.floor is None else f" or falls to {rules.floor}"
         raise InputError(
             f"At these scores the game is already over: it ends when a team reaches {rules.target}{floor}. "
@@ -126,7 +125,7 @@ def _public_game(known: KnownCards, seat: int | None) -> Game:
     draws = 2 * len(known.discards) + (seat or 0)
     if known.offered and (known.bids or draws >= 2 * rules.hand_size):
         raise InputError("A card is offered only during the draw, before any bid.")
-    while game.phase == "draw" and not (known.offered and game._tables["draws"].item() == draws):
+    while game.phase == "draw" and not (known.offered and game.tables["draws"].item() == draws):
         game.step(game.legal_actions[0])
     _bid(game, known)
     while game.phase == "pass":
@@ -142,7 +141,7 @@ def _public_game(known: KnownCards, seat: int | None) -> Game:
                 f"Play {number}, the {rules.pack.name(card)}, is impossible: "
                 f"seat {turn} has shown that it holds no {SUIT_NAMES[suit]}."
             )
-        game._tables["hand"][0, turn], game._tables["twins"][0, turn] = 1 << card, 0
+        game.tables["hand"][0, turn], game.tables["twins"][0, turn] = 1 << card, 0
         game.step(card)
     return game
 
@@ -179,14 +178,14 @@ def _held_now(known: KnownCards, public: Game, seat: int, hand: list[int]) -> li
 
 def _replay(game: Game, known: KnownCards, public: Game, seat: int, passes: Passes, has_looked: bool) -> None:
     rules = known.rules
-    for _ in range(public._tables["draws"].item()):
+    for _ in range(public.tables["draws"].item()):
         game.step(game.legal_actions[0])
     _bid(game, known)
     if game.phase == "blind" and game.turn == seat and has_looked:
         game.step(parse_action(rules, "look"))
     if not has_looked and game.view(seat).hand:
         raise InputError("At this score the seat can't bid blind nil, so it sees its cards. Give its hand.")
-    for _ in range(public._tables["passes"].sum()):
+    for _ in range(public.tables["passes"].sum()):
         view = game.view(game.turn or 0)
         # Beyond `passes`, partners hand the same cards back, which leaves their hands as they were made up.
         cards = passes.get(view.seat) or list(view.received[len(view.passed) :] or view.hand)

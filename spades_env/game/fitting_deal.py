@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, CLUBS, SPADES, card_names
 from spades_env.errors import InputError
-from spades_env.game import Game
+from spades_env.game.state import Game
 from spades_env.rules import Rules
 
 Passes: TypeAlias = dict[int, list[int]]
@@ -143,7 +143,7 @@ def _spade_counts(known: KnownCards, public: Game, seat: int) -> Iterator[tuple[
 
 def _hidden_exchanges(rules: Rules, public: Game, seat: int) -> Iterator[tuple[int, int, int]]:
     """Other teams' exchanges, if bids count spades: the nil, its partner, and how many cards they swapped."""
-    passes = public._tables["passes"][0].tolist()
+    passes = public.tables["passes"][0].tolist()
     for nil in range(rules.players if rules.bidding in ("whiz", "mirrors") else 0):
         bidder = _partner(rules, nil)
         if public.bids[nil] == 0 and passes[bidder] and seat not in (nil, bidder):

@@ -6,7 +6,7 @@ file is from before there were versions, and means `FIRST`.
 
 import re
 
-from spades_agents.specs import MAX_SPEC_LENGTH, is_path, split_options, split_team
+from spades_agents.loading.specs import MAX_SPEC_LENGTH, is_path, split_options, split_team
 
 FIRST = 1
 NEWEST = 2

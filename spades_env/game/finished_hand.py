@@ -2,9 +2,9 @@
 
 from spades_env.cards import NIL
 from spades_env.engine.bits import members
+from spades_env.game.position import Position
+from spades_env.game.scoring import HandScore, score_hand
 from spades_env.pbn import format_deal
-from spades_env.position import Position
-from spades_env.scoring import HandScore, score_hand
 
 
 class FinishedHand(Position):
@@ -67,7 +67,7 @@ def pbn_of(position: Position) -> str:
 
 def actions_so_far(position: Position) -> tuple[int, ...]:
     """Return the current hand's actions in order. The position must have no cards erased."""
-    rules, table, bids, blind = position.rules, position._tables[0], position.bids, position.blind
+    rules, table, bids, blind = position.rules, position.tables[0], position.bids, position.blind
     keep = blind_nil = NIL + rules.hand_size + 1
     look = blind_nil + 1
     order = [(position.dealer + 1 + place) % rules.players for place in range(rules.players)]

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from spades_agents.importing import own_function
-from spades_agents.weights import read_weights
-from spades_env.agent import Agent
+from spades_agents.loading.importing import own_function
+from spades_agents.loading.weights import read_weights
 from spades_env.errors import InputError, unknown
+from spades_env.seats.agent import Agent
 
 RUN_WEIGHTS = "weights.safetensors"
 

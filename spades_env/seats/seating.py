@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.agent import Agent, check_agent
-from spades_env.driver import Driver
 from spades_env.engine.direct import OwnsArrays
 from spades_env.engine.table import Ints, Tables
 from spades_env.engine.waiting import seating_uniforms
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import Rules
+from spades_env.seats.agent import Agent, check_agent
+from spades_env.seats.driver import Driver
 
 Mix: TypeAlias = Any
 """An agent; a list of agents, equally likely; or `{agent: weight}`, or a list of such pairs."""

@@ -8,8 +8,8 @@ from spades_env.cards import card_names
 from spades_env.engine import single
 from spades_env.engine.table import Tables, rulebook
 from spades_env.errors import InputError, whole_number
-from spades_env.position import Position, SeatPosition
-from spades_env.setup import Cards, card_list
+from spades_env.game.position import Position, SeatPosition
+from spades_env.game.setup import Cards, card_list
 
 Hands: TypeAlias = Mapping[int, Cards] | Sequence[Cards]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from importlib.metadata import EntryPoint
 from typing import Any
 
-from spades_agents.specs import as_value, option_texts, split_options
+from spades_agents.loading.specs import as_value, option_texts, split_options
 from spades_env.errors import InputError, unknown
 
 

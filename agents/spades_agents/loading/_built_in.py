@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Callable
 
-from spades_agents.importing import own_function
-from spades_agents.versions import BARE_NAMES, NEWEST
-from spades_env.agent import Agent
+from spades_agents.loading.importing import own_function
+from spades_agents.loading.versions import BARE_NAMES, NEWEST
+from spades_env.seats.agent import Agent
 
 # By reference, so that naming one agent doesn't import, or compile, the others.
 _MAKERS = {

@@ -1,0 +1,1 @@
+"""Who sits where, and the one way that agents are called."""
