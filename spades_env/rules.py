@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, ValidationInfo, field_validator, model_serializer, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticUseDefault
 
 from spades_env.deck import (
@@ -63,12 +63,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     "tiny-pairs": {**_ONE_HAND, "suits": 2, "ranks": 4, "hand_size": 2, "nil_points": 10},
 }
 """The named rule sets, each as the fields that differ from the standard game."""
-
-_WRITTEN_IF_CHANGED = (
-    *("nil", "nil_pass", "failed_nil_bags", "overtrick_points", "boston", "first_trick"),
-    *("high_trumps", "left_out", "suits", "ranks", "draw", "hand_size"),
-)
-"""Stored results and checkpoints are matched by their rules as written, and the oldest lack these fields."""
 
 
 def _default_teams(fields: dict[str, Any]) -> int:
@@ -141,7 +135,6 @@ class Rules(Settings):
     """How many cards the blind bidder passes to its partner, and then gets back."""
     identical_card_wins: Literal["later", "earlier"] = "later"
     """With two decks, which of two identical cards in a trick is the higher."""
-
     nil: bool = True
     """Whether a bid of 0 is nil. If not, it is an ordinary bid, and the seat's tricks count for its team."""
     nil_pass: int = Field(default=0, ge=0, le=RANKS)
@@ -267,11 +260,6 @@ class Rules(Settings):
                 f"in a hand with players={self.players} and hand_size={self.hand_size}."
             )
 
-    @model_serializer(mode="wrap")
-    def _write(self, write_all: Any) -> dict[str, Any]:
-        unchanged = set(_WRITTEN_IF_CHANGED) - changed_fields(self).keys()
-        return {name: value for name, value in write_all(self).items() if name not in unchanged}
-
     @classmethod
     def preset(cls, name: str, /, **changes: Any) -> Self:
         """Make a named set of rules.
@@ -317,8 +305,14 @@ class Rules(Settings):
             raise InputError(f"{path}: {error}") from None
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """Return these rules with the fields in `update` changed. Unlike pydantic's own, it validates."""
-        return type(self)(**{**self.model_dump(), **(update or {})})
+        """Return these rules with the fields in `update` changed. Unlike pydantic's own, it validates.
+
+        A `hand_size` that is an even share of the deck stays one, if the table or the deck changes.
+        """
+        fields = dict(self)
+        if "hand_size" not in changed_fields(self):
+            del fields["hand_size"]
+        return type(self)(**fields | dict(update or {}))
 
     @property
     def team_size(self) -> int:

@@ -206,9 +206,14 @@ def test_the_hand_size_follows_the_table_unless_it_was_chosen():
     assert Rules(players=2, draw=False).hand_size == 13
 
 
-def test_rules_without_the_newer_options_are_written_as_stored_results_have_them():
+def test_all_rules_write_every_field_and_stored_rules_that_lack_some_are_the_same_rules():
+    assert (
+        Rules().model_dump().keys() == Rules.preset("tiny").model_dump().keys() == Rules.model_fields.keys()
+    )
     stored = json.loads((SAMPLES / "results-v1.json").read_text("utf-8"))["rules"]
-    assert Rules(**stored).model_dump() == stored
+    assert "hand_size" not in stored
+    written = Rules(**stored).model_dump()
+    assert stored.items() < written.items() and Rules(**written) == Rules(**stored)
 
 
 def test_jokers_are_named_in_words_tables_records_and_replies():
