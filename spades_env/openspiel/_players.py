@@ -6,12 +6,12 @@ from typing import Any
 
 from open_spiel.python.policy import Policy
 
-from spades_env import awaiting
 from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import InputError
 from spades_env.game.state import View
 from spades_env.openspiel._game import SpadesGame, state_of
 from spades_env.rules import Rules, hand_differences
+from spades_env.seats import awaiting
 from spades_env.seats.agent import Agent, check_agent, deciding_table, gives_probabilities
 from spades_env.seats.player import ask_afresh
 from spades_env.seats.team import member_at

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from spades_agents.exact._sequences import BySequence
 from spades_agents.exact._tree import SmallGame
-from spades_env import Agent, InputError, View, awaiting
+from spades_env import Agent, InputError, View
 from spades_env.engine.table import Ints
+from spades_env.seats import awaiting
 from spades_env.seats.agent import check_agent, first_defined, gives_probabilities
 from spades_env.seats.driver import Driver
 from spades_env.seats.player import Conduct, Player
