@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from spades_env import awaiting
 from spades_env.actions import action_number, refusal
 from spades_env.engine import waiting
 from spades_env.engine.jit import CompileError
@@ -17,6 +16,7 @@ from spades_env.engine.table import MAX_SEATS, Ints, Tables, rulebook
 from spades_env.errors import WRONG_ANSWERS, IllegalAction, InputError
 from spades_env.game.state import View
 from spades_env.rules import Rules
+from spades_env.seats import awaiting
 from spades_env.seats.agent import (
     Agent,
     first_defined,
