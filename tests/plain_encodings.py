@@ -240,3 +240,47 @@ def _relative_contracts(view):
         "tricks_left": [left],
         "spare": [max(left - sum(need for need in needed if need <= left), -rules.hand_size)],
     } | ({"blind": [seat in view.blind for seat in clockwise(view)]} if rules.blind_nil else {})
+
+
+def live_by_suit(view):
+    """Under `slots`: each suit's cards in a hand or in the trick, highest first."""
+    live = [*view.hand, *unseen(view), *(card for _, card in view.trick)]
+    return [in_suit(view, live, suit)[::-1] for suit in range(4)]
+
+
+def by_slot(view, cards):
+    return [[card in cards for card in suit] + [False] * (13 - len(suit)) for suit in live_by_suit(view)]
+
+
+def lowest_touching(view, card):
+    suit = live_by_suit(view)[card // 13]
+    lower = suit[suit.index(card) + 1 :]
+    return lowest_touching(view, lower[0]) if lower and lower[0] in view.hand else card
+
+
+def slots_encoding(view):
+    cards, shared = [card for _, card in view.plays], flat(view)
+    tricks = [cards[first : first + 4] for first in range(0, len(cards), 4)]
+    winners = [
+        max(trick, key=lambda card: (card // 13 == SPADES, card // 13 == trick[0] // 13, card))
+        for trick in tricks
+        if len(trick) == 4
+    ]
+    by_card = {
+        "hand": shared["hand"],
+        "leads": plane(trick[0] for trick in tricks),
+        "winners": plane(winners),
+        "off_suit": plane(card for trick in tricks for card in trick if card // 13 != trick[0] // 13),
+        "order": [1 + cards.index(card) if card in cards else 0 for card in range(52)],
+    }
+    beating = [card for card in view.hand if view.trick and takes(view, card, best_play(view)[1])]
+    return {
+        **{name: values for name, values in shared.items() if name != "trick"},
+        **{name: np.reshape(values, (4, 13)) for name, values in by_card.items()},
+        "played": np.reshape(shared["played"], (4, 4, 13)),
+        "slot_held": by_slot(view, view.hand),
+        "slot_unseen": by_slot(view, unseen(view)),
+        "slot_trick": [by_slot(view, [dict(view.trick).get(seat)]) for seat in clockwise(view)],
+        "slot_wins": by_slot(view, beating),
+        "slot_playable": by_slot(view, {lowest_touching(view, a) for a in view.legal_actions if a < 52}),
+    }

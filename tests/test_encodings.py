@@ -27,7 +27,15 @@ RULES = {name: Rules.preset(name) for name in PRESETS} | {
     **{f"random {seed}": random_rules(random.Random(seed)) for seed in range(12)},
 }
 each_rules = pytest.mark.parametrize("rules", RULES.values(), ids=RULES)
-each_encoding = pytest.mark.parametrize("name", NAMES)
+ANY_RULES = ("flat", "relative", "history")
+SLOTS_RULES = ("standard", "casual", "solo", "whiz", "suicide")
+PAIRS = [(name, key) for name in NAMES for key in (RULES if name in ANY_RULES else SLOTS_RULES)]
+
+
+def each_pair(*more):
+    """Each encoding under each of the rules that it can express."""
+    pairs = [*PAIRS, *((name, key) for name in more for key in RULES)]
+    return pytest.mark.parametrize(("name", "rules"), [(n, RULES[k]) for n, k in pairs], ids=map(str, pairs))
 
 
 def views(rules, seed=0):
@@ -56,6 +64,63 @@ def test_fields_agree_with_plain_python(name, rules):
         expected = getattr(plain, name)(view)
         assert found.keys() - expected.keys() <= {"looked", "with_partner"}
         assert [field for field, values in expected.items() if (found[field] != values).any()] == [], view
+
+
+@pytest.mark.parametrize("preset", SLOTS_RULES)
+def test_slots_agrees_with_plain_python_and_offers_the_lowest_of_touching_cards(preset):
+    encoding = as_encoding("slots", preset)
+    ended = finish_hand(Game(Rules.preset(preset, max_hands=1), 0))
+    for view in *views(encoding.rules, seed=len(preset)), ended.view(2):
+        found, expected = fields("slots", view), plain.slots_encoding(view)
+        assert found.keys() == expected.keys()
+        assert [field for field, values in expected.items() if (found[field] != values).any()] == [], view
+        if view.legal_actions:
+            offered = {encoding.from_game(view, action): action for action in view.legal_actions[::-1]}
+            assert sorted(offered) == np.flatnonzero(encoding.action_mask(view)).tolist()
+            assert [slot for slot in sorted(offered) if slot < 52] == found[
+                "slot_playable"
+            ].ravel().nonzero()[0].tolist()
+            for slot, action in offered.items():
+                assert encoding.to_game(view, slot) == action
+                assert action >= 52 or action == plain.lowest_touching(view, action)
+
+
+@pytest.mark.parametrize(
+    ("rules", "named"),
+    [
+        *(("three-player", "players=3"), ("blind-nil", "blind_nil"), ("jokers", "high_trumps")),
+        *(("tiny-pairs", "ranks"), (Rules(nil_pass=1), "nil_pass"), (Rules(hand_size=5), "hand_size")),
+        *((Rules(first_trick="lowest_club"), "first_trick"), (RULES["hearts break"], "spades_broken_by")),
+    ],
+)
+def test_slots_refuses_by_name_what_it_cannot_express(rules, named):
+    with pytest.raises(InputError, match=f"can't express .*{named}"):
+        as_encoding("slots", rules)
+
+
+@each_pair()
+def test_hidden_cards_are_placed_as_the_observers_own_are(name, rules):
+    encoding = as_encoding(name, rules)
+    for step, game in enumerate(every_position(rules)):
+        if step % 7:
+            continue
+        view = game.view(step % rules.players)
+        hands = [game.hands[seat] for seat in plain.clockwise(view)[1:]]
+        if name == "slots":
+            expected = [plain.by_slot(view, hand) for hand in hands]
+        elif name == "relative":
+            live = [*view.hand, *plain.unseen(view), *{view.offered} - {None}]
+            ranks = [
+                [[plain.live_rank(view, c, live) for c in plain.in_suit(view, hand, suit)] for suit in order]
+                for hand in hands
+                for order in [plain.suit_order(view)]
+            ]
+            expected = [[plain.plane(suit)[: plain.longest_suit(view)] for suit in hand] for hand in ranks]
+        else:
+            expected = [plain.plane(hand) for hand in hands]
+        np.testing.assert_array_equal(encoding.hidden_cards(game, view.seat), expected)
+    with pytest.raises(InputError, match="Only a Game"):
+        encoding.hidden_cards(view)
 
 
 def test_the_seats_that_looked_and_the_cards_with_the_partner():
@@ -111,8 +176,7 @@ def test_history_has_room_for_the_longest_hand():
     assert np.count_nonzero(fields("history", game.view(0))["actions"]) == steps == 4 + 8 + 2 * 8 * 13
 
 
-@each_rules
-@each_encoding
+@each_pair()
 def test_unseen_cards_change_neither_observation_nor_mask(name, rules):
     encoding, changed = as_encoding(name, rules), 0
     for step, game in enumerate(every_position(rules)):
@@ -128,7 +192,7 @@ def test_unseen_cards_change_neither_observation_nor_mask(name, rules):
     assert changed > min(40, rules.hand_size)
 
 
-@each_encoding
+@pytest.mark.parametrize("name", ANY_RULES)
 def test_a_seat_that_may_go_blind_is_shown_nothing_of_its_own_cards(name):
     encoding = as_encoding(name, "blind-nil")
     one, other = (
@@ -173,8 +237,7 @@ def test_a_card_on_the_table_parts_a_run_only_while_it_is_winning():
     assert encoding.to_game(beaten, 0) == parse_card("jh")
 
 
-@each_rules
-@pytest.mark.parametrize("name", [*NAMES, "state"])
+@each_pair("state")
 def test_values_lie_in_the_space_and_float32_is_int8_scaled(name, rules):
     encoding = State(rules) if name == "state" else as_encoding(name, rules)
     batch = BatchEnv(8, rules, seed=0, autoreset="next_step", scores="random", bags="random")
@@ -201,7 +264,7 @@ def test_the_largest_rules_fit_the_kernels_row(players, teams):
     rules = rules.model_copy(
         update=longest | {"hand_size": size, "draw": False, "blind_nil_pass": min(size, 13)}
     )
-    assert max(State(rules).size, *(as_encoding(name, rules).size for name in NAMES)) <= MAX_SIZE
+    assert max(State(rules).size, *(as_encoding(name, rules).size for name in ANY_RULES)) <= MAX_SIZE
 
 
 @pytest.mark.parametrize("preset", ["standard", "two-player", "six-player"])
@@ -221,7 +284,12 @@ def test_the_state_is_seat_0s_flat_observation_and_then_every_hidden_card(preset
 
 def test_the_standard_games_sizes_are_fixed():
     found = {name: (e.version, e.size, e.num_actions) for name in NAMES for e in [as_encoding(name)]}
-    assert found == {"flat": (1, 573, 66), "relative": (1, 223, 42), "history": (1, 185, 66)}
+    assert found == {
+        "flat": (1, 573, 66),
+        "relative": (1, 223, 42),
+        "history": (1, 185, 66),
+        "slots": (1, 989, 66),
+    }
 
 
 PINNED = {

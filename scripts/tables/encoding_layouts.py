@@ -11,7 +11,7 @@ def layout_of(name: str, preset: str) -> Layout:
 
 def section(title: str, name: str, skipped: set[str]) -> str:
     rows = dict.fromkeys(skipped, "")
-    for preset in ("standard", "two-player", "blind-nil"):
+    for preset in ("standard",) if name == "slots" else ("standard", "two-player", "blind-nil"):
         layout = layout_of(name, preset)
         for field in layout.fields:
             start = layout[field.name].start if preset == "standard" else f"{preset} only"

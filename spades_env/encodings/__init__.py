@@ -5,14 +5,19 @@ from typing import Any
 
 from spades_env.encodings._layout import Field, Layout
 from spades_env.encodings.base import Encoding
-from spades_env.encodings.builtin import Flat, History, Relative
+from spades_env.encodings.builtin import Flat, History, Relative, Slots
 from spades_env.encodings.custom import Custom
 from spades_env.errors import InputError, unknown
 from spades_env.rules import Rules, RulesLike, as_rules
 
 __all__ = ["NAMES", "Encoding", "Field", "Layout", "as_encoding"]
 
-_BUILT_IN: dict[str, Callable[[Rules], Encoding]] = {"flat": Flat, "relative": Relative, "history": History}
+_BUILT_IN: dict[str, Callable[[Rules], Encoding]] = {
+    "flat": Flat,
+    "relative": Relative,
+    "history": History,
+    "slots": Slots,
+}
 NAMES = tuple(_BUILT_IN)
 """The names of the built-in encodings."""
 
@@ -21,9 +26,9 @@ def as_encoding(encoding: Any, rules: RulesLike = "standard") -> Encoding:
     """Make the `Encoding` that an environment's `encoding` setting stands for.
 
     Args:
-        encoding: `"flat"`, `"relative"` or `"history"`; a function from a `View` to a flat array of numbers;
-            or an object with such a method `encode(view)`, and optionally `name`, `version`, `low` and
-            `high`.
+        encoding: `"flat"`, `"relative"`, `"history"` or `"slots"`; a function from a `View` to a flat array
+            of numbers; or an object with such a method `encode(view)`, and optionally `name`, `version`,
+            `low` and `high`.
         rules: The rules, which decide the sizes.
 
     Returns:

@@ -64,7 +64,8 @@ class Layout(Mapping[str, slice]):
             if field.size
         }
         # Empty fields stay in this record, so that one compiled kernel serves all rules.
-        self._starts = np.array([tuple(starts)], _record(tuple(field.name for field in every)))
+        self.starts = np.array([tuple(starts)], _record(tuple(field.name for field in every)))
+        self._starts = self.starts
 
     def __getitem__(self, name: str) -> slice:
         return self._places[name]

@@ -1,7 +1,7 @@
 """The `relative` encoding: suits by role, ranks among the live cards, and the tricks still needed.
 
 A *live* card is one that the observer holds or hasn't seen. A *slot* is one action for a run of equivalent
-cards.
+cards. Each suit has its slots, highest first. Bids and other actions follow them, in the game's order.
 """
 
 from typing import Any
@@ -11,17 +11,9 @@ from numpy.typing import NDArray
 
 from spades_env.cards import CARDS, RANKS, SPADES, SUITS
 from spades_env.encodings._layout import Field, Layout, Starts
-from spades_env.encodings._relative_actions import (
-    has_usual_deck,
-    live_ranks,
-    most_runs,
-    position_of,
-    runs_on_turn,
-    suit_at,
-    suit_order,
-)
 from spades_env.encodings.write import (
     MAX_SIZE,
+    NO_ACTION,
     USUAL,
     Bytes,
     Floats,
@@ -33,10 +25,18 @@ from spades_env.encodings.write import (
     seat_at,
     write_common,
 )
-from spades_env.engine.bits import bit, count, has, lowest, reverse, without_lowest
+from spades_env.engine.bits import bit, count, has, highest, lowest, nth, pack, reverse, without_lowest
 from spades_env.engine.jit import inline, inner, kernel, stack
-from spades_env.engine.knowledge import known_with_partner, offered_card, outstanding, own_cards, tricks_left
-from spades_env.engine.legal import legal
+from spades_env.engine.knowledge import (
+    known_with_partner,
+    lowest_of_runs,
+    offered_card,
+    outstanding,
+    own_cards,
+    run_breakers,
+    tricks_left,
+)
+from spades_env.engine.legal import is_legal, legal
 from spades_env.engine.memory import canvas, fetch_ahead, short_loop, spread
 from spades_env.engine.score import progress_at
 from spades_env.engine.suits import above, beaters, below, suit_cards, suit_of, weakest
@@ -58,7 +58,7 @@ _LOW_CARDS = 3  # a nil stands or falls by this many of a suit's lowest cards
 
 
 def _depth(rules: Rules) -> int:
-    """`most_runs`, for Python."""
+    """`_most_runs`, for Python."""
     return rules.pack.longest_suit if rules.decks == 2 else (rules.pack.longest_suit + 1) // 2
 
 
@@ -112,7 +112,7 @@ def fields(rules: Rules) -> list[Field]:
     ]
 
 
-_USUAL_STARTS, _USUAL_SIZE = Layout(fields(Rules()))._starts, Layout(fields(Rules())).size
+_USUAL_STARTS, _USUAL_SIZE = Layout(fields(Rules())).starts, Layout(fields(Rules())).size
 _USUAL_ACTIONS = num_actions(Rules())
 
 
@@ -133,7 +133,7 @@ def observe(
         fetch_ahead(tables, rows, index)
         table, seat = tables[rows[index]], seats[index] & MAX_SEATS - 1
         row, mask = canvas(observations[index], spare), canvas(masks[index], spare)
-        if has_usual_deck(book):
+        if _has_usual_deck(book):
             clear(row, _USUAL_SIZE)
             clear(mask, _USUAL_ACTIONS)
             _write(row, mask, _USUAL_STARTS[0], table, USUAL[0], book, seat)
@@ -150,10 +150,10 @@ def _write(
 ) -> None:
     """`shape` gives the seats and the deck, and may be the constant `USUAL`. `rules` gives all else."""
     write_common(row, at, table, shape, rules, seat)
-    order = suit_order(table, shape, seat)
+    order = _suit_order(table, shape, seat)
     for position in range(SUITS):
         short_loop()
-        _write_suit(row, at, table, shape, seat, position, suit_at(order, position))
+        _write_suit(row, at, table, shape, seat, position, _suit_at(order, position))
     if seat == table.turn and table.phase <= PLAY:
         _write_slots(row, mask, at, table, shape, rules, order)
     if table.phase == PLAY:
@@ -169,7 +169,7 @@ def _copies(unseen: tuple[int, int], among: int) -> int:
 
 @inner
 def _add_ranks(row: Bytes, rules: Rulebook, start: int, cards: int, live: int, suit: int) -> None:
-    ranks = live_ranks(rules, cards, live, suit)
+    ranks = _live_ranks(rules, cards, live, suit)
     while ranks:
         row[start + rules.longest_suit - 1 - lowest(ranks)] += 1
         ranks = without_lowest(ranks)
@@ -184,7 +184,7 @@ def _write_suit(
     unseen, offered = outstanding(table, shape, seat), offered_card(table, seat) if shape.has_draw else 0
     live, first, cards = hand | unseen[0] | offered, shape.longest_suit * position, suit_cards(shape, suit)
     if shape.longest_suit == RANKS:
-        top_first = reverse(live_ranks(shape, hand, live, suit)) >> 64 - RANKS
+        top_first = reverse(_live_ranks(shape, hand, live, suit)) >> 64 - RANKS
         spread(row, at.hand + first, top_first, 8)  # two stores that overlap: there is none of 13 bytes
         spread(row, at.hand + first + RANKS - 8, top_first >> RANKS - 8, 8)
     else:
@@ -213,16 +213,16 @@ def _write_suit(
 def _write_slots(
     row: Bytes, mask: Bytes, at: Starts, table: Table, shape: Rulebook, rules: Rulebook, order: int
 ) -> None:
-    depth, unseen = most_runs(shape), outstanding(table, shape, table.turn)
+    depth, unseen = _most_runs(shape), outstanding(table, shape, table.turn)
     first, choices = legal(table, rules)
     allowed = 0 if first else choices
     playable, leads = allowed if table.phase == PLAY else 0, table.trick_size == 0
     beating = 0 if leads else beaters(rules, table.led, table.best_card)
-    left = runs = runs_on_turn(table, rules)
+    left = runs = _runs_on_turn(table, rules)
     winners = 0
     while left:
         card = lowest(left)
-        slot = depth * position_of(order, suit_of(shape, card)) + count(runs & above(shape, card))
+        slot = depth * _position_of(order, suit_of(shape, card)) + count(runs & above(shape, card))
         over = _copies(unseen, above(shape, card))
         wins = has(playable, card) & (has(beating, card) | leads & (over == 0))
         row[at.slot_over + slot], row[at.slot_wins + slot], mask[slot] = 1 + over, wins, has(allowed, card)
@@ -271,3 +271,138 @@ def _write_contracts(
         row[at.overtricks + place] = max(0, counted - contract) + stray
         spare -= needed * (needed <= left)
     row[at.tricks_left], row[at.spare] = left, clip(spare, -shape.hand_size, shape.hand_size)
+
+
+@inner
+def _most_runs(rules: Rulebook) -> int:
+    """The most runs that a hand can have in one suit. With one deck, an unseen card must separate any two."""
+    return rules.longest_suit if rules.decks == 2 else (rules.longest_suit + 1) // 2
+
+
+@inner
+def _has_usual_deck(rules: Rulebook) -> bool:
+    """Whether `USUAL` can stand in for the rules in all that concerns seats and cards."""
+    return rules.has_usual_shape != 0 and rules.high_trumps == 0
+
+
+@inline
+def _live_ranks(rules: Rulebook, cards: int, live: int, suit: int) -> int:
+    """A suit of `cards` as a set of ranks among the `live` cards, the highest in bit `longest_suit - 1`."""
+    if not rules.high_trumps:
+        among = live >> RANKS * suit & bit(RANKS) - 1
+        return pack(cards >> RANKS * suit, among) << RANKS - count(among)
+    ranks, cards = 0, cards & suit_cards(rules, suit)
+    while cards:
+        card = highest(cards)
+        ranks |= bit(rules.longest_suit - 1 - count(live & above(rules, card)))
+        cards ^= bit(card)
+    return ranks
+
+
+@inline
+def _precedence(table: Table, rules: Rulebook, hand: int, twins: int, out: int, suit: int) -> int:
+    """A key to sort side suits by: led, longer, stronger, less played. The suit itself is the remainder."""
+    cards = suit_cards(rules, suit)
+    key = (table.trick_size != 0) & (table.led == suit)
+    key = key * 32 + count(hand & cards) + (count(twins & cards) if rules.decks == 2 else 0)
+    key = key << rules.longest_suit | _live_ranks(rules, hand, hand | out, suit)
+    return (key * 16 + count(out & cards)) * SUITS + suit
+
+
+@inline
+def _suit_order(table: Table, rules: Rulebook, seat: int) -> int:
+    """The side suits by `_precedence`, and then spades, in two bits each, as `_suit_at` reads them."""
+    hand, twins = own_cards(table, rules, seat)
+    out = outstanding(table, rules, seat)[0]
+    first, last, total = 0, 1 << 62, 0
+    for suit in range(SPADES):
+        key = _precedence(table, rules, hand, twins, out, suit)
+        first, last, total = max(first, key), min(last, key), total + key
+    first, second, last = first & 3, total - first - last & 3, last & 3
+    positions = 1 << 2 * second | 2 << 2 * last | 3 << 2 * SPADES
+    return first | second << 2 | last << 4 | SPADES << 6 | positions << 8
+
+
+@inner
+def _suit_at(order: int, position: int) -> int:
+    """The suit in a position, from 0 to 3, of a `_suit_order`."""
+    return order >> 2 * position & 3
+
+
+@inner
+def _position_of(order: int, suit: int) -> int:
+    """The position of a suit in a `_suit_order`."""
+    return order >> 8 + 2 * suit & 3
+
+
+@inline
+def _runs_on_turn(table: Table, rules: Rulebook) -> int:
+    """The lowest card of each run that the seat to act holds."""
+    return lowest_of_runs(rules, own_cards(table, rules, table.turn)[0], run_breakers(table, rules))
+
+
+@inline
+def _order_on_turn(table: Table, rules: Rulebook) -> int:
+    if _has_usual_deck(rules):
+        return _suit_order(table, USUAL[0], table.turn & MAX_SEATS - 1)
+    return _suit_order(table, rules, table.turn)
+
+
+@inline
+def _game_action(table: Table, rules: Rulebook, action: int) -> int:
+    depth = _most_runs(rules)
+    if action >= SUITS * depth:
+        return action - SUITS * depth + CARDS
+    if action < 0:
+        return NO_ACTION
+    position = (action >= depth) + (action >= 2 * depth) + (action >= 3 * depth)  # faster than dividing
+    runs = _runs_on_turn(table, rules) & suit_cards(rules, _suit_at(_order_on_turn(table, rules), position))
+    lower = count(runs) - 1 - (action - depth * position)
+    if lower < 0:
+        return NO_ACTION
+    if not runs & rules.high_trumps:
+        return nth(runs, lower)
+    for _ in range(lower):
+        runs ^= bit(weakest(rules, runs))
+    return weakest(rules, runs)
+
+
+@inline
+def _slot_action(table: Table, rules: Rulebook, action: int) -> int:
+    depth = _most_runs(rules)
+    if action >= CARDS:
+        return action - CARDS + SUITS * depth
+    position = _position_of(_order_on_turn(table, rules), suit_of(rules, action))
+    return depth * position + count(_runs_on_turn(table, rules) & above(rules, action))
+
+
+@kernel
+def to_game(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints, out: Ints) -> None:
+    """Write the game's numbers for (n,) `actions` at `tables[rows]` to `out`; NO_ACTION for an empty slot."""
+    for index in range(len(rows)):
+        out[index] = _game_action(tables[rows[index]], rules[0], actions[index])
+
+
+@kernel
+def from_game(tables: Tables, rules: Rulebooks, rows: Ints, actions: Ints, out: Ints) -> None:
+    """Write this encoding's numbers for the game's (n,) `actions` to `out`; NO_ACTION for an illegal one."""
+    for index in range(len(rows)):
+        table, action = tables[rows[index]], actions[index]
+        out[index] = _slot_action(table, rules[0], action) if is_legal(table, rules[0], action) else NO_ACTION
+
+
+@kernel
+def hidden_cards(tables: Tables, rules: Rulebooks, rows: Ints, seats: Ints, out: Bytes) -> None:
+    """Write the other seats' cards, placed as in `hand`, to the cleared (n, seats - 1, places) `out`."""
+    book = rules[0]
+    for index in range(len(rows)):
+        table, seat = tables[rows[index]], seats[index]
+        live = own_cards(table, book, seat)[0] | outstanding(table, book, seat)[0] | offered_card(table, seat)
+        order = _suit_order(table, book, seat)
+        for place in range(1, book.players):
+            other, row = seat_at(book, seat, place), out[index, place - 1]
+            for position in range(SUITS):
+                for cards in (table.hand[other], table.twins[other]):
+                    _add_ranks(
+                        row, book, book.longest_suit * position, cards, live, _suit_at(order, position)
+                    )

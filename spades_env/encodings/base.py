@@ -1,5 +1,6 @@
 """What every encoding offers."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +9,13 @@ from gymnasium import spaces
 from numpy.typing import DTypeLike, NDArray
 
 from spades_env.actions import action_name, action_number, refusal
+from spades_env.cards import CARDS
+from spades_env.encodings import flat
 from spades_env.encodings._layout import Layout
 from spades_env.encodings.write import Bytes
 from spades_env.engine.table import ONLY_ROW, Ints, Tables, rulebook
 from spades_env.errors import IllegalAction, InputError
-from spades_env.game.state import View
+from spades_env.game.state import Game, View
 from spades_env.rules import Rules
 
 
@@ -43,7 +46,11 @@ class Encoding:
     """The version of its features. Saved weights name the version that they need."""
     merges_runs = False
     """Whether equivalent cards of a suit share one action. If not, actions are numbered as in the game."""
-    _observe: Callable[..., None]
+    kernel: Callable[..., None]
+    _hidden_cards: Callable[..., None] = staticmethod(flat.hidden_cards)
+    _observe = property(lambda self: self.kernel)
+    _write = property(lambda self: self.write)
+    _refusal = property(lambda self: self.refusal)
 
     def __init__(self, rules: Rules, layout: Layout, num_actions: int) -> None:
         self.rules = rules
@@ -84,7 +91,7 @@ class Encoding:
         """
         number = action_number(action)
         if not (0 <= number < self.num_actions and self.action_mask(view)[number]):
-            raise self._refusal(view, action)
+            raise self.refusal(view, action)
         return self.to_game_batch(view.tables, ONLY_ROW, np.array([number])).item()
 
     def from_game(self, view: View, action: int) -> int:
@@ -101,7 +108,7 @@ class Encoding:
             IllegalAction: The action isn't legal.
         """
         if action_number(action) not in view.legal_actions:
-            raise self._refusal(view, action) if view.turn != view.seat else refusal(view, action)
+            raise self.refusal(view, action) if view.turn != view.seat else refusal(view, action)
         return self.from_game_batch(self._table_of(view), ONLY_ROW, np.array([action])).item()
 
     def encode_batch(
@@ -118,14 +125,41 @@ class Encoding:
         Returns:
             (n, D) observations and (n, A) int8 action masks.
         """
-        rows = checked_indices("rows", rows, len(tables))
-        seats = checked_indices(
-            "seats", tables["turn"][rows] if seats is None else seats, self.rules.players, rows
-        )
+        rows, seats = self._checked(tables, rows, seats)
         observations = np.empty((len(rows), self.size), as_dtype(dtype))
         masks = np.empty((len(rows), self.num_actions), np.int8)
-        self._write(tables, rows, seats, observations, masks)
+        self.write(tables, rows, seats, observations, masks)
         return observations, masks
+
+    def hidden_cards(self, game: Game, seat: int | None = None) -> Bytes:
+        """Say who holds the cards that a seat can't see, as labels for a loss. Never show them to a policy.
+
+        Args:
+            game: A game under this encoding's rules.
+            seat: The observer. By default, the seat to act.
+
+        Returns:
+            (seats - 1, ...) int8 copies of each card that each other seat holds, clockwise from the observer.
+            The cards are placed as the observer's own are: in `slot_held` under `slots`, and otherwise in
+            `hand`. A user's own encoding has them by number.
+        """
+        if not isinstance(game, Game):
+            raise InputError(f"Only a Game has the hidden cards, not {game!r:.80}.")
+        self._table_of(game.view(0))  # refuses other rules
+        return self.hidden_cards_batch(game.tables, ONLY_ROW, None if seat is None else [seat])[0]
+
+    def hidden_cards_batch(self, tables: Tables, rows: Ints, seats: Any = None) -> Bytes:
+        """Return the (n, seats - 1, ...) `hidden_cards` of (n,) `seats` at `tables[rows]`."""
+        rows, seats = self._checked(tables, rows, seats)
+        hand = next((field.shape for field in self.layout.fields if field.name == "hand"), (CARDS,))
+        labels = np.zeros((len(rows), self.rules.players - 1, math.prod(hand)), np.int8)
+        self._hidden_cards(tables, self.book, rows, seats, labels)
+        return labels.reshape(*labels.shape[:2], *hand)
+
+    def _checked(self, tables: Tables, rows: Any, seats: Any) -> tuple[Ints, Ints]:
+        rows = checked_indices("rows", rows, len(tables))
+        seats = tables["turn"][rows] if seats is None else seats
+        return rows, checked_indices("seats", seats, self.rules.players, rows)
 
     def to_game_batch(self, tables: Tables, rows: Ints, actions: Ints) -> Ints:
         """Return (n,) `actions` at `tables[rows]` in the game's numbering. Illegal ones stay illegal."""
@@ -139,11 +173,11 @@ class Encoding:
         """(D,) lowest and highest values, unscaled."""
         return self.layout._each("low"), self.layout._each("high")
 
-    def _write(
+    def write(
         self, tables: Tables, rows: Ints, seats: Ints, observations: NDArray[Any], masks: Bytes
     ) -> None:
         """`encode_batch` into contiguous arrays of the right shapes, unchecked."""
-        self._observe(tables, self.book, self.layout._starts, self.scale, rows, seats, observations, masks)
+        self.kernel(tables, self.book, self.layout.starts, self.scale, rows, seats, observations, masks)
 
     def _table_of(self, view: View) -> Tables:
         if not isinstance(view, View):
@@ -152,7 +186,7 @@ class Encoding:
             raise InputError(f"This encoding is for the rules ({self.rules}), not the view's ({view.rules}).")
         return view.tables
 
-    def _refusal(self, view: View, action: Any) -> IllegalAction:
+    def refusal(self, view: View, action: Any) -> IllegalAction:
         """Why a seat may not take an action, given in this encoding's numbering."""
         if view.turn not in (None, view.seat):
             return IllegalAction(f"It is seat {view.turn}'s turn, not seat {view.seat}'s.")

@@ -66,7 +66,7 @@ class Custom(Encoding):
             raise InputError(f"The encoding {self.name} gave NaN or infinity for {view!r}.")
         return values
 
-    def _write(
+    def write(
         self, tables: Tables, rows: Ints, seats: Ints, observations: NDArray[Any], masks: Bytes
     ) -> None:
         masks[:] = 0

@@ -1,4 +1,4 @@
-"""The `flat` encoding: cards by identity, seats counted clockwise from the observer."""
+"""The `flat` encoding: cards by identity, seats clockwise from the observer. A critic's state extends it."""
 
 from typing import Any
 
@@ -55,7 +55,7 @@ def fields(rules: Rules, hidden: bool = False) -> list[Field]:
     ]
 
 
-_USUAL_STARTS = Layout(fields(Rules()))._starts
+_USUAL_STARTS = Layout(fields(Rules())).starts
 
 
 @kernel
@@ -149,3 +149,42 @@ def _write_nils(row: Bytes, at: Starts, table: Table, rules: Rulebook, seat: int
     put_cards(row, at.passed, once, twice)
     once, twice = passed_by(table, partner_of(rules, seat))
     put_cards(row, at.received, once, twice)
+
+
+@kernel
+def observe_state(
+    tables: Tables,
+    rules: Rulebooks,
+    starts: NDArray[Any],
+    scale: Floats,
+    rows: Ints,
+    seats: Ints,
+    observations: NDArray[Any],
+    masks: Bytes,
+) -> None:
+    """Write (n, S) states to `observations`, and (n, A) `masks`, for `seats` at `tables[rows]`."""
+    spare, at, book = stack(MAX_SIZE, np.int8), starts[0], rules[0]
+    for index in range(len(rows)):
+        fetch_ahead(tables, rows, index)
+        table, seat = tables[rows[index]], seats[index]
+        row = canvas(observations[index], spare)
+        clear(row, len(scale))
+        write(row, at, table, book, book, seat)
+        for place in range(book.players):
+            other = seat_after(book, seat, place)
+            put_cards(row, at.hands + CARDS * place, table.hand[other], table.twins[other])
+        drawn = 2 * table.draws
+        for depth in range(book.deck_size - drawn if book.has_draw else 0):
+            row[at.stock + table.deck[drawn + depth]] = depth + 1
+        put_mask(masks[index], table, book, seat)
+        emit(row, scale, observations[index])
+
+
+@kernel
+def hidden_cards(tables: Tables, rules: Rulebooks, rows: Ints, seats: Ints, out: Bytes) -> None:
+    """Write the other seats' cards to the cleared (n, seats - 1, 52) `out`."""
+    for index in range(len(rows)):
+        table = tables[rows[index]]
+        for place in range(1, rules[0].players):
+            other = seat_after(rules[0], seats[index], place)
+            put_cards(out[index, place - 1], 0, table.hand[other], table.twins[other])

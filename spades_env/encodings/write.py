@@ -22,6 +22,7 @@ MAX_SIZE = 2048
 USUAL = rulebook(Rules())
 """The standard rules. Code that is inlined with them is compiled with their sizes as constants."""
 MAX_BYTE = 127
+NO_ACTION = -1
 COUNTDOWN = 10
 _PHASE_PLACES = np.array([3, 3, 0, 4, 1, 2, 2], np.uint8)  # by PHASES; those of variants come last
 
