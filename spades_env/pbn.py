@@ -2,13 +2,14 @@
 
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from spades_env.cards import RANKS, SUIT_SYMBOLS, card_names, parse_card
-from spades_env.deck import JOKERS, RANK_NAMES
+from spades_env.deck import JOKERS, RANK_NAMES, TEN
 from spades_env.errors import InputError, whole_number
 from spades_env.files import replacing
 from spades_env.rules import Rules, RulesLike, as_rules
@@ -19,12 +20,23 @@ MAX_BYTES = 64_000_000
 _SEATS = ("North", "East", "South", "West")
 _LETTERS = "NESW"
 _DEAL = re.compile(r"\s*([NESW])\s*:(.*)", re.IGNORECASE | re.DOTALL)
-_TOKEN = re.compile(
-    r'\{[^}]*(?P<closed>\})?|^[ \t]*%.*|;.*|\[[ \t]*(?P<tag>\w+)[ \t]*"(?P<value>(?:[^"\\\n]|\\.)*)"[ \t]*\]'
-    r"|(?P<broken>\[[ \t]*deal(?:er)?\b.*)|^[ \t]*(?P<bare>[NESW][ \t]*:[^;{\n]*)|(?P<gap>^[ \t]*\n)"
-    r"|(?P<stray>(?:\.[0-9TJQKA-]{0,14}){3}[ \t]+(?=\.{0,3}[0-9TJQKA])(?:[0-9TJQKA-]{0,14}\.){3})",
-    re.IGNORECASE | re.MULTILINE,
+_TAG = re.compile(r'\[\s*+(?P<tag>\w++)\s*+"(?P<value>(?:[^"\\\n]|\\.|\n(?![ \t]*\[))*+)"\s*+\]')
+_STRAY_DEAL = re.compile(
+    r"(?:\.[0-9TJQKA-]{0,14}){3}[ \t]+(?=\.{0,3}[0-9TJQKA])(?:[0-9TJQKA-]{0,14}\.){3}", re.IGNORECASE
 )
+_TOKENS = {
+    "comment": r"\{[^}]*+\}|^[ \t]*+%.*|;.*",
+    "unclosed": r"\{",
+    "pair": _TAG.pattern,
+    "broken": r"\[\s*+deal(?:er)?\b.*",
+    "quoting": r'\[[ \t]*+\w++[ \t]*+"[^\[\]\n]*"[ \t]*+\]',  # another tag, with quotes that aren't escaped
+    "string": r'"(?:[^"\\\n]|\\.){0,255}+"',
+    "bare": r"^[ \t]*+[NESW][ \t]*+:[^;{\n]*",
+    "gap": r"^[ \t]*+\n",
+    "stray": _STRAY_DEAL.pattern,
+}
+_TOKEN = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _TOKENS.items()), re.I | re.MULTILINE)
+_RANKS = {name: rank for rank, name in enumerate(RANK_NAMES)} | {"T": TEN}
 
 
 class Board(NamedTuple):
@@ -51,8 +63,8 @@ def parse_deal(text: str, rules: RulesLike = "standard") -> tuple[tuple[int, ...
         InputError: The text is no deal, or doesn't fit the rules.
     """
     rules = _pbn_rules(rules)
-    tag = _TOKEN.search(text) if text.lstrip().startswith("[") else None
-    if not (found := _DEAL.match(tag["value"] or "" if tag else text)):
+    tag = _TAG.match(text.lstrip())
+    if not (found := _DEAL.match(tag["value"] if tag else text)):
         raise InputError(f"A PBN deal starts with N:, E:, S: or W:, and this is {text!r:.40}.")
     if len(written := found[2].split()) != len(_SEATS):
         raise InputError(f"A PBN deal has 4 hands with spaces between them, and this has {len(written)}.")
@@ -76,12 +88,13 @@ def parse_hand(text: str, rules: Rules) -> list[int]:
     """Return the cards of a hand such as `AKQ2.J3.T98.7654`: spades, hearts, diamonds and clubs."""
     if len(suits := text.strip().split(".")) != len(SUIT_SYMBOLS):
         raise InputError(f"{text!r:.40} is not a PBN hand, which has four suits with dots between them.")
-    cards = []
-    for symbol, ranks in zip(reversed(SUIT_SYMBOLS), suits, strict=True):
+    cards, faces = [], rules.pack.faces
+    for suit, ranks in zip(reversed(range(len(SUIT_SYMBOLS))), suits, strict=True):
         for rank in re.findall("10|.", "" if ranks == "-" else ranks):
-            if rank.upper() not in (*RANK_NAMES, "T"):
+            if rank.upper() not in _RANKS:
                 raise InputError(f"{rank!r} in {text!r:.40} is not a rank.")
-            cards.append(parse_card(rank + symbol, rules))
+            card = RANKS * suit + _RANKS[rank.upper()]
+            cards.append(card if faces[card] == card else parse_card(rank + SUIT_SYMBOLS[suit], rules))
     return cards
 
 
@@ -127,6 +140,11 @@ def read_pbn(path: str | os.PathLike[str], rules: RulesLike = "standard") -> lis
     Raises:
         InputError: The file can't be read, has no deals, or has a bad one. The message gives its line.
     """
+    return list(boards_in(path, rules))
+
+
+def boards_in(path: str | os.PathLike[str], rules: RulesLike) -> Iterator[Board]:
+    """Like `read_pbn`, but each board is parsed only when it is asked for."""
     rules = _pbn_rules(rules)
     try:
         if os.path.getsize(path) > MAX_BYTES:
@@ -137,29 +155,23 @@ def read_pbn(path: str | os.PathLike[str], rules: RulesLike = "standard") -> lis
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 or Latin-1 text. Save it again as UTF-8.")
-    boards, last, at = [], {"deal": "", "dealer": ""}, 0
-    try:
-        for tags in _games(text):
-            if "fault" in tags:
-                at, fault = tags["fault"]
-                raise InputError(fault)
-            # `#` repeats the value from the game before.
-            last = {name: last[name] if tags[name][1] == "#" else tags[name][1] for name in last}
-            if last["deal"] in ("", "?"):
-                continue
-            at = tags["deal"][0]
-            deal = parse_deal(last["deal"], rules)
-            dealer = (last["dealer"].strip("?") or last["deal"][0]).upper()
+    found = False
+    for tags in _games(text, path):
+        at, written = tags.get("deal", (0, ""))
+        if written in ("", "?"):
+            continue
+        try:
+            deal = parse_deal(written, rules)
+            at, dealer = tags.get("dealer", (0, ""))
+            dealer = (dealer.strip("?") or written[0]).upper()
             if dealer not in (*_LETTERS, *map(str.upper, _SEATS)):
-                at = tags["dealer"][0]
                 raise InputError(f"The dealer must be N, E, S or W, not {dealer!r:.40}.")
-            boards.append(Board(_LETTERS.index(dealer[0]), deal))
-    except InputError as error:
-        line = text.count("\n", 0, at) + 1
-        raise InputError(f"{path}, line {line}: {error}") from None
-    if not boards:
+        except InputError as error:
+            raise InputError(f"{_place(path, text, at)}: {error}") from None
+        found = True
+        yield Board(_LETTERS.index(dealer[0]), deal)
+    if not found:
         raise InputError(f'{path} holds no deals. In a PBN file each is written as [Deal "N:..."].')
-    return boards
 
 
 def write_pbn(path: str | os.PathLike[str], boards: Iterable[Board], rules: RulesLike = "standard") -> None:
@@ -170,33 +182,59 @@ def write_pbn(path: str | os.PathLike[str], boards: Iterable[Board], rules: Rule
         boards: Objects with a `dealer` and a `deal`, such as a `Board` or one of a record's `hands`.
         rules: Rules for four seats and a deck without jokers.
     """
-    with replacing(Path(path)) as file:
+    with replacing(path) as file:
         file.write(b"% PBN 2.1\n")
         for number, board in enumerate(boards, 1):
             deal = format_deal(board.deal, rules, board.dealer)
             file.write(f'[Board "{number}"]\n[Dealer "{deal[0]}"]\n[Deal "{deal}"]\n\n'.encode())
 
 
-def _games(text: str) -> Iterator[dict[str, tuple[int, str]]]:
-    """Yield each game's `deal` and `dealer`, or else its `fault`, as (offset in the text, value) pairs."""
-    blank, tags = {"deal": (0, ""), "dealer": (0, "")}, dict[str, tuple[int, str]]()
+def _games(text: str, path: object) -> Iterator[dict[str, tuple[int, str]]]:
+    """Yield each game's `deal` and `dealer` tags, as (offset in the text, value) pairs.
+
+    A blank line ends a game, and of a tag that a game repeats, the first counts. Bare deals are no part of
+    the standard, and need no blank lines between them.
+    """
+    tags: dict[str, tuple[int, str]] = {}
+    earlier: dict[str, str] = {}
+    has_bare = has_warned = False
     for token in _TOKEN.finditer(text):
-        name = "deal" if token["bare"] else (token["tag"] or "").lower()
-        if token["broken"]:
-            tags["fault"] = token.start(), f'{token[0]!r:.40} is not a tag, which looks like [Deal "N:..."].'
-        elif token["stray"]:
-            tags["fault"] = (
-                token.start(),
-                'A deal must start its line with N:, E:, S: or W:, or be in [Deal "..."].',
-            )
-        elif token[0].startswith("{") and not token["closed"]:
-            tags["fault"] = token.start(), "A comment opens with { and is never closed."
-        elif name in tags or (token["gap"] and "deal" in tags):
-            yield blank | tags
-            tags = {}
-        if name in blank:
-            tags[name] = token.start(), (token["bare"] or token["value"]).strip()
-    yield blank | tags
+        kind, at = token.lastgroup, token.start()
+        if fault := _fault(token):
+            raise InputError(f"{_place(path, text, at)}: {fault}")
+        name = "deal" if kind == "bare" else (token["tag"] or "").lower()
+        if kind == "gap" or (name in tags and (has_bare or kind == "bare")):
+            yield tags
+            tags, has_bare = {}, False
+        if name not in ("deal", "dealer"):
+            continue
+        value = (token["bare"] or token["value"]).strip()
+        if name not in tags:
+            # `#` repeats the value from the last game that had one.
+            earlier[name] = earlier.get(name, "") if value == "#" else value
+            tags[name] = at, earlier[name]
+            has_bare |= kind == "bare"
+        elif name == "deal" and value != tags[name][1] and not has_warned:
+            has_warned = True
+            notice = "a game's second Deal tag is ignored. A blank line starts a new game."
+            warnings.warn(f"{_place(path, text, at)}: {notice}", stacklevel=1)
+    yield tags
+
+
+def _fault(token: re.Match[str]) -> str | None:
+    """What is wrong with a token, if passing over it could lose a deal."""
+    if token["unclosed"]:
+        return "A comment opens with { and is never closed."
+    if token["broken"]:
+        return f'{token[0]!r:.40} is not a tag, which looks like [Deal "N:..."].'
+    if token["stray"] or _STRAY_DEAL.search(token["string"] or ""):
+        return 'A deal must start its line with N:, E:, S: or W:, or be in [Deal "..."].'
+    return None
+
+
+def _place(path: object, text: str, offset: int) -> str:
+    line = text.count("\n", 0, offset) + 1
+    return f"{path}, line {line}"
 
 
 def _pbn_rules(rules: RulesLike) -> Rules:

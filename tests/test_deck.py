@@ -15,7 +15,7 @@ from spades_env import Game, IllegalAction, InputError, Rules, score_hand
 from spades_env.actions import action_name, parse_action
 from spades_env.cards import card_name, card_names, parse_card, parse_cards
 from spades_env.records import Record, read_records
-from spades_env.records.line import encode
+from spades_env.records.file import encode
 from spades_env.render import render
 from spades_env.text import parse_reply
 

@@ -114,12 +114,12 @@ def test_an_illegal_action_names_the_rule_and_changes_nothing(game, action, mess
 @pytest.mark.parametrize(
     ("start", "message"),
     [
-        ({"deal": ONE_SUIT_EACH[:3]}, "3 hands.*4 seats"),
+        ({"deal": ONE_SUIT_EACH[:3]}, "4 seats, and has 3"),
         ({"deal": [range(12), *ONE_SUIT_EACH[1:]]}, "seat 0 12 cards, not 13"),
         ({"deal": [[*range(39, 51), 0], *ONE_SUIT_EACH[1:]]}, "too many of 2♣ and lacks A♠"),
         ({"deal": [range(40, 53), *ONE_SUIT_EACH[1:]]}, "0 to 51, not 52"),
         ({"deal": ["as kx", *ONE_SUIT_EACH[1:]]}, "'kx' is not a card"),
-        ({"deal": list(range(52))}, r"deal\[0\] must be a list"),
+        ({"deal": list(range(52))}, "stock of a two-player draw"),
         ({"rules": "two-player", "deal": ONE_SUIT_EACH[:2]}, "the stock"),
         ({"rules": "three-player", "deal": np.arange(51).reshape(3, 17)}, "too many of 2♣"),
         ({"dealer": 4}, "dealer.*0 to 3"),

@@ -244,3 +244,37 @@ def test_the_scores_of_a_game_that_is_over_are_refused(rules, scores):
 def test_what_is_no_deal_is_not_written_as_pbn():
     with pytest.raises(InputError, match="four equal hands"):
         format_deal([[1, 2], [3]])
+
+
+def test_a_seat_that_has_played_its_last_card_has_a_view():
+    view = make_view("", [1, 1], "ah kh ad", rules="tiny", seat=0)
+    assert (view.hand, view.turn, view.tricks) == ((), 1, (1, 0))
+    assert view == make_view("ah ad", [1, 1], "ah kh ad", rules="tiny", seat=0)
+
+
+A, B = f'[Deal "{PBN}"]', '[Deal "N:{1} {2} {3} {0}"]'.format(*HANDS)
+
+
+@pytest.mark.parametrize(
+    ("text", "boards"),
+    [
+        (f'[Dealer "W"]\n\n{A}\n[Dealer "E"]\n \t\n{B}\n[Dealer "S"]\n', [(1, A), (2, B)]),
+        (f'[Score "NS"]\n"Team {{1" 5\n{A}\n\n[Note "}}"]\n{B}\n', [(0, A), (0, B)]),
+        (f'[Event "The "big {{one" cup"]\n{A}\n\n{B} {{ a comment }}', [(0, A), (0, B)]),
+        (f'[Table ""]\n"a; b" {A}', [(0, A)]),
+        (f'[Dealer "E"]\n[Dealer "S"]\n{A}\n{A}\n[Dealer "W"]\n', [(1, A)]),
+        (f'[\nDealer\n"S"\n]\n[Deal\n\n"{PBN}"]', [(2, A)]),
+        ('[Deal "N:{} {}\n{} {}"]'.format(*HANDS), [(0, A)]),
+        (f'[Event "unclosed]\n{A}\n\n[Event "none"]\n\n[Deal "#"]', [(0, A), (0, A)]),
+        (f'[Dealer "S"]\n{PBN}\n[Dealer "E"]\n{PBN}\n{PBN}', [(2, A), (1, A), (0, A)]),
+    ],
+)
+def test_a_pbn_file_is_games_of_tokens(tmp_path, text, boards):
+    (path := tmp_path / "a.pbn").write_text(text)
+    assert read_pbn(path) == [(dealer, parse_deal(tag)) for dealer, tag in boards]
+
+
+def test_a_second_deal_in_one_pbn_game_is_passed_over_but_not_in_silence(tmp_path):
+    (path := tmp_path / "a.pbn").write_text(f"{A}\n{B}\n")
+    with pytest.warns(UserWarning, match="line 2: .*blank line"):
+        assert read_pbn(path) == [(0, parse_deal(A))]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from random_rules import random_rules
 from spades_env import Game, InputError, env
 from spades_env.records import Record, read_records, write_records
-from spades_env.records.line import MAX_LINE_BYTES, decode, encode
+from spades_env.records.file import MAX_LINE_BYTES, decode, encode
 
 SAMPLE = Path(__file__).parent / "samples" / "record-v1.jsonl"
 LINES = SAMPLE.read_bytes().splitlines(keepends=True)

@@ -1,8 +1,15 @@
-"""Reading the public side of a table from Python."""
+"""Positions: a table as Python reads it, in public, from one seat, and once its hand is scored."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spades_env.cards import NIL
 from spades_env.engine import single
 from spades_env.engine.bits import members
-from spades_env.engine.table import NO_BID, PHASES, PLAY, Tables, rulebook
+from spades_env.engine.table import NO_BID, PHASES, PLAY, Tables, new_tables, rulebook
+from spades_env.pbn import format_deal
 from spades_env.rules import Rules
 
 Play = tuple[int, int]
@@ -50,7 +57,7 @@ class Position:
     @property
     def bids(self) -> tuple[int | None, ...]:
         """Each seat's bid, or None before it has bid. 0 is nil, if the rules have nil."""
-        return tuple(None if bid == NO_BID else bid for bid in self._row("bids", self._rules.players))
+        return tuple(None if bid == NO_BID else bid for bid in self.row("bids", self._rules.players))
 
     @property
     def blind(self) -> tuple[int, ...]:
@@ -60,23 +67,23 @@ class Position:
     @property
     def tricks(self) -> tuple[int, ...]:
         """How many tricks each seat has won in this hand."""
-        return self._row("tricks", self._rules.players)
+        return self.row("tricks", self._rules.players)
 
     @property
     def scores(self) -> tuple[int, ...]:
         """Each team's score. Seat `s` is on team `s % rules.teams`."""
-        return self._row("scores", self._rules.teams)
+        return self.row("scores", self._rules.teams)
 
     @property
     def bags(self) -> tuple[int, ...]:
         """Each team's bags, which count toward its next penalty."""
-        return self._row("bags", self._rules.teams)
+        return self.row("bags", self._rules.teams)
 
     @property
     def plays(self) -> tuple[Play, ...]:
         """The cards played in this hand, in order, as (seat, card) pairs."""
         n = self.tables["plays"].item()
-        return tuple(zip(self._row("play_seats", n), self._row("play_cards", n), strict=True))
+        return tuple(zip(self.row("play_seats", n), self.row("play_cards", n), strict=True))
 
     @property
     def trick(self) -> tuple[Play, ...]:
@@ -98,10 +105,16 @@ class Position:
     @property
     def voids(self) -> tuple[tuple[int, ...], ...]:
         """For each seat, the suits that its plays have shown it lacks."""
-        return tuple(tuple(members(suits)) for suits in self._row("voids", self._rules.players))
+        return tuple(tuple(members(suits)) for suits in self.row("voids", self._rules.players))
 
-    def _row(self, field: str, length: int) -> tuple[int, ...]:
+    def row(self, field: str, length: int) -> tuple[int, ...]:
+        """Return the first `length` numbers of a field of the engine's table.
+
+        :meta private:
+        """
         return tuple(self.tables[field][0, :length].tolist())
+
+    _row = row
 
     def _held(self, seat: int) -> tuple[int, ...]:
         cards = members(self.tables["hand"].item(seat))
@@ -163,3 +176,113 @@ class SeatPosition(Position):
     def received(self) -> tuple[int, ...]:
         """The cards that its partner passed to this seat, in order."""
         return self._passed((self._seat + self._rules.teams) % self._rules.players)
+
+
+@dataclass(frozen=True)
+class HandScore:
+    """What a hand scores. Each field has a number for each team."""
+
+    points: tuple[int, ...]
+    """The change in score, which is the sum of the last four fields."""
+    bags: tuple[int, ...]
+    """The bags carried on to the next hand."""
+    contract_points: tuple[int, ...]
+    """The points won for making the contract, or lost for being set."""
+    overtricks: tuple[int, ...]
+    """The points for overtricks, at `Rules.overtrick_points` each."""
+    nil_points: tuple[int, ...]
+    """The points won or lost for nil bids."""
+    bag_penalties: tuple[int, ...]
+    """The points lost to bag penalties, as zero or a negative number."""
+
+
+class FinishedHand(Position):
+    """A hand that has been played and scored, with no card hidden.
+
+    Get one from `Game.history`, or as the argument of a reward function. `scores` and `bags` are those after
+    the hand.
+    """
+
+    __slots__ = ()
+
+    @property
+    def points(self) -> tuple[int, ...]:
+        """The change in each team's score from this hand."""
+        return self.row("points", self._rules.teams)
+
+    @property
+    def bags_before(self) -> tuple[int, ...]:
+        """Each team's bags when the hand began."""
+        return self.row("bags_before", self._rules.teams)
+
+    @property
+    def score(self) -> HandScore:
+        """The `HandScore`, which splits `points` into contract, overtricks, nils and bag penalties."""
+        bids = self.row("bids", self._rules.players)
+        return itemised_score(self._rules, bids, self.tricks, self.bags_before, self.blind)
+
+    @property
+    def deal(self) -> tuple[tuple[int, ...], ...] | tuple[int, ...]:
+        """Each seat's cards as dealt, or the stock of a two-player draw, as `Game(deal=...)` takes it."""
+        return deal_of(self)
+
+    @property
+    def pbn(self) -> str:
+        """The deal in Portable Bridge Notation, starting with North, who is seat 0."""
+        return pbn_of(self)
+
+    @property
+    def actions(self) -> tuple[int, ...]:
+        """Every action of the hand, in order."""
+        return actions_so_far(self)
+
+    def __repr__(self) -> str:
+        return f"<FinishedHand: bids {self.bids}, tricks {self.tricks}, points {self.points}>"
+
+
+def itemised_score(
+    rules: Rules, bids: Sequence[int], tricks: Sequence[int], bags: Sequence[int], blind: Iterable[int]
+) -> HandScore:
+    """Score a hand in parts. Unlike `score_hand`, this takes its arguments to be valid."""
+    tables = new_tables(1)
+    tables["bids"][0, : rules.players] = bids
+    tables["tricks"][0, : rules.players] = tricks
+    tables["bags"][0, : rules.teams] = bags
+    tables["blind"] = sum(1 << seat for seat in set(blind))
+    parts = np.zeros((rules.teams, 3), np.int64)
+    single.settle_in_parts(tables, rulebook(rules), parts)
+    points = tables["points"][0, : rules.teams]
+    columns = (points, tables["bags"][0, : rules.teams], *parts.T, points - parts.sum(axis=1))
+    return HandScore(*(tuple(column.tolist()) for column in columns))
+
+
+def deal_of(position: Position) -> tuple[tuple[int, ...], ...] | tuple[int, ...]:
+    """Return the current hand's deal, as `Game` takes it. The position must have no cards erased."""
+    rules = position.rules
+    deck, size = position.row("deck", len(rules.deck)), rules.hand_size
+    if rules.has_draw:
+        return deck
+    return tuple(tuple(sorted(deck[start : start + size])) for start in range(0, rules.cards_dealt, size))
+
+
+def pbn_of(position: Position) -> str:
+    """Return `deal_of(position)` in Portable Bridge Notation."""
+    return format_deal(deal_of(position), position.rules)  # type: ignore[arg-type]
+
+
+def actions_so_far(position: Position) -> tuple[int, ...]:
+    """Return the current hand's actions in order. The position must have no cards erased."""
+    rules, table, bids, blind = position.rules, position.tables[0], position.bids, position.blind
+    keep = blind_nil = NIL + rules.hand_size + 1
+    look = blind_nil + 1
+    order = [(position.dealer + 1 + place) % rules.players for place in range(rules.players)]
+    actions = [keep + (int(table["discarded_top"]) >> turn & 1) for turn in range(table["draws"])]
+    for seat in order:
+        actions += [look] if seat in members(int(table["looked"])) else []
+        if (bid := bids[seat]) is not None:
+            actions.append(blind_nil if seat in blind else NIL + bid)
+    for seat in order:
+        partner = (seat + rules.teams) % rules.players
+        if bids[seat] == 0 and partner not in blind:
+            actions += position._passed(seat) + position._passed(partner)
+    return (*actions, *(card for _, card in position.plays))

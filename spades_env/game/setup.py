@@ -1,5 +1,6 @@
-"""Checking a chosen deal, dealer, scores and bags, and putting them on a table."""
+"""Typed input: checking the deals, cards, actions, scores and bids that a user gives."""
 
+import numbers
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,8 +11,9 @@ from spades_env.cards import CARDS, card_names, parse_card, parse_cards
 from spades_env.engine import single
 from spades_env.engine.table import Tables, rulebook
 from spades_env.errors import InputError, whole_number
+from spades_env.game.position import HandScore, itemised_score
 from spades_env.pbn import parse_deal
-from spades_env.rules import Rules
+from spades_env.rules import Rules, RulesLike, as_rules
 
 Cards: TypeAlias = Sequence[int | str] | str
 Deal: TypeAlias = Sequence[Cards] | Cards
@@ -42,6 +44,42 @@ def set_up(
         tables[field][0, : len(values)] = values
     if changes or dealer is not None:
         single.begin_hand(tables, rulebook(rules))
+
+
+def score_hand(
+    rules: RulesLike,
+    bids: Sequence[int],
+    tricks: Sequence[int],
+    bags: Sequence[int] | None = None,
+    blind: Iterable[int] = (),
+) -> HandScore:
+    """Score one hand from its bids and tricks, without playing it.
+
+    Args:
+        rules: A `Rules`, a dict of its fields, a preset name or the path of a TOML file.
+        bids: Each seat's bid. 0 is nil.
+        tricks: The tricks that each seat won.
+        bags: Each team's bags before the hand. By default, none.
+        blind: The seats whose nil was blind.
+
+    Returns:
+        Each team's points, their parts, and its bags after the hand.
+
+    Example:
+        >>> score_hand("standard", bids=[3, 4, 2, 0], tricks=[4, 5, 4, 0]).points
+        (53, 141)
+    """
+    rules = as_rules(rules)
+    bids = numbers_for("bids", bids, rules.players, "seat", 0, rules.hand_size)
+    tricks = numbers_for("tricks", tricks, rules.players, "seat", 0, rules.hand_size)
+    if sum(tricks) > rules.hand_size:
+        raise InputError(f"tricks add up to {sum(tricks)}, but a hand has only {rules.hand_size}.")
+    bags = [0] * rules.teams if bags is None else starting_bags(rules, bags)
+    blind = [whole_number("A blind seat", seat, 0, rules.players - 1) for seat in blind]
+    for seat in blind:
+        if bids[seat] != 0 or not rules.blind_nil:
+            raise InputError(f"Seat {seat} can be blind only with a bid of 0, under rules with blind_nil.")
+    return itemised_score(rules, bids, tricks, bags, blind)
 
 
 def starting_bags(rules: Rules, bags: Sequence[int]) -> list[int]:
@@ -97,9 +135,18 @@ def _deck(rules: Rules, deal: Deal) -> list[int]:
             rules, f"the deal (for two players, the stock of {len(rules.deck)} cards in order)", deal
         )
     else:
-        hands = [card_list(rules, f"deal[{seat}]", cards) for seat, cards in enumerate(_items("deal", deal))]
+        seats = _items("deal", deal)
+        if seats and all(isinstance(each, numbers.Integral) for each in seats):
+            raise InputError(
+                "The deal is one list of cards, as the stock of a two-player draw is. These rules have no "
+                "draw, and need a list of cards for each seat."
+            )
+        hands = [card_list(rules, f"deal[{seat}]", cards) for seat, cards in enumerate(seats)]
         if len(hands) != rules.players:
-            raise InputError(f"The deal has {len(hands)} hands, but there are {rules.players} seats.")
+            stock = " A stock to draw from needs draw=true." * (rules.players == 2 and len(hands) == 1)
+            raise InputError(
+                f"The deal needs a hand for each of the {rules.players} seats, and has {len(hands)}.{stock}"
+            )
         for seat, hand in enumerate(hands):
             if len(hand) != rules.hand_size:
                 raise InputError(f"The deal gives seat {seat} {len(hand)} cards, not {rules.hand_size}.")

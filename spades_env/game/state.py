@@ -1,19 +1,21 @@
 """One game of Spades, and what one seat knows of it."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeAlias
 
 from spades_env.actions import action_number, refusal
+from spades_env.cards import card_names
 from spades_env.engine import single
 from spades_env.engine.rng import as_seed
-from spades_env.engine.table import NOBODY, OVER, Tables, copy_tables, new_tables
+from spades_env.engine.table import NOBODY, OVER, Tables, copy_tables, new_tables, rulebook
 from spades_env.errors import IllegalAction, InputError, whole_number
-from spades_env.game.finished_hand import FinishedHand, actions_so_far, deal_of, pbn_of
-from spades_env.game.hidden_hands import Hands, put_hands
-from spades_env.game.position import Position, SeatPosition
-from spades_env.game.setup import Deal, set_up
+from spades_env.game.position import FinishedHand, Position, SeatPosition, actions_so_far, deal_of, pbn_of
+from spades_env.game.setup import Cards, Deal, card_list, set_up
 from spades_env.game.words import describe
 from spades_env.rules import Rules, RulesLike, as_rules
+
+Hands: TypeAlias = Mapping[int, Cards] | Sequence[Cards]
 
 _MAX_INDEX = 2**62
 
@@ -46,7 +48,7 @@ class Game(Position):
         13
     """
 
-    __slots__ = ("_history",)
+    __slots__ = {"history": "The hands finished so far, oldest first, each a `FinishedHand`."}
 
     def __init__(
         self,
@@ -61,18 +63,21 @@ class Game(Position):
         episode: int = 0,
     ) -> None:
         super().__init__(as_rules(rules), new_tables(1))
-        self._history: tuple[FinishedHand, ...] = ()
+        self.history: tuple[FinishedHand, ...] = ()
         table = whole_number("table", table, 0, _MAX_INDEX)
         episode = whole_number("episode", episode, 0, _MAX_INDEX)
         single.new_game(self.tables, self.book, as_seed(seed), table, episode)
         set_up(self.tables, self._rules, deal, dealer, scores, bags)
 
     @classmethod
-    def _at(cls, rules: Rules, tables: Tables, history: tuple[FinishedHand, ...] = ()) -> Self:
-        """Wrap a (1,) table as a game, without copying it."""
+    def from_tables(cls, rules: Rules, tables: Tables, history: tuple[FinishedHand, ...] = ()) -> Self:
+        """Wrap a (1,) table of the engine as a game, without copying it.
+
+        :meta private:
+        """
         game = cls.__new__(cls)
         Position.__init__(game, rules, tables)
-        game._history = history
+        game.history = history
         return game
 
     @property
@@ -89,11 +94,6 @@ class Game(Position):
     def pbn(self) -> str:
         """The current hand's deal in Portable Bridge Notation, starting with North, who is seat 0."""
         return pbn_of(self)
-
-    @property
-    def history(self) -> tuple[FinishedHand, ...]:
-        """The hands finished so far, oldest first."""
-        return self._history
 
     @property
     def is_over(self) -> bool:
@@ -115,24 +115,34 @@ class Game(Position):
         Raises:
             IllegalAction: The action isn't legal. The game is unchanged.
         """
-        if self._apply(action) and not self.is_over:
-            self._next_hand()
+        if self.step_in_hand(action) and not self.is_over:
+            single.next_hand(self.tables, self.book)
 
-    def _apply(self, action: Any) -> bool:
-        """Like `step`, but without dealing the next hand. Returns whether the action ended a hand."""
+    def step_in_hand(self, action: Any) -> bool:
+        """Like `step`, but a finished hand stays on the table until `next_hand`. Returns whether it is."""
         try:
             outcome = single.try_step(self.tables, self.book, min(max(action_number(action), -1), 255))
         except IllegalAction:
             outcome = single.REFUSED
         if outcome == single.REFUSED:
+            if self.phase == "scored":
+                raise IllegalAction("The hand is over: no action is legal until the next is dealt.")
             raise refusal(self.view(self.turn or 0), action)
         if outcome == single.HAND_OVER:
-            self._history += (FinishedHand(self._rules, copy_tables(self.tables)),)
+            self.history += (FinishedHand(self._rules, copy_tables(self.tables)),)
         return outcome == single.HAND_OVER
 
-    def _next_hand(self, deal: Deal | None = None) -> None:
-        single.next_hand(self.tables, self.book)
-        set_up(self.tables, self._rules, deal)
+    def next_hand(self, deal: Deal | None = None) -> None:
+        """Deal the next hand after `step_in_hand` has ended one, from the seed or as `deal` gives it."""
+        if self.phase != "scored":
+            raise InputError("The game is over." if self.is_over else "This hand isn't finished.")
+        tables = copy_tables(self.tables)
+        single.next_hand(tables, self.book)
+        set_up(tables, self._rules, deal)
+        self.tables[:] = tables
+
+    _at, _apply, _next_hand = from_tables, step_in_hand, next_hand
+    _history = property(lambda self: self.history, lambda self, hands: setattr(self, "history", hands))
 
     def view(self, seat: int) -> "View":
         """Return the `View` of `seat`, a snapshot of all that it may know now."""
@@ -140,7 +150,7 @@ class Game(Position):
 
     def copy(self) -> Self:
         """Return an independent game in the same position, with the same deals to come."""
-        return self._at(self._rules, copy_tables(self.tables), self._history)
+        return self.from_tables(self._rules, copy_tables(self.tables), self.history)
 
     __copy__ = copy
 
@@ -191,9 +201,9 @@ class View(SeatPosition):
         """
         tables = copy_tables(self.tables)
         single.resample(tables, self.book, self._seat, as_seed(seed))
-        game = Game._at(self._rules, tables)
+        game = Game.from_tables(self._rules, tables)
         if hands is not None:
-            put_hands(tables, self, hands, as_seed(seed))
+            _put_hands(tables, self, hands, as_seed(seed))
             self._check_agrees(game)
         return game
 
@@ -203,7 +213,7 @@ class View(SeatPosition):
         try:
             set_up(again.tables, self._rules, deal_of(game))
             for action in actions_so_far(game):
-                again._apply(action)
+                again.step_in_hand(action)
         except InputError as error:
             reason = str(error).partition(" The nearest")[0]
             raise InputError(f"With these hands, the play so far could not have happened. {reason}") from None
@@ -215,7 +225,7 @@ class View(SeatPosition):
         private = (self._seat, self.hand, self.passed, self.received, draws)
         bidding = (self.dealer, self.bids, self.blind, self.tables["looked"].item())
         standing = (self._rules, self.hands_played, self.scores, self.bags)
-        return (private, bidding, standing, self.phase, self.turn, self._row("passes", 8), self.plays)
+        return (private, bidding, standing, self.phase, self.turn, self.row("passes", 8), self.plays)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, View) and self._identity() == other._identity()
@@ -231,3 +241,52 @@ class View(SeatPosition):
 
     def __repr__(self) -> str:
         return f"<View of seat {self._seat}: hand {self.hands_played + 1}, {self.phase}>"
+
+
+def _put_hands(tables: Tables, view: SeatPosition, hands: Hands, seed: int) -> None:
+    """Give the other seats `hands` at a (1,) table that was sampled from `view`.
+
+    The deal, draws and passes that led to them are made up from `seed`. Hand sizes and repeated cards are
+    checked here, and the caller checks the rest by replaying the hand.
+    """
+    rules, sampled = view.rules, Position(view.rules, tables)
+    if view.turn is None:
+        raise InputError("The hand is over, so there are no hidden hands to choose.")
+    if isinstance(hands, str) or not isinstance(hands, Mapping | Sequence):
+        raise InputError(f"hands must be a dict of seats and their cards, or a list, not {hands!r:.80}.")
+    chosen = {
+        whole_number("A seat", seat, 0, rules.players - 1): sorted(card_list(rules, f"hands[{seat}]", cards))
+        for seat, cards in (hands.items() if isinstance(hands, Mapping) else enumerate(hands))
+    }
+    if (
+        len(view.hand) == len(sampled._held(view.seat))
+        and tuple(chosen.pop(view.seat, view.hand)) != view.hand
+    ):
+        raise InputError(f"Seat {view.seat} holds {card_names(view.hand, rules)}, which can't be changed.")
+    hidden = [seat for seat in range(rules.players) if seat != view.seat or not view.hand]
+    for seat in hidden:
+        if len(chosen.setdefault(seat, [])) != (size := len(sampled._held(seat))):
+            raise InputError(f"Seat {seat} holds {size} cards now, and hands gives it {len(chosen[seat])}.")
+    seen = [*view.hand, *view.discards, *(card for _, card in view.plays)]
+    seen += [] if view.offered is None else [view.offered]
+    if extra := Counter(card for cards in chosen.values() for card in cards) - (
+        Counter(rules.deck) - Counter(seen)
+    ):
+        names = card_names(sorted(extra), rules)
+        raise InputError(f"hands has cards that are seen, repeated or not in the deck: {names}.")
+    partner = (view.seat + rules.teams) % rules.players
+    theirs = [
+        *chosen.get(partner, ()),
+        *view.received,
+        *(card for seat, card in view.plays if seat == partner),
+    ]
+    if missing := Counter(view.passed) - Counter(theirs):
+        raise InputError(
+            f"Seat {partner} was passed {card_names(sorted(missing), rules)}, and must still hold that."
+        )
+    single.redact(tables, rulebook(rules), view.seat)
+    for seat in hidden:
+        counts = Counter(chosen[seat])
+        tables["hand"][0, seat] = sum(1 << card for card in counts)
+        tables["twins"][0, seat] = sum(1 << card for card in counts if counts[card] > 1)
+    single.invent_past(tables, rulebook(rules), view.seat, seed)

@@ -1,5 +1,6 @@
 """A table in words: the phrases that descriptions and pictures share, and all that one seat knows."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -20,9 +21,20 @@ def listed(items: Iterable[object], joint: str = "and") -> str:
     return f"{', '.join(others)} {joint} {last}" if others else last
 
 
-def printable(text: str) -> str:
-    """Return `text` with its control characters escaped, so that it can't affect a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+def printable(text: object, keep: str = "") -> str:
+    """Return `str(text)` with control characters escaped, so that it can't affect a terminal.
+
+    Args:
+        text: A name, a path, an error, or anything else that may hold what a user or a file supplied.
+        keep: Control characters to leave as they are, such as a line break.
+    """
+    return "".join(char if char in keep or _is_text(char) else repr(char)[1:-1] for char in str(text))
+
+
+def _is_text(char: str) -> bool:
+    # Joiners and tags are invisible too, but emoji and several scripts are spelled with them.
+    joins = char in "\u200c\u200d" or "\U000e0020" <= char <= "\U000e007f"
+    return joins or unicodedata.category(char) not in ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
 def team_name(rules: Rules, team: int) -> str:
@@ -97,7 +109,7 @@ def inert_cell(cell: Any) -> Any:
     """Return a CSV cell that a spreadsheet won't run: text that starts like a formula gets an apostrophe."""
     if not isinstance(cell, str):
         return cell
-    text = printable(cell)
+    text = printable(cell.replace("\r\n", "\n"), keep="\n")
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
@@ -106,7 +118,7 @@ def last_draw(view: SeatPosition) -> tuple[int, int] | None:
     if not view.discards:
         return None
     turn = 2 * (len(view.discards) - 1) + (view.seat == view.dealer)
-    top, below = view._row("deck", 2 * turn + 2)[-2:]
+    top, below = view.row("deck", 2 * turn + 2)[-2:]
     return (below, top) if top in view.discards else (top, below)
 
 

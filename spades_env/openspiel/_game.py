@@ -16,7 +16,7 @@ from spades_env.engine.bits import members
 from spades_env.engine.score import BIG_CONTRACT_POINTS, TRICK_POINTS
 from spades_env.engine.table import TABLE, Rulebooks, Tables, rulebook
 from spades_env.errors import IllegalAction, InputError
-from spades_env.game.finished_hand import actions_so_far, deal_of
+from spades_env.game.position import actions_so_far, deal_of
 from spades_env.game.state import Game, View
 from spades_env.openspiel import _dealing
 from spades_env.openspiel._observers import InformationState, Observation

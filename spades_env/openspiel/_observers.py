@@ -82,5 +82,5 @@ class InformationState:
         """`encode_batch` with fewer checks, which would be most of the time that CFR takes."""
         encoding, seat = self._encoding, whole_number("player", player, 0, self._rules.players - 1)
         rows, masks = np.empty((1, encoding.size), np.int8), np.empty((1, encoding.num_actions), np.int8)
-        encoding._write(state.tables(), ONLY_ROW, np.array([seat]), rows, masks)
+        encoding.write(state.tables(), ONLY_ROW, np.array([seat]), rows, masks)
         return rows[0]

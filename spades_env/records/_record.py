@@ -10,8 +10,7 @@ import numpy as np
 from spades_env.cards import NIL
 from spades_env.engine.table import NOBODY, OVER, PLAY, Tables, join_tables
 from spades_env.errors import InputError, whole_number
-from spades_env.game.finished_hand import actions_so_far
-from spades_env.game.position import Position
+from spades_env.game.position import Position, actions_so_far
 from spades_env.game.setup import Deal, action_list, set_up
 from spades_env.game.state import Game
 from spades_env.rules import Rules, RulesLike
@@ -50,9 +49,9 @@ class Record:
     """The team that won, or None before the end and after a draw."""
     notes: Mapping[str, Any]
     """Any JSON values that the writer added, such as the seed."""
-    _start: tuple[int, Sequence[int], Sequence[int]] = field(repr=False)
+    start: tuple[int, Sequence[int], Sequence[int]] = field(repr=False)
     """Hands played, scores and bags before the first hand here."""
-    _keys: tuple[int, int] = field(repr=False)
+    random_keys: tuple[int, int] = field(repr=False)
     """The table's `deal_key` and `agent_key`, with which the game goes on as it would have."""
 
     @classmethod
@@ -79,7 +78,7 @@ class Record:
             raise InputError(f"notes must be a dict of JSON values: {error}.") from None
         hands = [*game.history, *([] if game.turn is None else [game])]
         tables = join_tables(hand.tables for hand in hands)
-        return cls._at(rules, tables, game.tables, names, notes)
+        return cls.from_tables(rules, tables, game.tables, names, notes)
 
     @classmethod
     def from_hands(
@@ -125,10 +124,13 @@ class Record:
         return cls.of(game, agents, notes)
 
     @classmethod
-    def _at(
+    def from_tables(
         cls, rules: Rules, hands: Tables, now: Tables, agents: tuple[str, ...], notes: Mapping[str, Any]
     ) -> Self:
-        """From the table as each hand left it, and the game's (1,) table now."""
+        """Record a game from the engine's table as each hand left it, and the game's (1,) table now.
+
+        :meta private:
+        """
         first, teams = hands[0], slice(rules.teams)
         start = (first["hands"].item(), first["scores"][teams], first["bags"][teams])
         if first["phase"] > PLAY:
@@ -144,6 +146,9 @@ class Record:
             (start[0], tuple(start[1].tolist()), tuple(start[2].tolist())),
             (now["deal_key"].item(), now["agent_key"].item()),
         )
+
+    _at = from_tables
+    _keys = property(lambda self: self.random_keys)
 
     def game(self, hand: int | None = None, step: int | None = None) -> Game:
         """Replay the record up to some point. With no arguments, that is its end.
@@ -170,10 +175,10 @@ class Record:
         return game
 
     def _opening(self) -> Game:
-        hands_played, scores, bags = self._start
+        hands_played, scores, bags = self.start
         game = Game(self.rules, 0, dealer=self.hands[0].dealer, scores=scores, bags=bags)
         game.tables["hands"] = hands_played
-        game.tables["deal_key"], game.tables["agent_key"] = self._keys
+        game.tables["deal_key"], game.tables["agent_key"] = self.random_keys
         return game
 
 
@@ -207,13 +212,13 @@ def _add_hand(game: Game, hand: Any, is_first: bool) -> None:
     if is_first:
         set_up(game.tables, game.rules, hand[0])
     elif game.turn is None:
-        game._next_hand(hand[0])
+        game.next_hand(hand[0])
     else:
         raise InputError("The hand before it stops before its last trick.")
     for action in action_list(game.rules, "actions", hand[1]):
         if game.turn is None:
             raise InputError("There are more actions after the last trick.")
-        game._apply(action)
+        game.step_in_hand(action)
 
 
 def _replay(game: Game, hand: RecordedHand, steps: int | None) -> None:
