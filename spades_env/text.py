@@ -31,13 +31,20 @@ _LONG_FORM = re.compile(rf"\b({'|'.join(_SHORT_FORMS)})\b", re.IGNORECASE | re.A
 _RANK, _SUIT = "(?:10|[2-9tjqka])", "[♣♦♥♠♧♢♡♤]"
 # "as", "ah" and "ad" are also words, so within a sentence those three need capitals.
 _CARD = rf"{_RANK}(?: of )?{_SUIT}|{_SUIT}{_RANK}|(?!(?-i:[Aa][shd])){_RANK}[cdhs]|[bl]j"
+_BID = rf"nil|(?<!\.)(?<![^0-9]-)(?<!^-)[0-9]+(?!\.[0-9]| ?(?:of )?{_SUIT}| (?:point|bag|card))"
 _MOVES = {
     "draw": r"(?:keep|discard)(?! the next)",
-    "blind": r"blind|look",
-    "bid": rf"nil|(?<!\.)(?<![^0-9]-)(?<!^-)[0-9]+(?!\.[0-9]| ?(?:of )?{_SUIT}| (?:point|bag|card))",
+    "blind": r"blind(?: (?:nil|-?[0-9]+))?|look",
+    "bid": rf"blind (?:nil|-?[0-9]+)|{_BID}",
     "pass": _CARD,
     "play": _CARD,
 }
+_MINUS = re.compile(r"[\u2010-\u2015\ufe58\ufe63\uff0d]|\u2212 ?|\b(?:minus|negative) (?=[0-9])", re.I)
+_BLIND_BID = re.compile(
+    r"\bblind(?:ly)?[ -]?(?:(?:bid|of|for) ){0,2}(nil|[0-9]+)\b"
+    r"|\b(nil|[0-9]+)[ -]\(?blind(?:ly)?\b(?! nil)\)?",
+    re.IGNORECASE,
+)
 _LABEL = re.compile(r"\b(?:move|answer|action)\"? ?(:|is\b:?)\s*", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[;:!?()\n]|,(?! or\b)|\.(?![0-9])|\b(?:so|but)\b", re.IGNORECASE)
 _INTENT = re.compile(
@@ -107,6 +114,7 @@ def _answer_text(view: View, reply: str) -> str:
     text = reply.rpartition("</think>")[2].partition("<think>")[0]
     text = re.sub(r"[*_`$\ufe0e\ufe0f]", "", text).replace("’", "'")
     text = _LONG_FORM.sub(lambda word: _SHORT_FORMS[word[0].lower()], text)
+    text = _BLIND_BID.sub(lambda bid: f"blind {bid[1] or bid[2]}", _MINUS.sub("-", text))
     _, *parts = _LABEL.split(text)
     for joint, rest in zip(parts[-2::-2], parts[::-2], strict=True):
         line = rest.partition("\n")[0]
@@ -138,4 +146,5 @@ def _moves_named(view: View, clauses: Iterable[str]) -> list[int]:
         if view.phase != "draw":
             proposal = _KEEPING.split(proposal, maxsplit=1)[0]
         words |= {word.lower().replace(" of ", "") for word in move.findall(proposal)}
-    return sorted({parse_action(view.rules, word.replace("blind", "blind nil")) for word in sorted(words)})
+    names = ("blind nil" if word == "blind" else word for word in sorted(words))
+    return sorted({parse_action(view.rules, name) for name in names})

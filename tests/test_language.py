@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -107,17 +107,23 @@ def test_a_missing_extra_is_named(module, missing, extra, monkeypatch):
         __import__(module)
 
 
-@pytest.fixture(scope="module")
-def url():
-    program = [sys.executable, "-c", "from spades_cli.main import main; main()"]
-    options = ["--port", "0", "--opponents", "greedy", "--partner", "greedy", "--judge", "pretrained"]
-    with subprocess.Popen([*program, "openenv", *options], stdout=subprocess.PIPE, text=True) as server:
+@contextmanager
+def serving(*options):
+    program = [sys.executable, "-c", "from spades_cli.main import main; main()", "openenv", "--port", "0"]
+    program += ["--opponents", "greedy", "--partner", "greedy", *options]
+    with subprocess.Popen(program, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = server.stdout.readline().split()[3]
             assert address.startswith("http://127.0.0.1:")
             yield address
         finally:
             server.terminate()
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serving("--judge", "pretrained") as address:
+        yield address
 
 
 def connect(url):
@@ -148,6 +154,8 @@ def test_the_server_answers_bad_messages_and_goes_on(url):
     import httpx
     from websockets.exceptions import ConnectionClosed
 
+    from spades_agents.language.server import MAX_MESSAGE_BYTES
+
     with connect(url) as client, connect(url) as wordy:
         with pytest.raises(RuntimeError, match="reset"):
             client.step({"reply": "3"})
@@ -158,14 +166,25 @@ def test_the_server_answers_bad_messages_and_goes_on(url):
             client.step({"card": 3})
         assert "no move" in client.step({"reply": "Hmm \ud83d."}).observation["error"]
         wordy.reset()
-        with pytest.raises(ConnectionClosed, match="1009"):
-            wordy.step({"reply": "x" * 2**20})
+        assert "at most" in wordy.step({"reply": "牌" * 1_000_001}).observation["error"]
+        assert wordy.step({"reply": "牌" * 200_000 + "\nMove: 2"}).observation["move"] == "bid 2"
+        with pytest.raises(ConnectionClosed):
+            wordy.step({"reply": "x" * MAX_MESSAGE_BYTES})
         assert client.step({"reply": "3"}).observation["move"] == "bid 3"
-    for reply, status in (("x" * 2**20, 413), ("3", 400)):
-        assert (
-            httpx.post(f"{url}/step", json={"action": {"reply": reply}}, trust_env=False).status_code
-            == status
-        )
+    for reply, status in (("x" * MAX_MESSAGE_BYTES, 413), ("3", 400)):
+        answer = httpx.post(f"{url}/step", json={"action": {"reply": reply}}, trust_env=False)
+        assert answer.status_code == status
+
+
+@pytest.mark.slow
+def test_an_idle_client_gives_up_its_table_and_may_come_back():
+    with serving("--sessions", "1", "--idle-minutes", "0.02") as address, connect(address) as idle:
+        first = idle.reset(seed=0).observation
+        time.sleep(2)
+        with connect(address) as other:
+            assert other.reset(seed=0).observation == first
+        time.sleep(0.5)
+        assert idle.reset(seed=0).observation == first
 
 
 @pytest.fixture
@@ -183,11 +202,19 @@ def chat(monkeypatch):
                 answer = script(len(requests))
                 if answer == "late":
                     return time.sleep(0.6)
-                message = {"content": f"Move: {move}" if answer == 200 else answer}
-                choice = {"message": message, "finish_reason": "length" if answer == "I count 1" else "stop"}
-                body = json.dumps({"choices": [choice] if answer != "empty" else []}).encode()
-                body = b"{}" if answer == "no chat" else body
-                self.send_response(answer if isinstance(answer, int) else 200)
+                parts = [{"type": "thinking", "thinking": "Move: 13"}, {"type": "text", "text": move}]
+                whole = {200: f"Move: {move}", "parts": parts}
+                cut = {"length": "<think>\nMove: 13\nBut then", "content_filter": "Move: 1"}
+                choice = {
+                    "message": {"content": (whole | cut).get(answer, answer)},
+                    "finish_reason": answer if answer in cut else "stop",
+                }
+                bodies = {"no chat": {}, "empty": {"choices": []}}
+                bodies["no credit"] = {"error": {"code": "insufficient_quota", "message": "Pay."}}
+                body = json.dumps(bodies.get(answer, {"choices": [choice]})).encode()
+                self.send_response(
+                    answer if isinstance(answer, int) else 429 if answer == "no credit" else 200
+                )
                 self.send_header("Content-Type", "application/json")
                 self.send_header("Retry-After-Ms", "1")
                 self.end_headers()
@@ -211,7 +238,7 @@ def chat(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fault", [429, 500, "late", "Hmm.", None, "empty", "I count 1"])
+@pytest.mark.parametrize("fault", [408, 429, 500, "late", "Hmm.", None, "empty", "length", "content_filter"])
 def test_the_chat_agent_tries_again_and_then_follows_the_rule_for_illegal_moves(chat, fault):
     sound, tries = chat(lambda _: 200), 2
     assert chat(lambda number: fault if number == 1 else 200).margin_per_hand == sound.margin_per_hand
@@ -223,15 +250,18 @@ def test_the_chat_agent_tries_again_and_then_follows_the_rule_for_illegal_moves(
 
 
 @pytest.mark.slow
-def test_a_refused_key_stops_even_a_forgiving_run(chat):
-    with pytest.raises(AgentError, match="401"):
-        chat(lambda _: 401, on_illegal="random")
+def test_content_in_parts_is_read(chat):
+    assert chat(lambda _: "parts").margin_per_hand == chat(lambda _: 200).margin_per_hand
 
 
 @pytest.mark.slow
-def test_so_does_an_address_that_is_no_chat_endpoint(chat):
-    with pytest.raises(AgentError, match="no chat endpoint"):
-        chat(lambda _: "no chat", on_illegal="random")
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(401, "401"), ("no chat", "no chat endpoint"), ("no credit", "insufficient_quota"), (503, "503")],
+)
+def test_an_endpoint_that_will_never_answer_stops_even_a_forgiving_run(chat, fault, cause):
+    with pytest.raises(AgentError, match=cause):
+        chat(lambda _: fault, on_illegal="random")
 
 
 def test_a_judge_must_give_points():

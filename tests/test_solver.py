@@ -53,9 +53,33 @@ def test_random_rules_agree_with_minimax(cards):
         agrees(rules, seed, cards)
 
 
-def test_a_small_game_is_solved_from_its_bidding():
-    for seed in range(5):
-        assert solve(game := Game("tiny", seed)) == minimax(game)
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "tiny",
+        Rules(players=2, hand_size=2),
+        Rules(hand_size=1, nil_pass=1),
+        Rules(hand_size=1, blind_nil=True, blind_nil_behind=0, blind_nil_pass=1),
+    ],
+)
+def test_a_small_game_is_solved_from_its_first_decision(rules):
+    for seed in range(3):
+        assert solve(game := Game(rules, seed)) == minimax(game)
+
+
+def test_passes_in_any_order_agree_with_minimax():
+    game = Game(Rules(hand_size=2, nil_pass=2), 4)
+    for bid in (0, 1, 2):
+        game.step(52 + bid)
+    game.step(53)
+    assert game.phase == "pass" and solve(game) == minimax(game)
+
+
+@pytest.mark.parametrize("limit", ["MAX_POSITIONS", "MAX_POSITIONS_BEFORE_PLAY"])
+def test_one_budget_covers_every_line_of_bids_and_passes(monkeypatch, limit):
+    monkeypatch.setattr(f"spades_agents.solver.{limit}", 1000)
+    with pytest.raises(InputError, match="limit of 1,000 positions"):
+        solve(Game(Rules(hand_size=3, nil_pass=3), 1))
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -112,6 +112,9 @@ def test_every_option_changes_the_rules_in_brief(option):
         ("bid", "With 4 spades and the 10♥, three seems right.", "bid 3"),
         ("bid", "My partner bid 4 and I count 2.5 tricks, so I bid 2.", "bid 2"),
         ("bid", "I can't go nil. My move is: bid 1", "bid 1"),
+        ("bid", "Move: 3 \u2014 a safe bid", "bid 3"),
+        ("bid", "Blind nil is off, so I bid 2.", "bid 2"),
+        ("blind", "I bid nil blind.", "blind nil"),
         ("draw", "Keep it and discard the next.", "keep"),
         ("draw", "I would not keep that. Discard.", "discard"),
         ("blind", "We are far behind, so let's go blind!", "blind nil"),
@@ -142,6 +145,19 @@ def test_a_chatty_reply_is_understood(situation, reply, move):
         ("bid", "I bid 3-4", "ambiguous"),
         ("bid", "I bid 2.5", "no move"),
         ("bid", "I bid -1", "no move"),
+        *[("bid", f"bid {sign}3", "no move") for sign in ("\u2212", "\u2212 ", "\u2013", "\uff0d", "minus ")],
+        ("bid", "I bid 3\u20134", "ambiguous"),
+        *[
+            ("bid", reply, "'blind (nil|6)' is not an action")
+            for reply in (
+                "blind nil",
+                "Move: blind 6",
+                "A blind bid of six.",
+                "Move: nil (blind)",
+                "Blind-nil",
+            )
+        ],
+        ("blind", "I bid blind 6", "'blind 6' is not an action"),
         ("bid", "My partner bid 4.", "no move"),
         ("bid", "I bid 14", "1 to 13"),
         ("draw", "Keep or discard? Hard to say.", "ambiguous"),

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from spades_env import InputError, Rules
@@ -64,20 +64,14 @@ def read_deals(
     return tuple(deals)
 
 
-def file_digest(path: str | os.PathLike[str]) -> str:
-    """A short digest of a file of deals, which is the same however many of them are read."""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
-
-
 def digest_of(deals: Sequence[GivenDeal]) -> str:
-    """The digest of all a file's deals, by which the checkpoints of release 0.2.0 know it."""
+    """A short digest of some deals, by which results and checkpoints tell one file's from another's."""
     return hashlib.sha256(repr([tuple(deal) for deal in deals]).encode()).hexdigest()[:12]
 
 
 def _recorded_deals(
     path: str | os.PathLike[str], rules: Rules, one_hand: bool, is_wanted: Callable[[bytes], bool]
-) -> Generator[GivenDeal, None, None]:
+) -> Iterator[GivenDeal]:
     hands = 0
     for number, record in numbered_records(path, is_wanted):
         if difference := _difference(record.rules, rules):

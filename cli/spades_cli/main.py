@@ -43,18 +43,28 @@ def main() -> None:
         encoding = stream.encoding if stream.isatty() else "utf-8"
         stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     # The engine reports a first compilation here.
-    notices = logging.getLogger("spades_env")
-    notices.addHandler(logging.StreamHandler())
+    notices, handler = logging.getLogger("spades_env"), logging.StreamHandler()
+    handler.setFormatter(_Escaping())
+    notices.addHandler(handler)
     notices.setLevel(logging.INFO)
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {_escaped(message)}\n"
     try:
         app()
     except (ValueError, OSError) as error:
         from spades_env import InputError
-        from spades_env.game.words import printable
 
         if not isinstance(error, InputError | OSError):
             raise
-        text = "\n".join(map(printable, str(error).split("\n")))
-        print(f"Error: {text}", file=sys.stderr)
+        print(f"Error: {_escaped(error)}", file=sys.stderr)
         sys.exit(2)
+
+
+def _escaped(message: object) -> str:
+    from spades_env.game.words import printable
+
+    return printable(message, keep="\n")
+
+
+class _Escaping(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _escaped(super().format(record))

@@ -20,3 +20,7 @@ TrustOption = Annotated[
 SmallRulesOption = Annotated[
     str, typer.Option("--rules", help="tiny, small, medium, tiny-pairs, or a TOML file of a small game.")
 ]
+RewardOption = Annotated[
+    str | None,
+    typer.Option(help="chance, win, margin or points. By default, chance for games and margin for hands."),
+]

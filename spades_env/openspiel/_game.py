@@ -2,7 +2,9 @@
 
 import functools
 import json
-from collections.abc import Callable
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -18,7 +20,6 @@ from spades_env.engine.table import TABLE, Rulebooks, Tables, rulebook
 from spades_env.errors import IllegalAction, InputError
 from spades_env.game.position import actions_so_far, deal_of
 from spades_env.game.state import Game, View
-from spades_env.openspiel import _dealing
 from spades_env.openspiel._observers import InformationState, Observation
 from spades_env.rules import PRESETS, Rules, RulesLike, as_rules, changed_fields
 
@@ -69,7 +70,7 @@ def state_of(game: Game) -> Any:
         raise InputError("An OpenSpiel game has no score, so with blind_nil it needs blind_nil_behind=0.")
     first, state = (game.dealer + 1) % rules.players, _game_for(rules).new_initial_state()
     hands: Any = deal[first:] + deal[:first]
-    cards = deal[: rules.cards_dealt] if rules.has_draw else _dealing.outcomes_for(hands)
+    cards = deal[: rules.cards_dealt] if rules.has_draw else _outcomes_for(hands)
     for action in (*cards, *actions_so_far(game)):
         state.apply_action(action)
     return state
@@ -134,7 +135,7 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         """Return a player's `View`, as this package's agents take it."""
         if self._player == _CHANCE:
             raise InputError("There is no view until the cards are dealt.")
-        return Game._at(_decoded(self._code), self.tables()).view(player)
+        return Game.from_tables(_decoded(self._code), self.tables()).view(player)
 
     def current_player(self) -> int:
         """Return the seat to act, or OpenSpiel's id for chance or for a terminal state."""
@@ -146,7 +147,7 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         """Return the (outcome, probability) pairs for the next card to deal."""
-        return _dealing.outcomes(_decoded(self._code), tuple(self._cards))
+        return _outcomes(_decoded(self._code), tuple(self._cards))
 
     def returns(self) -> list[float]:
         """Return each player's margin in points over the other teams' mean, or zeros before the end."""
@@ -201,6 +202,38 @@ class SpadesState(pyspiel.State):  # type: ignore[misc]
         hands = [" ".join(names[first : first + size]) for first in range(0, len(names), size)]
         actions = ", ".join(action_name(rules, action) for action in history[rules.cards_dealt :])
         return f"dealt {' | '.join(hands)}; {actions}"
+
+
+def _outcomes(rules: Rules, dealt: tuple[int, ...]) -> list[tuple[int, float]]:
+    """Return the (outcome, probability) pairs of the next chance node, after the outcomes `dealt`.
+
+    An outcome is a card's number, plus 52 for its second copy. Each seat is dealt its outcomes in rising
+    order, with odds that keep all deals equally likely, so a deal is one history, not one for each order.
+    """
+    every = (card + CARDS * copy for copy in range(rules.decks) for card in rules.pack.cards)
+    left = [outcome for outcome in every if outcome not in dealt]
+    if rules.has_draw:  # the order of a stock matters
+        return [(outcome, 1 / len(left)) for outcome in left]
+    held = len(dealt) % rules.hand_size
+    left, wanted = [each for each in left if not held or each > dealt[-1]], rules.hand_size - held
+    hands = math.comb(len(left), wanted)
+    return [
+        (outcome, math.comb(len(left) - 1 - place, wanted - 1) / hands)
+        for place, outcome in enumerate(left[: len(left) - wanted + 1])
+    ]
+
+
+def _outcomes_for(hands: Iterable[Iterable[int]]) -> list[int]:
+    """Return the chance outcomes that deal these hands, in order."""
+    seen: Counter[int] = Counter()
+    found = []
+    for hand in hands:
+        own = []
+        for card in hand:
+            own.append(card + CARDS * seen[card])
+            seen[card] += 1
+        found += sorted(own)
+    return found
 
 
 def _dealt(rules: Rules, cards: list[int]) -> Game:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.exact._sequences import BySequence
+from spades_agents.exact._kernels import BySequence
 from spades_agents.exact._tree import SmallGame
 from spades_env import Agent, InputError, View
 from spades_env.engine.table import Ints

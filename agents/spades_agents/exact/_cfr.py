@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from spades_agents.exact._kernels import BySequence, add_payoffs, find_reach, match_regrets
 from spades_agents.exact._responses import values_and_gains
-from spades_agents.exact._sequences import BySequence, add_payoffs, find_reach, match_regrets
 from spades_agents.exact._tabular import TabularPolicy
 from spades_agents.exact._tree import GameSize, SmallGame, enumerated
 from spades_env.errors import real_number

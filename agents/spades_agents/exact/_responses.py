@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spades_agents.exact._asking import policy_of
-from spades_agents.exact._sequences import BySequence, add_payoffs, choose_best, find_reach
+from spades_agents.exact._kernels import BySequence, add_payoffs, choose_best, find_reach
 from spades_agents.exact._tree import GameSize, SmallGame, enumerated
 from spades_agents.loading.loader import AgentLike, Loader
 from spades_env import Rules

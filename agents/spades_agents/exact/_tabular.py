@@ -6,14 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.exact import _keys
-from spades_agents.exact._sequences import BySequence
+from spades_agents.exact._kernels import KEYS, BySequence, draw_uniforms, state_keys
 from spades_agents.exact._tree import SmallGame
 from spades_agents.loading.weights import Header, Tensors, save_weights
 from spades_agents.mixed import MixedAgent, legal_masks
 from spades_env import InputError, Rules
-from spades_env.engine.jit import kernel
-from spades_env.engine.knowledge import agent_bits
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.rules import hand_differences
 
@@ -37,10 +34,10 @@ class TabularPolicy(MixedAgent):
 
     def __init__(self, tensors: Tensors, header: Header) -> None:
         """`keys` rise; each state has `counts` legal actions, whose `probabilities` follow one another."""
-        if (header.encoding, header.encoding_version) != (_keys.NAME, _keys.VERSION):
+        if (header.encoding, header.encoding_version) != KEYS:
             raise InputError(
                 f"This table is filed by {header.encoding!r} version {header.encoding_version}, "
-                f"but this release reads {_keys.NAME!r} version {_keys.VERSION}."
+                f"but this release reads {KEYS[0]!r} version {KEYS[1]}."
             )
         for name, dtype in _TENSORS.items():
             if name not in tensors or tensors[name].dtype != dtype or tensors[name].ndim != 1:
@@ -66,7 +63,7 @@ class TabularPolicy(MixedAgent):
         order = np.argsort(states["key"])
         by_key = np.argsort(states["key"][game.state_of_sequence], kind="stable")
         tensors = {"keys": states["key"][order], "counts": states["actions"][order]}
-        header = Header(KIND, game.rules, _keys.NAME, _keys.VERSION)
+        header = Header(KIND, game.rules, *KEYS)
         return cls(tensors | {"probabilities": policy[1:][by_key]}, header)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -85,14 +82,14 @@ class TabularPolicy(MixedAgent):
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         """Return (n,) actions at `tables[rows]`, sampled with each decision's own seed."""
         totals, uniforms = self.probabilities_batch(rules, tables, rows).cumsum(axis=1), np.empty(len(rows))
-        _uniforms(tables, rows, uniforms)
+        draw_uniforms(tables, rows, uniforms)
         return (totals > uniforms[:, None] * totals[:, -1:]).argmax(axis=1)
 
     def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> NDArray[Any]:
         """Return the (n, A) probabilities of the actions at `tables[rows]`."""
         self.check_rules(rules)
         masks, keys = legal_masks(rules, tables, rows), np.empty(len(rows), np.int64)
-        _keys.state_keys(tables, rulebook(rules), rows, keys)
+        state_keys(tables, rulebook(rules), rows, keys)
         found, free = masks.astype(np.float64), masks.sum(axis=1) > 1
         if not free.any():
             return found
@@ -109,10 +106,3 @@ class TabularPolicy(MixedAgent):
             self._starts[states, None] + np.maximum(masks.cumsum(axis=1) - 1, 0)
         ]
         return found
-
-
-@kernel
-def _uniforms(tables: Tables, rows: Ints, uniforms: NDArray[np.float64]) -> None:
-    """For each decision, a number in [0, 1) that depends only on what its seat can see."""
-    for index in range(len(rows)):
-        uniforms[index] = (agent_bits(tables[rows[index]]) & (1 << 53) - 1) / (1 << 53)

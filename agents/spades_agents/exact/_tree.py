@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.exact import _walk
-from spades_agents.exact._walk import COUNTS, MAX_STEPS, STATE, Tree
+from spades_agents.exact._kernels import COUNTS, MAX_STEPS, STATE, Tree, replay, walk
 from spades_env import Game, InputError, Rules
 from spades_env.engine.table import PLAY, TABLE, Ints, Tables, new_tables, rulebook
 from spades_env.rules import RulesLike, as_rules
@@ -90,7 +89,7 @@ class SmallGame:
         """Return a table for each of `states`, after the first `steps` of a history that leads to it."""
         out = np.empty(len(states), TABLE)
         start, book = _opening(self.rules, seed).tables, rulebook(self.rules)
-        _walk.replay(start, book, self._deals, self.tree, states, steps.astype(np.int64), out)
+        replay(start, book, self._deals, self.tree, states, steps.astype(np.int64), out)
         return out
 
     def _allocate(self, counts: Any) -> Tree:
@@ -109,7 +108,7 @@ class SmallGame:
         tables[0], counts["sequences"] = _opening(self.rules, 0).tables[0], 1
         for begin in range(0, len(deals), _DEALS_PER_CALL):
             end = min(begin + _DEALS_PER_CALL, len(deals))
-            _walk.walk(tables, rulebook(self.rules), deals, begin, end, counts, index, tree)
+            walk(tables, rulebook(self.rules), deals, begin, end, counts, index, tree)
         return counts[0]
 
 

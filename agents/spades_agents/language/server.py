@@ -1,5 +1,6 @@
 """The text environment behind OpenEnv's protocol. Each WebSocket connection has a table of its own."""
 
+import asyncio
 import functools
 import socket
 import uuid
@@ -10,20 +11,23 @@ from typing import Any
 try:
     import uvicorn
     from openenv.core import env_server
-    from openenv.core.env_server.types import EnvironmentMetadata
+    from openenv.core.env_server.types import ConcurrencyConfig, EnvironmentMetadata
     from starlette.middleware.body_limit import RequestBodyLimitMiddleware
     from starlette.responses import JSONResponse
+    from starlette.types import ASGIApp, Message, Receive, Scope, Send
 except ModuleNotFoundError as _error:
     _advice = 'Serving the text environment needs OpenEnv: in the project, run pip install ".[openenv]".'
     raise ModuleNotFoundError(_advice, name=_error.name) from None
 
-from spades_agents.language._environment import TextEnv
-from spades_env.errors import InputError, whole_number
+from spades_agents.language import TextEnv
+from spades_env.errors import InputError, real_number, whole_number
 
 __all__ = ["MAX_MESSAGE_BYTES", "SpadesAction", "SpadesObservation", "SpadesOpenEnv", "serve"]
 
-MAX_MESSAGE_BYTES = 2**20
+MAX_MESSAGE_BYTES = 2**25
+"""Well over the longest reply that is read, though JSON may take 12 bytes for one character."""
 _MAX_SESSIONS = 4096
+_GRACE_SECONDS = 5
 
 
 class SpadesAction(env_server.Action):  # type: ignore[misc]
@@ -92,6 +96,7 @@ def serve(
     port: int = 8000,
     sessions: int = 64,
     ready: Callable[[str], object] = print,
+    idle_minutes: float = 10.0,
     **settings: Any,
 ) -> None:
     """Serve a `TextEnv` to each OpenEnv client, until interrupted.
@@ -101,15 +106,20 @@ def serve(
         port: The port. 0 takes any free one.
         sessions: The most clients at once.
         ready: Called with the URL once clients can connect.
+        idle_minutes: A client that is silent for this long loses its table. Its next `reset` gets a new one.
         **settings: Passed to `TextEnv`.
     """
     address = host, whole_number("port", port, 0, 65535)
     sessions = whole_number("sessions", sessions, 1, _MAX_SESSIONS)
+    idle = 60 * real_number("idle_minutes", idle_minutes, zero=False)
     # One move first: bad settings are refused here, and no client times out while the agents compile.
     with closing(TextEnv(**settings)) as trial:
         trial.step(trial.reset(seed=0)[1]["legal_moves"][0])
     table = functools.partial(SpadesOpenEnv, **settings)
-    app = env_server.create_fastapi_app(table, SpadesAction, SpadesObservation, sessions)
+    # OpenEnv's own timeout frees the sessions that have no socket. A socket it would leave open.
+    limits = ConcurrencyConfig(max_concurrent_envs=sessions, session_timeout=idle + _GRACE_SECONDS)
+    app = env_server.create_fastapi_app(table, SpadesAction, SpadesObservation, concurrency_config=limits)
+    app.add_middleware(_closing_idle_sockets, seconds=idle)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
     config = uvicorn.Config(app, ws_max_size=MAX_MESSAGE_BYTES, log_level="warning", log_config=None)
@@ -117,3 +127,17 @@ def serve(
     with socket.create_server(address, family=socket.AF_INET6 if is_v6 else socket.AF_INET) as listener:
         ready(f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}")
         uvicorn.Server(config).run([listener])
+
+
+def _closing_idle_sockets(app: ASGIApp, seconds: float) -> ASGIApp:
+    async def limited(scope: Scope, receive: Receive, send: Send) -> None:
+        async def receive_in_time() -> Message:
+            try:
+                return await asyncio.wait_for(receive(), seconds)
+            except TimeoutError:
+                await send({"type": "websocket.close", "code": 1001, "reason": f"Idle for {seconds:g} s."})
+                return {"type": "websocket.disconnect", "code": 1001}
+
+        await app(scope, receive_in_time if scope["type"] == "websocket" else receive, send)
+
+    return limited

@@ -9,16 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.solver._ordering import next_card
-from spades_env.engine.bits import bit, has, lowest, without_lowest
+from spades_env.engine.bits import bit, count, has, lowest, without_lowest
 from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import lowest_in_run, lowest_of_runs, tricks_left
 from spades_env.engine.legal import legal_cards
 from spades_env.engine.rng import derive
 from spades_env.engine.score import settle
 from spades_env.engine.step import step
-from spades_env.engine.suits import suit_of
-from spades_env.engine.table import BY_HEART_OR_QUEEN, TABLE, Ints, Rulebook, Rulebooks, Table, Tables
+from spades_env.engine.suits import beaters, rank_of, suit_cards, suit_of
+from spades_env.engine.table import (
+    BY_HEART_OR_QUEEN,
+    TABLE,
+    Ints,
+    Rulebook,
+    Rulebooks,
+    Table,
+    Tables,
+    seat_after,
+)
 from spades_env.rules import Rules
 
 _FAR = 1 << 30
@@ -124,7 +132,7 @@ def _search(line: Tables, rules: Rulebook, root: Table, memory: Memory, target: 
         card = frame.hint
         if card < 0 or not has(frame.untried, card):
             outcome = _outcome(table, rules, root, memory)
-            card = next_card(table, rules, frame.untried, _wants_tricks(table, rules, memory, outcome))
+            card = _next_card(table, rules, frame.untried, _wants_tricks(table, rules, memory, outcome))
         frame.card, frame.untried = card, frame.untried & ~bit(card)
         line[depth + 1] = table
         entering = not step(line[depth + 1], rules, card)
@@ -214,3 +222,49 @@ def _distinct_cards(table: Table, rules: Rulebook) -> int:
     for seat in range(rules.players):
         breakers |= table.hand[seat] if seat != table.turn else 0
     return lowest_of_runs(rules, legal_cards(table, rules), breakers)
+
+
+@inline
+def _next_card(table: Table, rules: Rulebook, cards: int, wants_tricks: bool) -> int:
+    """The card to try first. A good guess saves time, and no guess changes an answer."""
+    best, best_merit = lowest(cards), -1000
+    if not without_lowest(cards):
+        return best
+    while cards:
+        card = lowest(cards)
+        merit = _merit(table, rules, card, wants_tricks)
+        if merit > best_merit:
+            best, best_merit = card, merit
+        cards = without_lowest(cards)
+    return best
+
+
+@inline
+def _merit(table: Table, rules: Rulebook, card: int, wants_tricks: bool) -> int:
+    """Whether the trick goes the way that the team wants, if each later seat takes it whenever it can."""
+    seat, team = table.turn, rules.team[table.turn]
+    led = table.led if table.trick_size else suit_of(rules, card)
+    leads = table.trick_size == 0 or has(beaters(rules, led, table.best_card), card) == 1
+    top, ours = (card, True) if leads else (table.best_card + 0, rules.team[table.best_seat] == team)
+    replies = 0
+    for steps in range(1, rules.players - table.trick_size):
+        other = seat_after(rules, seat, steps)
+        follows = table.hand[other] & suit_cards(rules, led)
+        options = follows if follows else table.hand[other]
+        winners = options & beaters(rules, led, top)
+        is_partner = rules.team[other] == team
+        replies += 0 if is_partner else count(options)
+        if winners and is_partner != ours:
+            top, ours = _best_of(rules, led, winners), is_partner
+    cost = rank_of(rules, card) + 8 * has(rules.trumps, card) * (table.trick_size > 0)
+    merit = 60 * ours - cost if wants_tricks else 60 * (not ours) + cost
+    return merit - (6 * replies if table.trick_size == 0 else 0)
+
+
+@inline
+def _best_of(rules: Rulebook, led: int, cards: int) -> int:
+    best = lowest(cards)
+    while cards:
+        best = lowest(cards)
+        cards = without_lowest(cards) & beaters(rules, led, best)
+    return best

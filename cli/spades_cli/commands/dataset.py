@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from spades_cli.arena_options import Seed
-from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+from spades_cli.options import AGENT_HELP, RewardOption, RulesOption, TrustOption
 
 
 def command(
@@ -15,12 +14,10 @@ def command(
     ],
     episodes: Annotated[int, typer.Option(help="Games or hands to play. Every seat's part is saved.")] = 100,
     episode: Annotated[str, typer.Option(help="game or hand.")] = "game",
-    reward: Annotated[
-        str | None, typer.Option(help="win, margin or points. By default, win for games, margin for hands.")
-    ] = None,
-    encoding: Annotated[str, typer.Option(help="flat, relative or history.")] = "flat",
+    reward: RewardOption = None,
+    encoding: Annotated[str, typer.Option(help="flat, relative, slots or history.")] = "flat",
     dtype: Annotated[str, typer.Option(help="Of the observations: float32 or int8.")] = "float32",
-    seed: Seed = 0,
+    seed: Annotated[int, typer.Option(help="Decides the deals.")] = 0,
     rules: RulesOption = "standard",
     trust: TrustOption = False,
 ) -> None:
@@ -32,6 +29,7 @@ def command(
     from rich.progress import Progress
 
     from spades_agents.datasets import write_dataset
+    from spades_env.game.words import printable
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -53,6 +51,6 @@ def command(
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     print(
         f"Wrote {dataset.total_episodes:,} episodes of one seat each, with {dataset.total_steps:,} decisions "
-        f"({size / 1e6:,.1f} MB), to {folder}.\n"
+        f"({size / 1e6:,.1f} MB), to {printable(folder)}.\n"
         f"Open them with minari.load_dataset({dataset_id!r})."
     )

@@ -4,16 +4,14 @@ from typing import Annotated
 
 import typer
 
-from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+from spades_cli.options import AGENT_HELP, RewardOption, RulesOption, TrustOption
 
 
 def command(
     opponents: Annotated[str, typer.Option(help=AGENT_HELP)] = "heuristic",
     partner: Annotated[str, typer.Option(help="An agent, or self to play both seats.")] = "heuristic",
     episode: Annotated[str, typer.Option(help="hand or game.")] = "hand",
-    reward: Annotated[
-        str | None, typer.Option(help="win, margin or points. By default, win for games, margin for hands.")
-    ] = None,
+    reward: RewardOption = None,
     judge: Annotated[
         str | None,
         typer.Option(help="An agent whose action values give a reward for each move, such as pretrained."),
@@ -32,6 +30,7 @@ def command(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000,
     sessions: Annotated[int, typer.Option(help="The most clients at once.")] = 64,
+    idle_minutes: Annotated[float, typer.Option(help="A client silent for this long loses its table.")] = 10,
     rules: RulesOption = "standard",
     trust: TrustOption = False,
 ) -> None:
@@ -48,6 +47,7 @@ def command(
         port,
         sessions,
         lambda url: print(f"Serving Spades at {url} until Ctrl-C.", flush=True),
+        idle_minutes,
         opponents=opponents,
         partner=partner,
         episode=episode,

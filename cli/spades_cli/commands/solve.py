@@ -30,6 +30,7 @@ def command(
     from rich.console import Console
 
     from spades_agents.exact import equilibrium
+    from spades_env.game.words import printable
 
     if out:
         _check_out(out)
@@ -54,7 +55,7 @@ def command(
             print("That counts what one seat gains alone. `spades exploit` also tries partners together.")
         if not found.converged:
             print(f"Time ran out before it fell under {within:g}. Allow more with --minutes.")
-        play = f"spades play --rules {shlex.quote(rules)} --opponents {shlex.quote(str(out))}"
+        play = printable(shlex.join(["spades", "play", "--rules", rules, "--opponents", str(out)]))
         print(
             f"Saved. To play against it: {play}" if out else "To keep the policy as an agent, add --out FILE."
         )

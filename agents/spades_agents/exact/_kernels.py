@@ -1,17 +1,27 @@
-"""Walking every way that a hand can go, with the engine."""
+"""Kernels for small games: a key for each information state, the walk of the tree, and passes over it.
 
-from typing import Any, NamedTuple
+The tree is in sequence form. A policy gives each sequence's probability at its state, and its reach is the
+product of those along the way. `own` lists one seat's information states, in order.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.exact._keys import state_key
-from spades_env.engine.bits import count, lowest, without_lowest
+from spades_env.engine.bits import count, has, lowest, without_lowest
 from spades_env.engine.deal import begin_hand
 from spades_env.engine.jit import inner, kernel, stack
+from spades_env.engine.knowledge import agent_bits, drawer, offered_card, own_cards
 from spades_env.engine.legal import legal
+from spades_env.engine.rng import derive
 from spades_env.engine.step import step
-from spades_env.engine.table import MAX_SEATS, Ints, Rulebook, Rulebooks, Table, Tables
+from spades_env.engine.table import MAX_SEATS, Ints, Rulebook, Rulebooks, Table, Tables, seat_after
+
+BySequence: TypeAlias = NDArray[np.float64]
+
+KEYS = "information-state", 1
+"""The name and the version of `state_key`. Saved policies are indexed by it, so a change is a new version."""
 
 MAX_STEPS = 256
 """More actions than any hand has."""
@@ -48,6 +58,44 @@ class Tree(NamedTuple):
     actions: NDArray[np.uint8]  # (sequences,)
     ends: NDArray[np.uint32]  # (seats, leaves): each seat's last sequence
     margins: NDArray[np.int32]  # (teams, leaves): the lead in points over each other team, summed
+
+
+@inner
+def state_key(table: Table, rules: Rulebook) -> int:
+    """A 64-bit hash of all that the seat to act has seen and done in this hand, whoever dealt.
+
+    It leaves out the score. Among ten million states, two share a key with a chance of 3 in a million.
+    """
+    me = table.turn
+    hand, twins = own_cards(table, rules, me)
+    key = derive(derive(derive(derive(0, hand), twins), offered_card(table, me)), table.draws)
+    for turn in range(table.draws):
+        if drawer(table, turn) == me:
+            key = derive(derive(key, table.deck[2 * turn]), table.deck[2 * turn + 1])
+            key = derive(key, has(table.discarded_top, turn))
+    for place in range(rules.players):
+        seat = seat_after(rules, table.dealer, place + 1)
+        key = derive(derive(key, table.bids[seat]), 2 * has(table.blind, seat) + has(table.looked, seat))
+        key = derive(key, table.passes[seat])
+        for passed in range(table.passes[seat] if rules.team[seat] == rules.team[me] else 0):
+            key = derive(key, table.passed[seat, passed])
+    for play in range(table.plays):
+        key = derive(key, table.play_cards[play])
+    return key
+
+
+@kernel
+def state_keys(tables: Tables, rules: Rulebooks, rows: Ints, keys: Ints) -> None:
+    """Write the `state_key` of each of `tables[rows]` to `keys`."""
+    for index in range(len(rows)):
+        keys[index] = state_key(tables[rows[index]], rules[0])
+
+
+@kernel
+def draw_uniforms(tables: Tables, rows: Ints, uniforms: NDArray[np.float64]) -> None:
+    """For each decision, a number in [0, 1) that depends only on what its seat can see."""
+    for index in range(len(rows)):
+        uniforms[index] = (agent_bits(tables[rows[index]]) & (1 << 53) - 1) / (1 << 53)
 
 
 @kernel
@@ -184,3 +232,64 @@ def replay(
         _deal(out[row], books[0], deals[tree.states[states[row]].deal])
         for taken in range(steps[row]):
             step(out[row], books[0], tree.paths[states[row], taken])
+
+
+@kernel
+def find_reach(tree: Tree, own: Ints, policy: BySequence, reach: BySequence) -> None:
+    """Write the reach of one seat's sequences under `policy`: its realization plan."""
+    reach[0] = 1
+    for number in own:
+        state = tree.states[number]
+        for sequence in range(state.first, state.first + state.actions):
+            reach[sequence] = reach[state.parent] * policy[sequence]
+
+
+@kernel
+def add_payoffs(tree: Tree, seat: int, reach: BySequence, values: BySequence) -> None:
+    """Add to each of a seat's sequences the leaves that it ends in, weighted by the other seats' reach."""
+    seats = len(tree.ends)
+    ends, margins = tree.ends[seat], tree.margins[seat % len(tree.margins)]
+    if seats == 2:
+        others = tree.ends[1 - seat]
+        for leaf in range(len(ends)):
+            values[ends[leaf]] += margins[leaf] * reach[others[leaf]]
+        return
+    for leaf in range(len(ends)):
+        weight = 1.0 * margins[leaf]
+        for other in range(seats):
+            weight *= 1.0 if other == seat else reach[tree.ends[other, leaf]]
+        values[ends[leaf]] += weight
+
+
+@kernel
+def choose_best(tree: Tree, own: Ints, values: BySequence, policy: BySequence) -> None:
+    """Make `policy` a best response, given `add_payoffs`. Its value is left in `values[0]`."""
+    for number in own[::-1]:
+        state = tree.states[number]
+        best = state.first
+        for sequence in range(state.first, state.first + state.actions):
+            best = sequence if values[sequence] > values[best] else best
+            policy[sequence] = 0
+        policy[best] = 1
+        values[state.parent] += values[best]
+
+
+@kernel
+def match_regrets(tree: Tree, own: Ints, values: BySequence, regrets: BySequence, policy: BySequence) -> None:
+    """One step of predictive regret matching+ at every state, given `add_payoffs`. It zeroes `values`."""
+    for number in own[::-1]:
+        state = tree.states[number]
+        sequences = range(state.first, state.first + state.actions)
+        mean = total = 0.0
+        for sequence in sequences:
+            mean += policy[sequence] * values[sequence]
+        values[state.parent] += mean
+        for sequence in sequences:
+            regret, values[sequence] = values[sequence] - mean, 0
+            regrets[sequence] = max(regrets[sequence] + regret, 0)
+            # The prediction: the next regret will be like this one.
+            policy[sequence] = max(regrets[sequence] + regret, 0)
+            total += policy[sequence]
+        for sequence in sequences:
+            policy[sequence] = policy[sequence] / total if total > 0 else 1 / state.actions
+    values[0] = 0
