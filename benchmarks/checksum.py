@@ -7,9 +7,8 @@ from spades_env import BatchEnv
 
 def checksum(rules: str = "standard", encoding: str = "flat", threads: int = 1) -> str:
     """Covers the deals, actions, int8 observations, masks, rewards and episode ends of 64 tables."""
-    batch = BatchEnv(
-        64, rules, seed=0, threads=threads, encoding=encoding, dtype="int8", reward="margin", truncate_after=3
-    )
+    settings = {"dtype": "int8", "reward": "margin", "truncate_after": 3, "stagger": False}
+    batch = BatchEnv(64, rules, seed=0, threads=threads, encoding=encoding, **settings)
     digest, step = hashlib.sha256(), batch.reset()
     for _ in range(400):
         actions = batch.random_actions()

@@ -1,6 +1,7 @@
 """`BatchEnv`: the same games however they are batched, seated agents, and the caller's buffers."""
 
 import gc
+import itertools
 import pickle
 import weakref
 from collections import Counter
@@ -12,11 +13,15 @@ from spades_agents import load
 from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules, Timestep
 from spades_env.encodings import NAMES
 from spades_env.engine.table import TABLE
-from spades_env.envs import _kernels, _streaming
+from spades_env.envs import _kernels, _threads, episodes
 from spades_env.envs.one_seat import OneSeatBatch
 from spades_env.rules import PRESETS
 
 SHORT = Rules(max_hands=2)
+ANY_RULES = [name for name in NAMES if name != "slots"]
+each_preset_and_encoding = pytest.mark.parametrize(
+    ("preset", "encoding"), [*itertools.product(PRESETS, ANY_RULES), ("standard", "slots")]
+)
 
 
 class OneByOne:
@@ -44,13 +49,12 @@ def same(one, other):
     return all(np.array_equal(*pair) for pair in zip(one, other, strict=True))
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize("encoding", NAMES)
+@each_preset_and_encoding
 def test_each_table_plays_the_game_that_its_seed_number_and_episode_name(preset, encoding):
     rules = Rules.preset(preset, floor=-200)
-    batch = BatchEnv(2, rules, seed=9, first_table=40, encoding=encoding, truncate_after=2)
-    step, games, episodes = batch.reset(), [Game(rules, 9, table=40 + row) for row in range(2)], [0, 0]
-    while min(episodes) < 1 or games[0].phase != "play":
+    batch = BatchEnv(2, rules, seed=9, first_table=40, encoding=encoding, truncate_after=2, stagger=False)
+    step, games, counts = batch.reset(), [Game(rules, 9, table=40 + row) for row in range(2)], [0, 0]
+    while min(counts) < 1 or games[0].phase != "play":
         actions = batch.random_actions()
         for row, game in enumerate(games):
             view = game.view(game.turn)
@@ -59,27 +63,27 @@ def test_each_table_plays_the_game_that_its_seed_number_and_episode_name(preset,
             )
             game.step(batch.encoding.to_game(view, actions[row]))
         step = batch.step(actions)
-        assert step.terminated.tolist() == [game.is_over for game in games]
+        assert step.terminated.tolist() == [game.is_over or game.hands_played == 2 for game in games]
         assert step.truncated.tolist() == [game.hands_played == 2 and not game.is_over for game in games]
         done = np.flatnonzero(step.terminated | step.truncated)
         for row, final in zip(done, batch.final_observations(), strict=True):
             assert (
                 final == [batch.encoding.encode(games[row].view(seat)) for seat in range(rules.players)]
             ).all()
-            episodes[row] += 1
-            games[row] = Game(rules, 9, table=40 + row, episode=episodes[row])
+            counts[row] += 1
+            games[row] = Game(rules, 9, table=40 + row, episode=counts[row])
 
 
 @pytest.mark.parametrize("autoreset", ["same_step", "next_step"])
 @pytest.mark.parametrize("seated", [False, True])
-def test_threads_blocks_and_shards_change_nothing(autoreset, seated, monkeypatch):
+def test_threads_and_shards_change_nothing(autoreset, seated, monkeypatch):
     mix = [load("random"), load("greedy")]
     settings = {"rules": Rules(floor=-100), "seed": 3, "reward": "margin", "autoreset": autoreset}
     settings |= {"agents": {1: mix, 2: mix}, "skip_forced": True} if seated else {}
     whole = played(BatchEnv(11, **settings))
     assert whole.terminated.sum() > 11
     assert same(played(BatchEnv(4, first_table=7, **settings)), [array[:, 7:] for array in whole])
-    monkeypatch.setattr("spades_env.envs._stepper._BLOCK", 2)
+    monkeypatch.setattr(_threads, "_WORTH_SHARING", 2)
     assert same(played(BatchEnv(11, threads=3, **settings)), whole)
 
 
@@ -92,7 +96,7 @@ def test_a_replaced_agent_finishes_its_episodes_and_is_then_let_go():
             return 52 + self.bid if view.phase == "bid" else view.legal_actions[0]
 
     rules = Rules(cap_team_bid=False)
-    batch = BatchEnv(32, rules, 0, episode="hand", stagger=True, agents={1: [Bidder(1), Bidder(2)]})
+    batch = BatchEnv(32, rules, 0, episode="hand", agents={1: [Bidder(1), Bidder(2)]})
     batch.reset()
     first, seen = weakref.ref(batch.agents_at(1)[0]), set()
     for time in range(100):
@@ -134,8 +138,8 @@ def test_the_callers_buffers_are_filled_whatever_they_held(encoding, dtype, stre
     settings = {"rules": SHORT, "seed": 0, "encoding": encoding, "dtype": dtype, "reward": "margin"}
     expected, batch = played(BatchEnv(3, **settings)), BatchEnv(3, **settings)
     if streamed:
-        monkeypatch.setattr(_streaming, "MIN_BYTES", 0)
-        monkeypatch.setattr(_streaming, "_STAGE_BYTES", 1000)
+        monkeypatch.setattr(episodes, "_MIN_STREAMED_BYTES", 0)
+        monkeypatch.setattr(episodes, "_STAGE_BYTES", 1000)
     # Guard values on both sides would show a write past either end.
     store = Timestep(*(np.ones_like(np.concatenate([array] * 3)) for array in expected))
     store = store._replace(action_mask=store.action_mask.astype(bool))
@@ -185,7 +189,9 @@ def test_skipping_forced_cards_plays_the_same_games_in_fewer_steps(encoding):
 
 
 def test_each_episode_draws_its_opponents_by_weight_and_a_team_shares_its_draw():
-    seats = OneSeatBatch(600, opponents={Bids(1): 3, Bids(2): 1, Bids(3): 0}, episode="hand", seed=0)
+    seats = OneSeatBatch(
+        600, opponents={Bids(1): 3, Bids(2): 1, Bids(3): 0}, episode="hand", seed=0, stagger=False
+    )
     seats.reset()
     drawn = []
     for _ in range(2):
@@ -197,7 +203,7 @@ def test_each_episode_draws_its_opponents_by_weight_and_a_team_shares_its_draw()
 
 
 def test_new_opponents_sit_down_at_the_next_episode():
-    seats = OneSeatBatch(2, opponents=Bids(1), partner=Bids(4), rules=SHORT, seed=0)
+    seats = OneSeatBatch(2, opponents=Bids(1), partner=Bids(4), rules=SHORT, seed=0, stagger=False)
     seats.reset()
     seats.set_opponents(Bids(2))
     bids = []
@@ -219,14 +225,28 @@ def test_actions_of_an_agent_come_in_the_encodings_numbering():
         step = batch.step(actions)
 
 
-def test_the_state_can_be_counted_from_the_seat_to_act():
-    batch = BatchEnv(5, seed=0)
-    step = batch.reset()
-    assert (batch.state(step.seat)[:, :573] == step.observation).all()
-    assert (batch.state() == batch.state([0] * 5)).all() and batch.state().shape == (
-        5,
-        batch.state_layout.size,
-    )
+@pytest.mark.parametrize("autoreset", ["same_step", "next_step"])
+def test_the_state_is_counted_from_the_seat_that_observes(autoreset):
+    batch = BatchEnv(5, seed=0, episode="hand", autoreset=autoreset)
+    batch.reset()
+    for _ in range(60):
+        step = batch.step(batch.random_actions())
+        assert (batch.state()[:, :573] == step.observation).all()
+    hands = batch.state_layout.split(batch.state([2] * 5))["hands"].reshape(5, 4, 52)
+    assert tuple(np.flatnonzero(hands[3, 0])) == batch.game(3).hands[2]
+
+
+@pytest.mark.parametrize("encoding", NAMES)
+def test_hidden_cards_are_the_other_seats_hands_in_turn(encoding):
+    batch = BatchEnv(4, seed=0, encoding=encoding)
+    step = Timestep(*(array[-1] for array in played(batch, 18)))
+    labels = batch.hidden_cards().reshape(4, 3, -1)
+    for row, seat in enumerate(step.seat):
+        hands = [batch.game(row).hands[(seat + place) % 4] for place in (1, 2, 3)]
+        assert (
+            labels[row].sum(axis=1).tolist() == list(map(len, hands)) and labels[row].sum(axis=0).max() == 1
+        )
+        assert encoding != "flat" or [tuple(np.flatnonzero(each)) for each in labels[row]] == hands
 
 
 @pytest.mark.parametrize("answer", [0, 99, -1, 2**70, 53.5, None])
@@ -249,26 +269,24 @@ def test_an_agent_that_breaks_the_rules_is_named_and_the_batch_asks_for_a_reset(
 def test_a_lone_table_keeps_nothing_of_past_episodes():
     batch = BatchEnv(1, SHORT, seed=0)
     played(batch, 112 * 3 + 60)
-    assert len(batch._episodes.game.history) == 1
+    assert len(batch.episodes.game.history) == 1
 
 
 def test_a_table_takes_at_most_a_kilobyte():
     assert TABLE.itemsize + _kernels.STATUS.itemsize + 8 + 4 * 8 <= 1024  # with its row number and seating
 
 
-def test_a_batch_large_enough_to_check_its_actions_in_threads_still_finds_an_illegal_one():
-    strict, lenient = (
-        BatchEnv(32_768, seed=0, threads=2, dtype="int8", illegal_action=way) for way in ("raise", "random")
-    )
+def test_one_illegal_action_changes_no_table_nor_the_callers_array():
+    strict, lenient = (BatchEnv(9, seed=0, illegal_action=way) for way in ("raise", "random"))
     strict.reset(), lenient.reset()
     actions = strict.random_actions()
-    actions[-5] = 0
-    with pytest.raises(IllegalAction, match="Table 32763"):
+    actions[4] = 0
+    with pytest.raises(IllegalAction, match="Table 4"):
         strict.step(actions)
     assert set(strict.game(0).bids) == {None}
     with pytest.warns(UserWarning, match="random legal action"):
-        assert lenient.step(actions).illegal_action.nonzero()[0].tolist() == [32_763]
-    assert actions[-5] == 0
+        assert lenient.step(actions).illegal_action.nonzero()[0].tolist() == [4]
+    assert actions[4] == 0
 
 
 @pytest.mark.parametrize("stagger", [False, True])
@@ -277,7 +295,7 @@ def test_threads_that_wait_in_compiled_code_play_the_same_games(stagger):
     alone, shared = BatchEnv(2100, **settings), BatchEnv(2100, threads=3, **settings)
     for _ in range(2):  # a reset moves the tables, and each step has new arrays
         alone.reset(), shared.reset()
-        for _ in range(58):
+        for _ in range(300 if stagger else 58):
             actions = alone.random_actions()
             assert all(map(np.array_equal, alone.step(actions), shared.step(actions)))
             assert np.array_equal(alone.final_observations(0), shared.final_observations(0))

@@ -18,15 +18,15 @@ from positions import play_randomly
 from random_rules import random_rules
 from spades_agents import load
 from spades_env import BatchEnv, Game, InputError, Rules, env, parallel_env
-from spades_env.encodings import NAMES, as_encoding
+from spades_env.encodings import as_encoding
 from spades_env.records import Record
 from spades_env.rules import PRESETS
+from test_batch_env import ANY_RULES, each_preset_and_encoding
 from test_rules import ONE_SUIT_EACH
 
 ID = "spades_env:Spades-v0"
 SHORT = Rules(max_hands=2)
 each_preset = pytest.mark.parametrize("preset", PRESETS)
-each_encoding = pytest.mark.parametrize("encoding", NAMES)
 
 
 class Lowest:
@@ -34,8 +34,7 @@ class Lowest:
         return view.legal_actions[0]
 
 
-@each_preset
-@each_encoding
+@each_preset_and_encoding
 @pytest.mark.filterwarnings("error")
 def test_pettingzoos_checkers_pass(preset, encoding):
     api_test(env(preset, encoding=encoding, episode="hand"), num_cycles=40)
@@ -48,7 +47,10 @@ def test_pettingzoos_checkers_pass(preset, encoding):
 @pytest.mark.filterwarnings("error", "ignore:.*random legal action")
 def test_the_stock_checkers_pass_under_random_rules(seeds):
     for seed in seeds:
-        rules, settings = random_rules(random.Random(seed)), {"encoding": NAMES[seed % 3], "episode": "hand"}
+        rules, settings = (
+            random_rules(random.Random(seed)),
+            {"encoding": ANY_RULES[seed % 3], "episode": "hand"},
+        )
         api_test(env(rules, **settings), num_cycles=40)
         parallel_api_test(parallel_env(rules, **settings), num_cycles=130)
         check_env(gymnasium.make(ID, rules=rules, **settings).unwrapped, skip_render_check=True)
@@ -69,8 +71,7 @@ def test_pettingzoos_checkers_pass_for_rendering_and_state():
     check_state(env(illegal_action="random"), 100)
 
 
-@each_preset
-@each_encoding
+@each_preset_and_encoding
 @pytest.mark.filterwarnings("error")
 def test_gymnasiums_checker_passes(preset, encoding):
     made = gymnasium.make(ID, rules=preset, encoding=encoding, opponents=Lowest(), partner=Lowest())
@@ -122,7 +123,7 @@ def test_only_the_seat_to_act_has_a_mask_and_nobody_after_the_end():
         assert masks == [list(aec.game.view(seat).legal_actions) for seat in range(4)]
         aec.step(aec.game.legal_actions[-1])
     assert not any(aec.observe(agent)["action_mask"].any() for agent in aec.agents)
-    assert list(aec.truncations.values()) == [True] * 4 and not any(aec.terminations.values())
+    assert list(aec.truncations.values()) == list(aec.terminations.values()) == [True] * 4
 
 
 def test_in_the_parallel_form_the_other_seats_can_only_wait():
@@ -211,11 +212,12 @@ def test_the_learner_acts_for_its_own_seats_and_sees_what_they_see(settings, sea
     while not over:
         view = one.unwrapped.game.view(info["seat"])
         assert (observation == one.unwrapped.encoding.encode(view)).all()
+        assert (one.unwrapped.state()[: len(observation)] == observation).all()
         assert (info["action_mask"] == one.unwrapped.action_masks()).all()
         assert tuple(np.flatnonzero(info["action_mask"])) == view.legal_actions
         acted.add(info["seat"])
         observation, _, over, _, info = one.step(np.array(view.legal_actions[0]))
-    assert acted == seats and not info["action_mask"].any()
+    assert acted == seats and np.flatnonzero(info["action_mask"]).tolist() == [0]
 
 
 def test_the_gymnasium_forms_count_the_state_from_the_learner():
@@ -231,19 +233,21 @@ def test_the_gymnasium_forms_count_the_state_from_the_learner():
 def test_the_default_table_is_three_heuristics():
     one, game, heuristic = gymnasium.make(ID), Game(seed=2), load("heuristic")
     one.reset(seed=2)
+    total = 0
     while not game.is_over:
         action = heuristic.act(game.view(game.turn))
         if game.turn == 0:
             _, reward, over, _, _ = one.step(action)
+            total += reward
         game.step(action)
-    assert over and one.unwrapped.game.scores == game.scores and reward == (1, -1)[game.winner]
+    assert over and one.unwrapped.game.scores == game.scores and total == (1, -1)[game.winner]
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
 @pytest.mark.parametrize("ending", [{"episode": "hand"}, {"truncate_after": 1}])
 def test_the_vector_form_behaves_like_gymnasiums_own_over_lone_environments(mode, ending):
     settings = {"opponents": "random", "partner": "self", "seat": 2, "reward": "margin", **ending}
-    native = gymnasium.make_vec(ID, num_envs=3, autoreset_mode=mode, **settings)
+    native = gymnasium.make_vec(ID, num_envs=3, autoreset_mode=mode, stagger=False, **settings)
     makers = [lambda row=row: gymnasium.make(ID, first_table=row, **settings) for row in range(3)]
     stock, rng, ends = SyncVectorEnv(makers, autoreset_mode=mode), random.Random(0), 0
     assert (native.observation_space, native.action_space) == (stock.observation_space, stock.action_space)
@@ -255,15 +259,14 @@ def test_the_vector_form_behaves_like_gymnasiums_own_over_lone_environments(mode
         assert all(np.array_equal(*pair) for pair in zip(ours, theirs, strict=True))
         done = ours[2] | ours[3]
         ends += done.sum()
-        if mode == AutoresetMode.NEXT_STEP:
-            # A lone environment's last mask is empty. A batched policy needs something to pick.
-            stock_info["action_mask"][done, 0] = 1
         assert data_equivalence(info, stock_info, exact=True)
     assert ends == 9
 
 
 def test_gymnasiums_vector_statistics_count_episodes():
-    made = gymnasium.make_vec(ID, num_envs=2, episode="hand", opponents="random", partner="random")
+    made = gymnasium.make_vec(
+        ID, num_envs=2, episode="hand", opponents="random", partner="random", stagger=False
+    )
     counted = gymnasium.wrappers.vector.RecordEpisodeStatistics(made)
     counted.reset(seed=0)
     for _ in range(30):

@@ -10,6 +10,8 @@ import referee
 from random_rules import random_rules
 from spades_agents import load
 from spades_env import BatchEnv, FinishedHand, InputError, Rules, credit_rewards, env, parallel_env
+from spades_env.envs.episodes import hand_limit
+from spades_env.rules import PRESETS
 from test_rules import ONE_SUIT_EACH
 
 RULES = [Rules(max_hands=3), Rules(teams=4, floor=-150), Rules(players=6, max_hands=2, bag_limit=3)]
@@ -74,7 +76,7 @@ def rewards_of(bids, **settings):
     ("settings", "ours", "theirs", "terminated", "truncated"),
     [
         # Bidding 9 and taking 13 is 94 points and 4 bags, against -20.
-        ({}, 0, 0, False, False),
+        ({"reward": "win"}, 0, 0, False, False),
         ({"reward": "margin"}, 1.14, -1.14, False, False),
         ({"reward": "points"}, 0.94, -0.2, False, False),
         ({"episode": "hand"}, 0.74, -0.74, True, False),
@@ -83,7 +85,10 @@ def rewards_of(bids, **settings):
         ({"episode": "hand", "reward": "win", "scores": (0, 400)}, 1, -1, True, False),
         ({"scores": (450, 0)}, 1, -1, True, False),
         ({"scores": (450, 0), "truncate_after": 1}, 1, -1, True, False),
-        ({"truncate_after": 1}, 0, 0, False, True),
+        ({"truncate_after": 1}, 1, -1, True, True),
+        ({"truncate_after": 1, "reward": "win", "scores": (-350, 206)}, -1, 1, True, True),
+        ({"truncate_after": 1, "scores": (0, 114)}, 0, 0, True, True),
+        ({"truncate_after": 1, "reward": "margin"}, 1.14, -1.14, False, True),
         ({"rules": Rules(max_hands=1), "scores": (0, 114)}, 0, 0, True, False),
         ({"reward": lambda hand: [hand.tricks[0], -hand.bids[1]]}, 13, -1, False, False),
     ],
@@ -92,10 +97,60 @@ def test_worked_cases(settings, ours, theirs, terminated, truncated):
     assert rewards_of((8, 1, 1, 1), **settings) == ([ours, theirs] * 2, terminated, truncated)
 
 
+def returns(rules, reward, **settings):
+    """Each table's first game: (N, seats) sums of rewards in float32, and the last positions."""
+    batch = BatchEnv(24, rules, 0, reward=reward, dtype="int8", **settings)
+    agent, total, games = load("greedy"), np.zeros((24, batch.rules.players), np.float32), {}
+    batch.reset()
+    while len(games) < 24:
+        step, live = batch.step(batch.actions_of(agent)), [row not in games for row in range(24)]
+        total[live] += step.rewards[live]
+        assert np.allclose(step.rewards.sum(axis=1), 0, atol=1e-6)
+        games = dict(zip(np.flatnonzero(step.terminated), batch.final_games(), strict=True)) | games
+    return total, [games[row] for row in range(24)]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_games_chance_rewards_add_up_to_its_result(preset):
+    settings = {"scores": "random", "bags": "random", "truncate_after": 4}
+    (chance, games), (win, _) = (returns(preset, reward, **settings) for reward in (None, "win"))
+    rules, scores = Rules.preset(preset), np.array([game.scores for game in games])
+    ahead = scores == scores.max(axis=1, keepdims=True)
+    result = np.where(ahead, 1, -1 / (rules.teams - 1)) * (ahead.sum(axis=1, keepdims=True) == 1)
+    assert np.array_equal(win, np.tile(result, rules.team_size).astype(np.float32))
+    assert np.abs(chance - win).max() <= (2e-7 if rules.teams > 3 else 0)  # a third is not a binary fraction
+
+
+def test_chance_pays_most_for_the_hand_that_matters_most():
+    def paid(scores, **settings):
+        return rewards_of((8, 1, 1, 1), scores=scores, reward="chance", **settings)[0][0]
+
+    level, late, decided = (paid(scores, episode="hand") for scores in [(0, 0), (350, 350), (300, -900)])
+    assert 0 < decided < 0.01 and 0.1 < level < late < 1
+    assert paid((0, 0)) == level and paid((300, -900)) > 0.99  # a game's first hand pays its head start too
+
+
+def test_random_play_is_paid_after_every_hand_and_cut_off_by_a_limit_that_suits_the_target():
+    batch = BatchEnv(8, seed=0, stagger=False, dtype="int8")
+    batch.reset()
+    steps = [batch.step(batch.random_actions()) for _ in range(56 * 30)]
+    assert np.mean([step.rewards != 0 for step in steps[55::56]]) > 0.9 and steps[-1].truncated.all()
+    limits = [hand_limit(Rules(**each)) for each in ({"target": 100}, {"target": 5000}, {"max_hands": 70})]
+    assert limits == [14, 204, 70]
+    with pytest.raises(InputError, match="truncate_after"):
+        BatchEnv(1, truncate_after="never")
+
+
 def test_a_lone_hand_that_is_tied_but_for_rounding_is_a_draw():
     """With bags at a third of a point, -100/3 * n is inexact: equal teams must still come out equal."""
     batch = BatchEnv(
-        512, Rules(teams=4, bag_limit=3, bag_penalty=10), 0, episode="hand", reward="win", bags="random"
+        512,
+        Rules(teams=4, bag_limit=3, bag_penalty=10),
+        0,
+        episode="hand",
+        reward="win",
+        bags="random",
+        stagger=False,
     )
     batch.reset()
     for _ in range(56):
@@ -208,3 +263,15 @@ def test_credit_refuses_arrays_that_do_not_belong_together():
         credit_rewards(seats - 1, rewards, done)
     with pytest.raises(InputError, match=r"values must have shape \(5, 3\)"):
         credit_rewards(seats, rewards, done).advantages(np.zeros((6, 3)))
+
+
+@pytest.mark.parametrize("gather", [list, np.stack])
+def test_credit_refuses_rows_that_out_wrote_over(gather):
+    batch = BatchEnv(16, seed=0, episode="hand")
+    step, kept = batch.reset(), []
+    for _ in range(60):
+        seat = step.seat
+        step = batch.step(batch.random_actions(), out=step)
+        kept.append((seat, step.rewards, step.terminated | step.truncated))
+    with pytest.raises(InputError, match="out= wrote over"):
+        credit_rewards(*map(gather, zip(*kept, strict=True)))

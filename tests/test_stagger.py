@@ -19,35 +19,52 @@ def games_of(batch):
     return [batch.game(row) for row in range(batch.num_envs)]
 
 
-def test_hands_end_evenly_and_the_opening_pays_nothing():
-    batch = BatchEnv(560, seed=3, episode="hand", stagger=True)
-    assert not batch.reset().rewards.any()
-    bids = [bid for game in games_of(batch) for bid in game.bids if bid is not None]
-    assert 2.5 < np.mean(bids) < 3.5 and min(bids) > 0 and len(set(bids)) > 3
-    for _ in range(112):
-        step = batch.step(batch.random_actions())
-        assert 7 <= step.terminated.sum() <= 13
-        assert not step.rewards[~step.terminated].any()
+@pytest.mark.parametrize("encoding", ["flat", "relative"])
+@pytest.mark.parametrize("seats", [(), (1, 3), (1, 2, 3)], ids=str)
+def test_by_default_the_tables_drift_until_hands_end_evenly(encoding, seats):
+    agents = {seats: load("greedy")} if seats else None
+    batch = BatchEnv(112, seed=3, episode="hand", encoding=encoding, agents=agents, dtype="int8")
+    batch.reset()
+    ends = [batch.step(batch.random_actions()).terminated.sum() for _ in range(460)]
+    assert set(ends[400:]) == {112 // (14 * (4 - len(seats)))}
 
 
-@pytest.mark.parametrize("agents", [None, {(1, 2, 3): load("heuristic")}])
-def test_games_are_spread_over_their_hands(agents):
-    batch = BatchEnv(300, seed=1, stagger=True, agents=agents, reward="margin")
-    assert not batch.reset().rewards.any()
-    games = games_of(batch)
-    hands = Counter(game.hands_played for game in games)
-    assert all(15 < hands[number] < 70 for number in range(7))
-    assert max(max(game.scores) for game in games) > 400
-    assert {game.turn for game in games} == ({0} if agents else {0, 1, 2, 3})
+def first_episodes(batch):
+    """For each table, every decision that had a choice, with its observation; and its return."""
+    step, live = batch.reset(), np.ones(batch.num_envs, bool)
+    choices, returns = [[] for _ in live], np.zeros_like(step.rewards)
+    while live.any():
+        for row in np.flatnonzero(live & (step.action_mask.sum(axis=1) > 1)):
+            choices[row].append(step.observation[row].tobytes())
+        step = batch.step(step.action_mask.argmax(axis=1))
+        returns[live] += step.rewards[live]
+        live &= ~(step.terminated | step.truncated)
+    return choices, returns.tolist()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"episode": "hand"},
+        {"encoding": "relative", "autoreset": "next_step"},
+        {"agents": {(1, 2): load("greedy")}, "rules": "blind-nil"},
+        {"rules": "two-player"},
+    ],
+)
+def test_staggered_episodes_are_whole_and_every_choice_is_the_callers(settings):
+    plain, staggered = (
+        first_episodes(BatchEnv(12, seed=1, truncate_after=3, stagger=stagger, **settings))
+        for stagger in (False, True)
+    )
+    assert staggered == plain and np.any(plain[1])
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_staggered_batch_shows_its_true_positions_and_splits_like_any_other(preset):
-    whole = BatchEnv(9, preset, 4, stagger=True, truncate_after=2)
-    part = BatchEnv(4, preset, 4, stagger=True, truncate_after=2, first_table=5)
+    whole = BatchEnv(9, preset, 4, truncate_after=2)
+    part = BatchEnv(4, preset, 4, truncate_after=2, first_table=5)
     step, other = whole.reset(), part.reset()
-    assert len({len(game.plays) for game in games_of(whole)}) > 1
-    for _ in range(12):
+    for _ in range(40):
         assert np.array_equal(step.observation[5:], other.observation)
         views = [game.view(game.turn) for game in games_of(whole)]
         assert np.array_equal(step.observation, [whole.encoding.encode(view) for view in views])
@@ -56,12 +73,15 @@ def test_a_staggered_batch_shows_its_true_positions_and_splits_like_any_other(pr
 
 
 def test_each_table_can_start_from_its_own_game_which_is_not_staggered():
-    games, batch = [Game(seed=seed) for seed in range(3)], BatchEnv(3, stagger=True)
+    games, batch = [Game(seed=seed) for seed in range(3)], BatchEnv(3)
     games[1].step(55)
     batch.reset(options={"game": games})
     assert [(each.hands, each.bids) for each in games_of(batch)] == [
         (each.hands, each.bids) for each in games
     ]
+    for _ in range(54):
+        batch.step(batch.random_actions())
+    assert [len(each.plays) for each in games_of(batch)] == [50, 51, 50]
     for wrong, words in [
         (games[:2], "each of the 3 tables, not 2"),
         ([*games[:2], Game("solo")], "Table 2: .*rules"),
@@ -83,7 +103,7 @@ class Bids:
 
 @pytest.mark.parametrize("mode", ["next_step", "same_step"])
 def test_the_vector_form_names_the_agents_drawn_and_can_change_them(mode):
-    settings = {"episode": "hand", "stagger": True, "autoreset_mode": mode}
+    settings = {"episode": "hand", "autoreset_mode": mode}
     vec = gymnasium.make_vec(ID, 16, opponents=[Bids(1), Bids(2)], partner="greedy", **settings)
     (_, info), met = vec.reset(seed=0), Counter()
     for time in range(60):

@@ -29,7 +29,13 @@ def test_the_stock_checker_passes(rules):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"episode": "hand"}, {"truncate_after": 2, "reward": "margin", "partner": "self"}], ids=str
+    "settings",
+    [
+        {"episode": "hand"},
+        {"truncate_after": 2},
+        {"truncate_after": 2, "reward": "margin", "partner": "self"},
+    ],
+    ids=str,
 )
 def test_the_first_table_plays_as_the_gymnasium_environment_does(settings):
     vector, lone = SpadesVecEnv(3, **settings), make(**settings).unwrapped
@@ -45,13 +51,15 @@ def test_the_first_table_plays_as_the_gymnasium_environment_does(settings):
         assert ("terminal_observation" in infos[0]) == dones[0]
         if dones[0]:
             assert infos[0]["terminal_observation"].tolist() == expected.tolist()
-            assert infos[0]["TimeLimit.truncated"] == truncated
+            assert infos[0]["TimeLimit.truncated"] == (truncated and not terminated) == ("reward" in settings)
             expected, ends = lone.reset()[0], ends + 1
     assert ends >= 2
 
 
 def test_stock_maskable_ppo_learns_and_evaluates_through_sb3s_wrappers():
-    env = VecMonitor(VecCheckNan(SpadesVecEnv(8, episode="hand", opponents={"greedy": 1, "heuristic": 3})))
+    env = VecMonitor(
+        VecCheckNan(SpadesVecEnv(8, episode="hand", stagger=False, opponents={"greedy": 1, "heuristic": 3}))
+    )
     assert is_masking_supported(env) and not env.has_attr("nothing_of_the_kind")
     model = MaskablePPO("MlpPolicy", env, n_steps=16, n_epochs=1, seed=0).learn(256)
     assert {episode["l"] for episode in model.ep_info_buffer} == {14}

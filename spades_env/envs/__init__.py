@@ -4,11 +4,10 @@ import gymnasium
 import pettingzoo
 
 from spades_env.envs.aec import SpadesAECEnv, env
-from spades_env.envs.batch import BatchEnv
+from spades_env.envs.batch import BatchEnv, Timestep
 from spades_env.envs.credit import Credit, credit_rewards
 from spades_env.envs.gym import SpadesEnv
 from spades_env.envs.parallel import SpadesParallelEnv, parallel_env
-from spades_env.envs.timestep import Timestep
 from spades_env.envs.vector import SpadesVectorEnv
 
 __all__ = [

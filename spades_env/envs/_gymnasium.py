@@ -22,7 +22,7 @@ class GymnasiumMixin:
     def _begin(self, core: OneSeatBatch) -> None:
         self._core = core
         # So that `np_random_seed` repeats the games of a reset that was given no seed.
-        self._np_random, self._np_random_seed = seeding.np_random(core.batch._episodes.plans["seed"].item())
+        self._np_random, self._np_random_seed = seeding.np_random(core.batch.episodes.plans["seed"].item())
 
     @property
     def spec(self) -> EnvSpec | None:

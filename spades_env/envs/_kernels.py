@@ -1,4 +1,4 @@
-"""The environments' compiled work on many tables: starting episodes, playing, and rewarding."""
+"""The environments' compiled work on many tables: starting episodes, playing, rewarding and observing."""
 
 from typing import Any, TypeAlias
 
@@ -7,32 +7,22 @@ from numpy.typing import NDArray
 
 from spades_env.encodings.flat import observe_one
 from spades_env.encodings.write import MAX_SIZE, Bytes, Floats, put_choices
-from spades_env.engine.bits import count, has, nth
+from spades_env.engine.bits import count, has, lowest, nth
 from spades_env.engine.deal import begin_hand, new_game, next_hand
 from spades_env.engine.jit import inline, inner, kernel, stack
+from spades_env.engine.knowledge import lowest_of_runs, run_breakers
 from spades_env.engine.legal import legal
-from spades_env.engine.memory import fetch_ahead
+from spades_env.engine.memory import CACHE_LINE, fence, fetch_ahead, stream_line
+from spades_env.engine.odds import CHANCE_GRAIN, chance_from
 from spades_env.engine.rng import derive, pick
-from spades_env.engine.score import POINTS_PER_REWARD, charged_points
+from spades_env.engine.score import POINTS_PER_REWARD, charged_points, leader
 from spades_env.engine.step import step
-from spades_env.engine.table import (
-    MAX_SEATS,
-    NOBODY,
-    OVER,
-    Ints,
-    Rulebook,
-    Rulebooks,
-    Table,
-    Tables,
-)
+from spades_env.engine.table import MAX_SEATS, NOBODY, OVER, PLAY, Ints, Rulebook, Rulebooks, Table, Tables
 
-WIN, MARGIN, POINTS, CUSTOM = range(4)
-RUNNING, TERMINATED, TRUNCATED = range(3)
-_SCORES, _BAGS, _RANDOM_ACTIONS = (
-    -4,
-    -3,
-    -1,
-)  # labels for `derive`, which no hand's or table's number can equal
+CHANCE, WIN, MARGIN, POINTS, CUSTOM = range(5)
+RUNNING, TERMINATED, TRUNCATED = 0, 1, 2
+"""An episode's outcome. The last two are bits, and may both be set."""
+_SCORES, _BAGS, _RANDOM_ACTIONS = -4, -3, -1  # labels for `derive`, unlike any hand's or table's number
 
 PLAN = np.dtype(
     [
@@ -49,6 +39,7 @@ STATUS = np.dtype(
         ("first", "u1"),
         ("seat", "u1"),
         ("outcome", "u1"),
+        ("skips", "u1"),  # forced cards still to be played for the caller, so that the tables drift apart
         ("first_hand", "i4"),  # hands finished before the episode began
         ("episode", "i8"),
     ],
@@ -110,24 +101,22 @@ def next_illegal(statuses: Statuses, rows: Ints, actions: Ints, begin: int) -> i
 
 
 @kernel
-def random_actions(statuses: Statuses, plans: Plans, draw: int, rows: Ints, actions: Ints) -> None:
-    """Write a random legal action for each of `rows` to (N,) `actions`. `draw` counts the calls."""
+def random_actions(statuses: Statuses, plans: Plans, draw: int, actions: Ints) -> None:
+    """Write a random legal action for each table to (N,) `actions`. `draw` counts the calls."""
     key, first_table = derive(derive(plans[0].seed, _RANDOM_ACTIONS), draw), plans[0].first_table
-    for row in rows:
+    for row in range(len(actions)):
         choices, bits = statuses[row].choices, derive(key, first_table + row)
         actions[row] = statuses[row].first + nth(choices, pick(bits, count(choices))) if choices else 0
 
 
 @kernel
-def clear(
-    begin: int, end: int, rewards: NDArray[Any], terminated: Flags, truncated: Flags, illegal: Flags
-) -> None:
-    """Zero a `Timestep`'s rewards and flags, in the rows from `begin` to `end`."""
-    for array in (terminated[begin:end], truncated[begin:end], illegal[begin:end]):
+def clear(rewards: NDArray[Any], terminated: Flags, truncated: Flags, illegal: Flags) -> None:
+    """Zero a `Timestep`'s rewards and flags."""
+    for array in (terminated, truncated, illegal):
         for place in range(array.size):
             array[place] = False
-    paid = rewards[begin:end].flat
-    for place in range((end - begin) * rewards.shape[1]):
+    paid = rewards.flat
+    for place in range(rewards.size):
         paid[place] = 0
 
 
@@ -143,6 +132,42 @@ def play(tables: Tables, rules: Rulebooks, statuses: Statuses, rows: Ints, actio
             found += 1
         _note_turn(tables[row], rules[0], statuses[row])
     return found
+
+
+@kernel
+def skip_forced(
+    tables: Tables,
+    rules: Rulebooks,
+    statuses: Statuses,
+    callers: int,
+    merges_runs: bool,
+    rows: Ints,
+    moved: Ints,
+    ended: Ints,
+) -> tuple[int, int]:
+    """Spend the tables' `skips` on cards at which a seat in the set `callers` has no choice.
+
+    Returns how many rows went to `moved`, and how many to `ended` as their hands are over.
+    """
+    book, changed, found = rules[0], 0, 0
+    for row in rows:
+        table, status = tables[row], statuses[row]
+        before = status.skips
+        while status.skips and status.outcome == RUNNING and has(callers, status.seat):
+            if table.phase != PLAY:
+                break
+            cards = status.choices
+            if count(lowest_of_runs(book, cards, run_breakers(table, book)) if merges_runs else cards) > 1:
+                break
+            status.skips -= 1
+            if step(table, book, lowest(cards)):
+                ended[found] = row
+                found += 1
+            _note_turn(table, book, status)
+        if status.skips < before:
+            moved[changed] = row
+            changed += 1
+    return changed, found
 
 
 @kernel
@@ -181,21 +206,38 @@ def play_and_observe(
 
 
 @kernel
+def stream(target: Bytes, source: Bytes, first_line: int) -> None:
+    """Copy bytes with stores that bypass the cache. A cache line begins at `target[first_line]`."""
+    head = min(first_line, len(target))
+    tail = len(target) - (len(target) - head) % CACHE_LINE
+    for byte in range(head):
+        target[byte] = source[byte]
+    for byte in range(head, tail, CACHE_LINE):
+        stream_line(target, source, byte)
+    for byte in range(tail, len(target)):
+        target[byte] = source[byte]
+    fence()
+
+
+@kernel
 def end_hands(
     tables: Tables, rules: Rulebooks, statuses: Statuses, plans: Plans, rows: Ints, rewards: NDArray[Any]
 ) -> None:
     """Add to (N, seats) `rewards` for the hands just scored. End the episode, or deal again."""
-    book, plan = rules[0], plans[0]
+    book, plan, paid = rules[0], plans[0], stack(MAX_SEATS, np.float64)
     for row in rows:
         table, status = tables[row], statuses[row]
-        for seat in range(0 if plan.reward == CUSTOM else book.players):
-            rewards[row, seat] += _reward(table, book, plan, book.team[seat])
+        hands = table.hands - status.first_hand
         if plan.one_hand or table.phase == OVER:
             status.outcome = TERMINATED
-        else:
-            # A truncated game is dealt again too, so that its last observation is one that a critic knows.
-            status.outcome = TRUNCATED if table.hands - status.first_hand >= plan.truncate_after else RUNNING
-            next_hand(table, book)
+        elif hands >= plan.truncate_after:
+            # The leader is paid the game's result. A learner that bootstrapped too would be paid it twice.
+            status.outcome = TRUNCATED | (TERMINATED if plan.reward in (CHANCE, WIN) else 0)
+        _reward(table, book, plan, hands == 1, status.outcome != RUNNING, paid)
+        for seat in range(book.players):
+            rewards[row, seat] += paid[book.team[seat]]
+        if not (plan.one_hand or table.phase == OVER):
+            next_hand(table, book)  # also after a truncation, so that a critic knows the last observation
         _note_turn(table, book, status)
 
 
@@ -206,27 +248,63 @@ def list_done(statuses: Statuses, rows: Ints, terminated: Flags, truncated: Flag
     for row in rows:
         outcome = statuses[row].outcome
         if outcome != RUNNING:
-            terminated[row], truncated[row], done[found] = outcome == TERMINATED, outcome == TRUNCATED, row
+            terminated[row], truncated[row], done[found] = outcome & TERMINATED, outcome & TRUNCATED, row
             found += 1
     return found
 
 
 @inner
-def _points(table: Table, rules: Rulebook, plan: Any, team: int) -> float:
-    return charged_points(table, rules, team) if plan.one_hand else table.points[team]
+def _reward(table: Table, rules: Rulebook, plan: Any, is_first: bool, is_last: bool, paid: Any) -> None:
+    """Write each team's reward for the hand just scored, which may be its episode's first and last."""
+    for team in range(rules.teams):
+        paid[team] = 0
+    if plan.reward == CHANCE:
+        if table.phase == OVER or (is_last and not plan.one_hand):
+            _add_result(leader(table, rules), rules, paid)
+        else:
+            _add_chances(table.scores, table.bags, table.hands, rules, 1, paid)
+        # A game is owed its whole result, so a head start is paid with its first hand.
+        if plan.one_hand or not is_first:
+            before = stack(MAX_SEATS, np.int64)
+            for team in range(rules.teams):
+                before[team] = table.scores[team] - table.points[team]
+            _add_chances(before, table.bags_before, table.hands - 1, rules, -1, paid)
+    elif plan.reward == WIN and is_last:
+        _add_result(_hand_winner(table, rules) if plan.one_hand else leader(table, rules), rules, paid)
+    elif plan.reward in (MARGIN, POINTS):
+        total = 0.0
+        for team in range(rules.teams):
+            paid[team] = charged_points(table, rules, team) if plan.one_hand else table.points[team]
+            total += paid[team]
+        for team in range(rules.teams):
+            others = (total - paid[team]) / (rules.teams - 1) if plan.reward == MARGIN else 0.0
+            paid[team] = (paid[team] - others) / POINTS_PER_REWARD
 
 
 @inner
-def _reward(table: Table, rules: Rulebook, plan: Any, team: int) -> float:
-    total, best, hand_winner = 0.0, -np.inf, NOBODY
-    for other in range(rules.teams):
-        points = _points(table, rules, plan, other)
-        total += points
-        exact = np.rint(points * rules.bag_limit)  # a whole number, so that rounding breaks no tie
+def _add_result(winner: int, rules: Rulebook, paid: Any) -> None:
+    """Add 1 for the winning team, and share -1 among the others."""
+    for team in range(0 if winner == NOBODY else rules.teams):
+        paid[team] += 1.0 if team == winner else -1 / (rules.teams - 1)
+
+
+@inner
+def _add_chances(scores: Ints, bags: Ints, played: int, rules: Rulebook, sign: int, paid: Any) -> None:
+    """Add `sign` times the result that each team can expect, on the scale of `_add_result`."""
+    last = rules.teams - 1
+    for team in range(last):
+        expected = (chance_from(scores, bags, played, rules, team, 0) * rules.teams - 1) / last
+        share = sign * np.rint(expected * CHANCE_GRAIN) / CHANCE_GRAIN
+        paid[team] += share
+        paid[last] -= share
+
+
+@inner
+def _hand_winner(table: Table, rules: Rulebook) -> int:
+    """The team with the most `charged_points`; NOBODY if that is tied."""
+    best, winner = -np.inf, NOBODY
+    for team in range(rules.teams):
+        exact = np.rint(charged_points(table, rules, team) * rules.bag_limit)  # so that ties stay ties
         if exact >= best:
-            best, hand_winner = exact, other if exact > best else NOBODY
-    if plan.reward == WIN:
-        winner = hand_winner if plan.one_hand else table.winner
-        return 0.0 if winner == NOBODY else 1.0 if winner == team else -1 / (rules.teams - 1)
-    own = _points(table, rules, plan, team)
-    return (own if plan.reward == POINTS else own - (total - own) / (rules.teams - 1)) / POINTS_PER_REWARD
+            best, winner = exact, team if exact > best else NOBODY
+    return winner

@@ -10,8 +10,8 @@ from pettingzoo import AECEnv
 
 from spades_env.engine import single
 from spades_env.engine.direct import direct
-from spades_env.envs._episodes import Episodes, Options, check_settings
-from spades_env.envs._kernels import TERMINATED, TRUNCATED
+from spades_env.envs._kernels import RUNNING, TERMINATED, TRUNCATED
+from spades_env.envs.episodes import Episodes, Options, check_settings
 from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import IllegalAction, InputError, unknown
 from spades_env.game.state import Game
@@ -31,7 +31,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         self, rules: RulesLike = "standard", *, render_mode: str | None = None, **settings: Any
     ) -> None:
         check_settings(settings, SpadesAECEnv)
-        self._episodes = episodes = Episodes(1, rules, **settings)
+        self._episodes = episodes = Episodes(1, 1, rules, **settings)
         self._screen = Screen(render_mode)
         self.rules, self.encoding, self.render_mode = episodes.rules, episodes.encoding, self._screen.mode
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
@@ -100,9 +100,9 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         observations = np.empty((1, encoding.size), episodes.dtype)
         masks = np.empty((1, encoding.num_actions), np.int8)
         if episodes.calls_user:
-            encoding._write(tables, rows, seats, observations, masks)
+            encoding.write(tables, rows, seats, observations, masks)
         else:
-            write, starts = direct(encoding._observe, episodes.dtype), encoding.layout._starts
+            write, starts = direct(encoding.kernel, episodes.dtype), encoding.layout.starts
             write(tables, episodes.book, starts, encoding.scale, rows, seats, observations, masks)
         if self._over:
             masks[:] = 0
@@ -111,7 +111,7 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
     def state(self) -> NDArray[Any]:
         """Return the (S,) full state for a critic, hidden cards included, from seat 0's point of view."""
         self._started()
-        return self._episodes.state()[0]
+        return self._episodes.state([0])[0]
 
     def step(self, action: Any) -> None:
         """Take an action for `agent_selection`, and pass the turn on.
@@ -162,9 +162,9 @@ class SpadesAECEnv(AECEnv):  # type: ignore[misc]
         self.rewards, self._has_rewards = dict(zip(self.agents, rewards[0].tolist(), strict=True)), True
         self._accumulate_rewards()
         outcome = episodes.statuses["outcome"].item()
-        self.terminations = dict.fromkeys(self.agents, outcome == TERMINATED)
-        self.truncations = dict.fromkeys(self.agents, outcome == TRUNCATED)
-        self._over = outcome in (TERMINATED, TRUNCATED)
+        self.terminations = dict.fromkeys(self.agents, bool(outcome & TERMINATED))
+        self.truncations = dict.fromkeys(self.agents, bool(outcome & TRUNCATED))
+        self._over = outcome != RUNNING
 
     def _pass_turn(self, seat: int) -> None:
         self.agent_selection = self.possible_agents[seat]
@@ -195,15 +195,16 @@ def env(rules: RulesLike = "standard", **settings: Any) -> SpadesAECEnv:
 
     Keyword Args:
         episode: `"game"`, the default, plays until a team wins. `"hand"` plays one deal.
-        reward: `"win"` pays +1 to the winners and shares -1 among the other teams, and is the default for
-            games. `"margin"` pays a team's points less the others' mean, over 100, after each hand, and is
-            the default for hands. `"points"` pays its own points over 100. A function is given each
-            `FinishedHand`, and returns a number for each team.
+        reward: `"win"` pays +1 to the winners and shares -1 among the other teams. `"chance"`, the default
+            for games, pays the same total hand by hand, as the change in the chance to win. `"margin"`, the
+            default for hands, pays a team's points less the others' mean, over 100, after each hand.
+            `"points"` pays its own points over 100. A function is given each `FinishedHand`, and returns a
+            number for each team.
         encoding: Anything that `as_encoding` takes. The default is `"flat"`.
         dtype: `"float32"`, the default, or `"int8"` for the same observations unscaled.
         illegal_action: `"raise"`, the default, or `"random"` to play a random legal action instead.
-        truncate_after: The number of hands after which a game is truncated, by default 100. None never
-            truncates.
+        truncate_after: The number of hands after which a game is cut off, and goes to the leader. The
+            default, `"auto"`, suits the target, and is 30 in the standard game. None never cuts a game off.
         scores: Each team's score at the start of every episode, or `"random"`.
         bags: Each team's bags at the start of every episode, or `"random"`.
         render_mode: `"ansi"`, `"rgb_array"`, `"human"` or None. `BatchEnv` doesn't take it.

@@ -1,5 +1,6 @@
 """Giving each reward of a `BatchEnv` rollout to the action that earned it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,9 @@ def credit_rewards(seats: ArrayLike, rewards: ArrayLike, done: ArrayLike) -> Cre
 
     Returns:
         The reward for each action, and the links between each seat's decisions.
+
+    Raises:
+        InputError: The shapes differ, or the rows are one buffer that `out=` wrote over at each step.
     """
     acting, paid, ended = np.asarray(seats), np.asarray(rewards, np.float32), np.asarray(done, bool)
     if paid.ndim != 3 or not acting.shape == ended.shape == paid.shape[:2]:
@@ -66,6 +70,15 @@ def credit_rewards(seats: ArrayLike, rewards: ArrayLike, done: ArrayLike) -> Cre
         )
     if acting.dtype.kind not in "iu" or ((acting < 0) | (acting >= paid.shape[2])).any():
         raise InputError(f"seats must be whole numbers from 0 to {paid.shape[2] - 1}.")
+    # Once stacked, such rows show only as tables at which the turn never passes.
+    frozen = (
+        len(acting) > 8 and (acting == acting[0]).all() and (paid == paid[0]).all() and np.ptp(acting) > 0
+    )
+    if frozen or any(map(_repeats_a_buffer, (seats, rewards, done))):
+        raise InputError(
+            "The steps of this rollout are one array, which out= wrote over each time. Keep a copy() of each "
+            "step's seat, rewards and flags, or give each step rows of its own as out=."
+        )
     credit = Credit(np.empty(ended.shape, np.float32), np.empty(ended.shape, np.int64), np.empty_like(ended))
     # Going backwards, these hold for each table and seat what lies ahead of the step at hand.
     owed: NDArray[Any] = np.zeros(paid.shape[1:], np.float32)
@@ -78,3 +91,11 @@ def credit_rewards(seats: ArrayLike, rewards: ArrayLike, done: ArrayLike) -> Cre
         credit.complete[step] = complete[actors]
         owed[actors], next_step[actors], complete[actors] = 0, step, True
     return credit
+
+
+def _repeats_a_buffer(steps: Any) -> bool:
+    """Whether a list of arrays has the same memory at two steps."""
+    arrays = [np.asarray(step) for step in steps] if isinstance(steps, Sequence) else []
+    return len({array.ctypes.data for array in arrays if array.size}) < sum(
+        array.size > 0 for array in arrays
+    )

@@ -6,9 +6,9 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.envs._episodes import check_settings
 from spades_env.envs._gymnasium import GymnasiumMixin
 from spades_env.envs.batch import BatchEnv
+from spades_env.envs.episodes import check_settings
 from spades_env.envs.one_seat import OneSeatBatch, SeatStep
 from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import InputError
@@ -48,7 +48,7 @@ class SpadesEnv(GymnasiumMixin, gymnasium.Env[NDArray[Any], Any]):
             settings, BatchEnv, OneSeatBatch, SpadesEnv, but=["agents", "autoreset", "num_envs", "stagger"]
         )
         settings |= {"opponents": opponents, "partner": partner, "illegal_action": illegal_action}
-        self._begin(core := OneSeatBatch(1, autoreset="next_step", **settings))
+        self._begin(core := OneSeatBatch(1, autoreset="next_step", stagger=False, **settings))
         self._screen = Screen(render_mode)
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
         self.observation_space, self.action_space = core.observation_space, core.action_space
@@ -106,12 +106,12 @@ class SpadesEnv(GymnasiumMixin, gymnasium.Env[NDArray[Any], Any]):
         return info | {name: names.item() for name, names in self._core.company.items()}
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """Return the (A,) bool mask of legal actions, for MaskablePPO. After the end it is all False."""
-        return self._core.action_masks()[0] & (not self._over)
+        """Return the (A,) bool mask of legal actions. After the end it allows action 0, to be sampled."""
+        return self._core.action_masks()[0]
 
     def state(self) -> NDArray[Any]:
-        """Return the (S,) full state for a critic, hidden cards included, from the learner's seat."""
-        return self._core.state()[0]
+        """Return the (S,) full state for a critic, hidden cards included, from the seat to act."""
+        return self._core.batch.state()[0]
 
     def render(self) -> Any:
         """Return text for the mode `"ansi"` or an image for `"rgb_array"`. `"human"` prints the table."""

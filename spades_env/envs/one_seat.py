@@ -8,9 +8,8 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
 from spades_env.engine.table import Ints
-from spades_env.envs._episodes import Options, check_settings
-from spades_env.envs.batch import BatchEnv
-from spades_env.envs.timestep import Timestep
+from spades_env.envs.batch import BatchEnv, Timestep
+from spades_env.envs.episodes import Options, check_settings
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import RulesLike, as_rules
 from spades_env.seats.agent import Agent, describe_agent
@@ -60,7 +59,7 @@ class OneSeatBatch:
         self._partner = partner
         self.batch = BatchEnv(num_envs, self.rules, agents=self._seats(opponents, partner), **settings)
         self.num_envs, self.encoding = self.batch.num_envs, self.batch.encoding
-        self.observation_space = self.encoding.space(self.batch._episodes.dtype)
+        self.observation_space = self.encoding.space(self.batch.episodes.dtype)
         """Of one table, as is `action_space`."""
         self.action_space: spaces.Discrete[Any] = spaces.Discrete(self.encoding.num_actions)
         self._masks = np.zeros((self.num_envs, self.encoding.num_actions), bool)
@@ -70,7 +69,7 @@ class OneSeatBatch:
             (role, (self.seat + steps) % self.rules.players)
             for role, steps in (("opponent", 1), ("partner", self.rules.teams))
         ]
-        self.first_seat = self.batch._stepper.seating.free[0]
+        self.first_seat = self.batch._seating.free[0]
         """The lowest of the learner's seats. An episode's final observation is this seat's."""
         self._opponents = opponents
         self.company: dict[str, Ints] = {}
@@ -111,7 +110,7 @@ class OneSeatBatch:
 
     def name_agents(self, name_of: Callable[[Agent], str | None]) -> None:
         """Add the mixes' agents to `agent_names`, by `name_of`, an earlier name, or their `repr`."""
-        roster = self.batch._stepper.seating.roster
+        roster = self.batch._seating.roster
         number_of = {id(agent): number for number, agent in enumerate(roster)}
         self._name_index = np.pad(self._name_index, (0, len(roster) - len(self._name_index)))
         partners = [] if is_self(self._partner) else weighted(self._partner)
@@ -132,16 +131,12 @@ class OneSeatBatch:
         """Return the (K, D) last observations of the K episodes that the latest step ended."""
         return self.batch.final_observations(self.first_seat)
 
-    def state(self) -> NDArray[Any]:
-        """Return (N, S) full states, hidden cards included, from the point of view of `seat`."""
-        return self.batch.state(np.full(self.num_envs, self.seat))
-
     def close(self) -> None:
         """Stop the batch's threads."""
         self.batch.close()
 
     def _for_learner(self, step: Timestep) -> SeatStep:
-        self._masks, drawn = step.action_mask.astype(bool), self.batch._stepper.seating.drawn
+        self._masks, drawn = step.action_mask.astype(bool), self.batch._seating.drawn
         self.company = {role: self._name_index[drawn[seat]] for role, seat in self._roles}
         return SeatStep(*step[:3], step.rewards[:, self.seat].copy(), *step[4:])
 

@@ -8,8 +8,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-from spades_env.envs._episodes import Options
 from spades_env.envs.aec import SpadesAECEnv, masked_space
+from spades_env.envs.episodes import Options
 from spades_env.errors import IllegalAction, InputError
 from spades_env.game.state import Game
 from spades_env.rules import RulesLike

@@ -7,9 +7,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from spades_env.envs._episodes import check_settings
 from spades_env.envs._gymnasium import GymnasiumMixin
 from spades_env.envs.batch import BatchEnv
+from spades_env.envs.episodes import check_settings
 from spades_env.envs.one_seat import USE_SYNC_MODE, OneSeatBatch, SeatStep
 from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import InputError, choose
@@ -100,7 +100,7 @@ class SpadesVectorEnv(GymnasiumMixin, VectorEnv[Any, Any, Any]):
             for row, observation in zip(np.flatnonzero(done), self._core.final_observations(), strict=True):
                 final[row] = observation
             last = {
-                "action_mask": np.zeros_like(step.action_mask),
+                "action_mask": np.outer(done, np.arange(self.encoding.num_actions) == 0).view(np.int8),
                 "seat": done * self._core.first_seat,
                 "illegal_action": step.illegal_action & done,
                 **{name: done * names for name, names in self._core.earlier_company.items()},
@@ -122,8 +122,8 @@ class SpadesVectorEnv(GymnasiumMixin, VectorEnv[Any, Any, Any]):
         return self._core.action_masks()
 
     def state(self) -> NDArray[Any]:
-        """Return (N, S) full states for a critic, hidden cards included, from the learner's seat."""
-        return self._core.state()
+        """Return (N, S) full states for a critic, hidden cards included, from the seats to act."""
+        return self._core.batch.state()
 
     def render(self) -> tuple[Any, ...]:
         """Return a frame for each table. The mode `"human"` prints the first table only."""

@@ -39,9 +39,11 @@ class SpadesVecEnv(VecEnv):
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        self._core = core = NamedAgentsBatch(
+        self.core = core = NamedAgentsBatch(
             num_envs, autoreset="same_step", opponents=opponents, partner=partner, trust=trust, **settings
         )
+        self._core, self.batch = core, core.batch
+        """The `BatchEnv` underneath."""
         self._screen = Screen(render_mode)
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
         self._actions: NDArray[Any] = np.zeros(0, np.int64)
@@ -50,7 +52,7 @@ class SpadesVecEnv(VecEnv):
 
     def reset(self) -> NDArray[Any]:
         """Start an episode at every table, and return the (N, D) observations."""
-        step = self._core.reset(self._seeds[0], self._options[0])
+        step = self.core.reset(self._seeds[0], self._options[0])
         self._reset_seeds()
         self._reset_options()
         self._show()
@@ -68,29 +70,27 @@ class SpadesVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         """Play the actions, and return observations, rewards, dones and infos. Finished tables restart."""
-        step = self._core.step(self._actions)
+        step = self.core.step(self._actions)
         done = step.terminated | step.truncated
         infos: list[dict[str, Any]] = [{"illegal_action": each} for each in step.illegal_action.tolist()]
         if done.any():
-            for row, final in zip(
-                np.flatnonzero(done).tolist(), self._core.final_observations(), strict=True
-            ):
+            for row, final in zip(np.flatnonzero(done).tolist(), self.core.final_observations(), strict=True):
                 infos[row]["terminal_observation"] = final
-                infos[row]["TimeLimit.truncated"] = step.truncated.item(row)
+                infos[row]["TimeLimit.truncated"] = not step.terminated.item(row)
                 infos[row] |= {
-                    role: self._core.agent_names[drawn[row]]
-                    for role, drawn in self._core.earlier_company.items()
+                    role: self.core.agent_names[drawn[row]]
+                    for role, drawn in self.core.earlier_company.items()
                 }
         self._show()
         return step.observation, step.reward, done, infos
 
     def action_masks(self) -> NDArray[np.bool_]:
         """(N, A): which actions are legal, as MaskablePPO asks for them."""
-        return self._core.action_masks()
+        return self.core.action_masks()
 
     def state(self) -> NDArray[Any]:
-        """(N, S), for a central critic: everything, hidden cards too, counting seats from the learner's."""
-        return self._core.state()
+        """(N, S), for a central critic: everything, hidden cards too, counting from the seat to act."""
+        return self.batch.state()
 
     def _show(self) -> None:
         if self.render_mode == "human":
@@ -98,21 +98,21 @@ class SpadesVecEnv(VecEnv):
 
     def set_opponents(self, opponents: Mix, partner: Mix = None, trust: bool = False) -> None:
         """Change the mix, and the partner if one is given, from each table's next episode on."""
-        self._core.change_seats(opponents, partner, trust)
+        self.core.change_seats(opponents, partner, trust)
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
         """Each table, rendered."""
-        return [self._screen.render(self._core.batch.game(row)) for row in range(self.num_envs)]
+        return [self._screen.render(self.batch.game(row)) for row in range(self.num_envs)]
 
     def render(self, mode: str | None = None) -> Any:
         """All the tables in one picture for `rgb_array`, and the first table for `ansi` and `human`."""
         if self.render_mode == "rgb_array":
             return super().render(mode)
-        return self._screen.render(self._core.batch.game(0))
+        return self._screen.render(self.batch.game(0))
 
     def close(self) -> None:
         """Release the tables, and close the agents that were loaded by name."""
-        self._core.close()
+        self.core.close()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """An attribute of the environment, repeated for each of the tables."""

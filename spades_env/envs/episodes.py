@@ -2,6 +2,8 @@
 
 import copy
 import inspect
+import itertools
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
@@ -12,15 +14,17 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from spades_env.actions import action_number
 from spades_env.encodings import as_encoding
 from spades_env.encodings.base import as_dtype
-from spades_env.encodings.builtin import State
+from spades_env.encodings.builtin import Flat, State
 from spades_env.encodings.custom import Custom, as_numbers
 from spades_env.engine.direct import OwnsArrays, direct
+from spades_env.engine.memory import CACHE_LINE
 from spades_env.engine.rng import as_seed
-from spades_env.engine.table import NEVER, Ints, Tables, copy_tables, new_tables, rulebook
+from spades_env.engine.table import NEVER, TABLE, Ints, Tables, copy_tables, new_tables, rulebook
 from spades_env.engine.waiting import stand_in
 from spades_env.envs import _kernels
+from spades_env.envs._threads import MAX_THREADS, Threads
 from spades_env.errors import IllegalAction, InputError, choose, unknown, whole_number
-from spades_env.game.finished_hand import FinishedHand
+from spades_env.game.position import FinishedHand
 from spades_env.game.setup import set_up
 from spades_env.game.state import Game, View
 from spades_env.rules import Rules, RulesLike, as_rules
@@ -30,8 +34,31 @@ Reward: TypeAlias = str | Callable[[FinishedHand], Sequence[float]] | None
 Standing: TypeAlias = Sequence[int] | str | None
 Options: TypeAlias = Mapping[str, Any] | None
 
-_REWARDS = ("win", "margin", "points")
+NO_ROWS = np.zeros(0, np.int64)
+
+_REWARDS = ("chance", "win", "margin", "points")
 _OPTIONS = ("deal", "dealer", "scores", "bags", "game")
+_POINTS_PER_TRICK = 8  # about what a team makes, with its sets and bags; half that if bids are forced
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, are evenly spread however many are taken
+_TABLE_BYTES = np.dtype(f"V{TABLE.itemsize}")
+_MIN_STREAMED_BYTES = 8 << 20  # observations that overflow the cache are a quarter faster to write past it
+_STAGE_BYTES = 5 << 18
+
+
+def hand_limit(rules: Rules, truncate_after: int | str | None = "auto") -> int:
+    """Return the number of hands after which a game is cut off.
+
+    `"auto"` allows twice the hands that a team usually needs to reach the target, and ten more. Rules with
+    `max_hands` end by themselves, and are left to. None gives a number that no game reaches.
+    """
+    if truncate_after is None:
+        return NEVER
+    if not isinstance(truncate_after, str):
+        return whole_number("truncate_after", truncate_after, 1, NEVER)
+    choose("truncate_after", truncate_after, ("auto",))
+    pace = _POINTS_PER_TRICK * rules.hand_size / (1 if rules.bidding == "free" else 2)
+    usual = math.ceil(rules.target * rules.teams / pace)
+    return rules.max_hands or 2 * usual + 10
 
 
 def check_settings(given: Mapping[str, Any], *consumers: type, but: Sequence[str] = ()) -> None:
@@ -57,6 +84,7 @@ class Episodes(OwnsArrays):
     def __init__(
         self,
         size: int,
+        threads: int,
         /,
         rules: RulesLike,
         seed: int | None = None,
@@ -67,7 +95,7 @@ class Episodes(OwnsArrays):
         encoding: Any = "flat",
         dtype: DTypeLike = "float32",
         illegal_action: str = "raise",
-        truncate_after: int | None = 100,
+        truncate_after: int | str | None = "auto",
         scores: Standing = None,
         bags: Standing = None,
     ) -> None:
@@ -90,15 +118,17 @@ class Episodes(OwnsArrays):
         plan["seed"] = as_seed(seed)
         plan["first_table"] = whole_number("first_table", first_table, 0, 2**61)
         plan["one_hand"] = choose("episode", episode, ("game", "hand")) == "hand"
-        unlimited = truncate_after is None
-        plan["truncate_after"] = (
-            NEVER if unlimited else whole_number("truncate_after", truncate_after, 1, NEVER)
-        )
+        plan["truncate_after"] = hand_limit(self.rules, truncate_after)
         self._reward_function = reward if callable(reward) else None
         self.calls_user = callable(reward) or isinstance(self.encoding, Custom)
         """Whether the reward or the encoding is a user's Python code."""
+        # A user's functions needn't be thread-safe, and would hold the GIL for most of a step anyway.
+        threads = whole_number("threads", threads, 1, MAX_THREADS)
+        self.threads = Threads(1 if self.calls_user else threads, len(self.rows))
+        self.plays_and_observes = isinstance(self.encoding, Flat)
+        """Whether `play_and_observe` can write this encoding."""
         if reward is None:
-            reward = "margin" if plan["one_hand"] else "win"
+            reward = "margin" if plan["one_hand"] else "chance"
         plan["reward"] = (
             _kernels.CUSTOM if callable(reward) else _REWARDS.index(choose("reward", reward, _REWARDS))
         )
@@ -114,6 +144,11 @@ class Episodes(OwnsArrays):
         if self.game is not None:
             self.game.tables = self.tables
 
+    @property
+    def running(self) -> NDArray[np.bool_]:
+        """(N,) flags for the tables whose episodes go on."""
+        return self.statuses["outcome"] == _kernels.RUNNING
+
     def renewed(self, seed: int | None, options: Options) -> Self:
         """Return a copy with a new episode at every table, so that a failed reset changes nothing."""
         chosen = self._checked(options)
@@ -122,6 +157,7 @@ class Episodes(OwnsArrays):
         fresh.statuses, fresh.plans = self.statuses.copy(), self.plans.copy()
         if seed is not None:
             fresh.plans["seed"], fresh.statuses["episode"] = as_seed(seed), -1
+        fresh.statuses["skips"] = 0
         fresh.start(self.rows)
         games = chosen.pop("game", [])
         for row, game in enumerate(games):
@@ -132,14 +168,14 @@ class Episodes(OwnsArrays):
         if options:
             fresh.note_turns(self.rows)
         if len(self.rows) == 1:
-            fresh.game = Game._at(self.rules, fresh.tables, games[0].history if games else ())
+            fresh.game = Game.from_tables(self.rules, fresh.tables, games[0].history if games else ())
         return fresh
 
     def start_next(self) -> None:
         """A faster `renewed(None, None)` for a single table, in place. The last `game` stays as it is."""
         self.tables = new_tables(1)
         direct(_kernels.start)(self.tables, self.book, self.statuses, self.plans, self.rows)
-        self.game = Game._at(self.rules, self.tables)
+        self.game = Game.from_tables(self.rules, self.tables)
 
     def _checked(self, options: Options) -> dict[str, Any]:
         if not isinstance(options, Mapping | None):
@@ -178,25 +214,68 @@ class Episodes(OwnsArrays):
                 raise InputError(f"{where}The game is finished, so no episode can start from it.")
         return games
 
+    def stagger(self, seats: int) -> None:
+        """Give each table a different number of forced cards for `skip_forced` to play.
+
+        The numbers are spread over the decisions that a caller with this many `seats` has in a hand.
+        """
+        length = seats * (self.rules.hand_size * (1 + self.rules.has_draw) + 1)
+        # A whole stride repeats exactly from table to table, so the processor can predict the branches.
+        stride = next(each for each in itertools.count(int(_GOLDEN * length)) if math.gcd(each, length) == 1)
+        self.statuses["skips"] = (self.rows + self.plans["first_table"]) % length * stride % length
+
     def start(self, rows: Ints) -> None:
         """Begin the next episode at `rows`, in place."""
-        _kernels.start(self.tables, self.book, self.statuses, self.plans, rows)
+        state = self.tables, self.book, self.statuses, self.plans
+        self.threads.share(len(rows), lambda part: _kernels.start(*state, rows[part]))
         if self.game is not None:
-            self.game._history = ()
+            self.game.history = ()
 
-    def play(self, rows: Ints, actions: Ints, *outputs: NDArray[Any]) -> Ints:
-        """Take legal actions of the game, and return the rows whose hands they end, for `end_hands`.
+    def legal_moves(self, actions: ArrayLike) -> tuple[Ints, list[int]]:
+        """Check a caller's (N,) actions, and change no table.
 
-        `outputs` may be the batch's seats, observations and masks. Those of the other rows are then written
-        in the same pass, in the `flat` encoding.
+        Returns:
+            (N,) legal actions in the game's numbering, and the rows at which they replace illegal ones.
         """
-        ended, state = np.empty(len(rows), np.int64), (self.tables, self.book, self.statuses)
-        if not outputs:
-            return ended[: _kernels.play(*state, rows, actions, ended)]
-        layout = self.encoding.layout._starts, self.encoding.scale
-        return ended[
-            : direct(_kernels.play_and_observe, self.dtype)(*state, *layout, rows, actions, ended, *outputs)
-        ]
+        given = self._numbers(actions)
+        moves = self.encoding.to_game_batch(self.tables, self.rows, np.ascontiguousarray(given, np.int64))
+        replaced: list[int] = []
+        row = -1
+        while (row := direct(_kernels.next_illegal)(self.statuses, self.rows, moves, row + 1)) >= 0:
+            if self.statuses["outcome"][row] == _kernels.RUNNING:
+                moves = moves if replaced else moves.copy()  # it may be the caller's own array
+                moves[row] = self.replacement(row, given.item(row))
+                replaced.append(row)
+        return moves, replaced
+
+    def play(self, rows: Ints, moves: Ints) -> Ints:
+        """Take legal actions of the game, and return the rows whose hands they end, for `end_hands`."""
+
+        def play(part: slice) -> Ints:
+            state, ended = (self.tables, self.book, self.statuses), np.empty_like(rows[part])
+            return ended[: _kernels.play(*state, rows[part], moves[part], ended)]
+
+        first, *others = self.threads.share(len(rows), play)
+        return np.concatenate([first, *others]) if others else first
+
+    def play_and_observe(self, rows: Ints, moves: Ints, *outputs: NDArray[Any]) -> Ints:
+        """`play`, and in the same pass write the seats, observations and masks of hands that go on.
+
+        `rows` must be all the tables. Or with no `moves`, any of them are only observed.
+        """
+        layout = self.encoding.layout.starts, self.encoding.scale
+        inputs = self.tables, self.book, self.statuses, *layout, rows, moves
+        if self.threads.count > 1 and len(moves):
+            return self.threads.play_and_observe(inputs, outputs)
+        ended = np.empty(len(rows), np.int64)
+        return ended[: direct(_kernels.play_and_observe, self.dtype)(*inputs, ended, *outputs)]
+
+    def skip_forced(self, rows: Ints, seats: Sequence[int]) -> tuple[Ints, Ints]:
+        """Play the forced cards that `stagger` allows. Returns the rows that moved, and whose hands ended."""
+        moved, ended = np.empty((2, len(rows)), np.int64)
+        whose = sum(1 << seat for seat in seats), self.encoding.merges_runs
+        counts = _kernels.skip_forced(self.tables, self.book, self.statuses, *whose, rows, moved, ended)
+        return moved[: counts[0]], ended[: counts[1]]
 
     def note_turns(self, rows: Ints) -> None:
         """Update `statuses` after something else has changed `tables[rows]`."""
@@ -205,10 +284,11 @@ class Episodes(OwnsArrays):
     def end_hands(self, rows: Ints, rewards: NDArray[Any]) -> NDArray[np.bool_]:
         """Add to (N, seats) `rewards`, and deal again. Returns whether each episode goes on."""
         if self.game is not None:
-            self.game._history += (FinishedHand(self.rules, copy_tables(self.tables)),)
+            self.game.history += (FinishedHand(self.rules, copy_tables(self.tables)),)
         for row in rows.tolist() if self._reward_function else ():
             rewards[row] += np.tile(self._own_reward(self.tables[row : row + 1]), self.rules.team_size)
-        _kernels.end_hands(self.tables, self.book, self.statuses, self.plans, rows, rewards)
+        state = self.tables, self.book, self.statuses, self.plans
+        self.threads.share(len(rows), lambda part: _kernels.end_hands(*state, rows[part], rewards))
         return self.statuses["outcome"][rows] == _kernels.RUNNING
 
     def _own_reward(self, table: Tables) -> NDArray[Any]:
@@ -222,13 +302,42 @@ class Episodes(OwnsArrays):
             )
         return values
 
+    def finished(self, rows: Ints, *flags: NDArray[np.bool_]) -> tuple[Ints, Tables]:
+        """Return the `rows` whose episodes are over, and copies of their tables.
+
+        They are also marked in (N,) `flags` for terminated and truncated.
+        """
+        done = np.empty(len(rows), np.int64)
+        done = done[: _kernels.list_done(self.statuses, rows, flags[0], flags[1], done)]
+        return done, self.tables.view(_TABLE_BYTES)[done].view(TABLE)  # numpy copies records field by field
+
+    def observe(self, seats: Ints, observations: NDArray[Any], masks: NDArray[np.int8]) -> None:
+        """Write every table's seat to act, and that seat's observation and mask."""
+        seats[:] = self.statuses["seat"]
+        write = self._stream if observations.nbytes >= _MIN_STREAMED_BYTES else self.encoding.write
+        self.threads.share(
+            len(seats),
+            lambda part: write(self.tables, self.rows[part], seats[part], observations[part], masks[part]),
+        )
+
+    def _stream(
+        self, tables: Tables, rows: Ints, seats: Ints, observations: NDArray[Any], masks: NDArray[np.int8]
+    ) -> None:
+        """Encode by way of a small array that stays in the cache."""
+        stage = np.empty_like(observations[: 1 + _STAGE_BYTES // observations.strides[0]])
+        for start in range(0, len(rows), len(stage)):
+            part = slice(start, start + len(stage))
+            target = observations[part].reshape(-1).view(np.int8)
+            self.encoding.write(tables, rows[part], seats[part], stage[: len(rows) - start], masks[part])
+            _kernels.stream(target, stage.reshape(-1).view(np.int8), -target.ctypes.data % CACHE_LINE)
+
     def view(self, row: int) -> View:
         """Return the view of the seat to act."""
         return View(self.rules, self.tables[row : row + 1], self.tables["turn"].item(row))
 
     def refusal(self, row: int, action: Any) -> IllegalAction:
         """Build the error for an illegal action, given in the encoding's numbering."""
-        error = self.encoding._refusal(self.view(row), action)
+        error = self.encoding.refusal(self.view(row), action)
         return IllegalAction(f"Table {row}: {error}") if len(self.rows) > 1 else error
 
     def number(self, row: int, action: Any) -> int:
@@ -241,7 +350,7 @@ class Episodes(OwnsArrays):
             raise self.refusal(row, action)
         return number
 
-    def numbers(self, actions: ArrayLike) -> NDArray[np.integer[Any]]:
+    def _numbers(self, actions: ArrayLike) -> NDArray[np.integer[Any]]:
         """Return (N,) actions as an integer array, or raise `IllegalAction` if they aren't integers."""
         try:
             given = np.asarray(actions)
@@ -273,7 +382,6 @@ class Episodes(OwnsArrays):
             )
         return stand_in(self.tables, self.book, row)
 
-    def state(self, seats: Any = None) -> NDArray[Any]:
-        """Return (N, S) full states, from the point of view of (N,) `seats` or of seat 0."""
-        seats = np.zeros_like(self.rows) if seats is None else seats
+    def state(self, seats: ArrayLike) -> NDArray[Any]:
+        """Return (N, S) full states, from the point of view of (N,) `seats`."""
         return self.state_encoding.encode_batch(self.tables, self.rows, seats, self.dtype)[0]
