@@ -14,7 +14,7 @@ steps = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
 settings = {"opponents": "greedy", "partner": "self", "episode": "hand", "encoding": "relative"}
 model = MaskablePPO(
     "MlpPolicy",
-    SpadesVecEnv(256, skip_forced=True, stagger=True, **settings),
+    SpadesVecEnv(256, skip_forced=True, **settings),
     policy_kwargs={"net_arch": [64, 64], "activation_fn": torch.nn.ReLU},
     n_steps=32,
     batch_size=512,

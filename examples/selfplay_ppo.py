@@ -15,7 +15,7 @@ TABLES, HORIZON, MINIBATCH, CLIP, ENTROPY = 256, 64, 512, 0.2, 0.01
 steps = int(sys.argv[1]) if len(sys.argv) > 1 else 3_000_000
 
 torch.manual_seed(0)
-env = BatchEnv(TABLES, seed=0, episode="hand", encoding="relative", skip_forced=True, stagger=True)
+env = BatchEnv(TABLES, seed=0, episode="hand", encoding="relative", skip_forced=True)
 size, actions = env.encoding.size, env.encoding.num_actions
 # The outputs are a logit for each action, and then the value for the seat to act.
 net = nn.Sequential(
@@ -48,7 +48,7 @@ for so_far in range(0, steps, TABLES * HORIZON):
         now = after
 
     # A hand's points arrive on one seat's move, but belong to every seat's last action.
-    credit = credit_rewards(*map(np.stack, zip(*outcomes, strict=True)))
+    credit = credit_rewards(*zip(*outcomes, strict=True))
     observation, mask, action, old_log_prob, old_value = map(torch.cat, zip(*decisions, strict=True))
     advantage = torch.from_numpy(
         credit.advantages(old_value.view(HORIZON, TABLES).numpy(), lam=0.9)

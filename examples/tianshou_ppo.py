@@ -61,7 +61,7 @@ torch.manual_seed(0)
 np.random.seed(0)
 settings = {"opponents": "greedy", "partner": "self", "episode": "hand", "encoding": "relative"}
 vector = gymnasium.make_vec(
-    "spades_env:Spades-v0", TABLES, autoreset_mode="same_step", skip_forced=True, stagger=True, **settings
+    "spades_env:Spades-v0", TABLES, autoreset_mode="same_step", skip_forced=True, **settings
 )
 actor = Actor(input_dim=vector.encoding.size, output_dim=vector.encoding.num_actions, hidden_sizes=[64, 64])
 critic = Critic(input_dim=vector.encoding.size, output_dim=1, hidden_sizes=[64, 64])

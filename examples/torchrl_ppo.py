@@ -18,7 +18,7 @@ steps = int(sys.argv[1]) if len(sys.argv) > 1 else 4_000_000
 
 torch.manual_seed(0)
 settings = {"opponents": "greedy", "partner": "self", "episode": "hand", "encoding": "relative"}
-env = SpadesTorchEnv(TABLES, seed=0, skip_forced=True, stagger=True, **settings)
+env = SpadesTorchEnv(TABLES, seed=0, skip_forced=True, **settings)
 
 layers = {"in_features": env.encoding.size, "num_cells": [64, 64], "activation_class": torch.nn.ReLU}
 net = MLP(out_features=env.encoding.num_actions, **layers)
