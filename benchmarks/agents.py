@@ -11,7 +11,7 @@ import numpy as np
 import spades_agents
 from spades_env import Game, Rules
 from spades_env.engine.table import TABLE, Tables
-from spades_env.seats.player import ask_afresh
+from spades_env.seats.agent import adapt
 
 HANDS = 12
 LEAST_SECONDS = 2.0
@@ -31,10 +31,10 @@ def positions() -> Tables:
 
 def seconds_a_decision(name: str, tables: Tables) -> float:
     agent, rules, rows = spades_agents.load(name), Rules(), np.arange(len(tables))
-    ask_afresh(agent, rules, tables, rows[:1])
+    adapt(agent).decide(rules, tables, rows[:1])
     began, decisions = time.process_time(), 0
     while time.process_time() - began < LEAST_SECONDS:
-        decisions += len(ask_afresh(agent, rules, tables, rows))
+        decisions += len(adapt(agent).decide(rules, tables, rows))
     return (time.process_time() - began) / decisions
 
 

@@ -49,7 +49,7 @@ def is_dominated(view, card, other):
 
 def networks_own_card(agent, view):
     actions, values = np.zeros((1, MAX_CHOICES), np.int64), np.full((1, MAX_CHOICES), -np.inf, np.float32)
-    value_tables(view.tables, rulebook(view.rules), agent._packed, np.zeros(1, np.int64), actions, values)
+    value_tables(view.tables, rulebook(view.rules), agent.packed, np.zeros(1, np.int64), actions, values)
     return actions[0, values.argmax()]
 
 

@@ -112,10 +112,12 @@ def test_and_in_every_environment_and_as_a_teacher(kind):
     for _ in range(2):  # a reset forgets
         batch.reset(7)
         assert first_games(batch, lambda: batch.step(batch.actions_of(GREEDY)).terminated) == EXPECTED[::2]
-    batch = BatchEnv(3, SHORT, 7, agents={(1, 3): GREEDY})
+    batch = BatchEnv(3, SHORT, 7, agents={(1, 3): GREEDY}, stagger=False)
     batch.reset()
     assert first_games(batch, lambda: batch.step(batch.actions_of(agent)).terminated) == EXPECTED[1::2]
-    vec = gymnasium.make_vec("spades_env:Spades-v0", 3, rules=SHORT, opponents=agent, partner="greedy")
+    vec = gymnasium.make_vec(
+        "spades_env:Spades-v0", 3, rules=SHORT, opponents=agent, partner="greedy", stagger=False
+    )
     vec.reset(seed=7)
     batch = vec._core.batch
     assert first_games(batch, lambda: vec.step(batch.actions_of(GREEDY))[2]) == EXPECTED[::2]
@@ -166,7 +168,7 @@ def test_redealing_unseen_cards_changes_nothing_in_turns(preset):
     assert [real.view(index) for index in range(len(real))] == views
     assert vars(real).keys() == {"rules", "ids", "first", "tables", "_rows"}
     assert (real.tables == redealt.tables).all()
-    for name in NAMES:
+    for name in NAMES if preset == "standard" else ("flat", "relative", "history"):
         encoding, (observations, masks) = (
             as_encoding(name, preset),
             pickle.loads(pickle.dumps(real)).encode(name),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import spades_agents
 from spades_env import Game, InputError
-from spades_env.seats.team import Team
+from spades_env.seats.agent import Team
 
 
 @pytest.mark.parametrize("spec", ["heuristic", " Heuristic ", "SEARCH, Samples = 3", "greedy + random"])

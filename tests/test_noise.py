@@ -220,8 +220,8 @@ def test_a_users_own_option_of_that_name_is_theirs():
     assert load("test_noise:OwnOptions,temperature=0.7").temperature == 0.7
     assert load("test_noise:any_options,epsilon=5").temperature == {"epsilon": 5}
     both = load("test_noise:OwnOptions,temperature=hot,epsilon=0.5")
-    assert both.agent.temperature == "hot" and repr(both) == "test_noise:OwnOptions,epsilon=0.5"
-    assert load("test_noise:LOWEST,temperature=2").agent is LOWEST
+    assert both.inner.agent.temperature == "hot" and repr(both) == "test_noise:OwnOptions,epsilon=0.5"
+    assert load("test_noise:LOWEST,temperature=2").inner.agent is LOWEST
 
 
 def test_each_member_of_a_team_is_weakened_and_named():

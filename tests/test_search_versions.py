@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from spades_agents.search import ExpertV1, Search
+from spades_agents.search import Search
 from spades_env import Game
 
 
@@ -21,9 +21,7 @@ def checksum(agent, hands):
 @pytest.mark.parametrize(
     ("kind", "options", "hands", "released"),
     [
-        (ExpertV1, {"samples": 24}, 2, 3099941088),
         (Search, {}, 1, 306815415),
-        pytest.param(ExpertV1, {}, 4, 2074300801, marks=pytest.mark.slow),
         pytest.param(Search, {}, 6, 408510337, marks=pytest.mark.slow),
     ],
 )

@@ -52,7 +52,7 @@ def test_a_file_cut_short_is_refused(path, length):
 @pytest.mark.parametrize(
     ("header", "message"),
     [
-        ({"format": 2}, "format 2, which is newer"),
+        ({"format": 3}, "format 3, which is newer"),
         ({"encoding": "flat"}, "for encoding 'flat'"),
         ({"encoding_version": 99}, "version 99"),
         ({"kind": "lstm"}, "kind of network"),

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_agents.bases import MixedAgent
 from spades_agents.loading.weights import Header, Tensors, check_fit
-from spades_agents.mixed import MixedAgent
 from spades_env.encodings import Encoding, as_encoding
 from spades_env.engine.table import Ints, Tables
 from spades_env.errors import InputError

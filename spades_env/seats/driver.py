@@ -13,9 +13,18 @@ from spades_env.engine.direct import OwnsArrays, direct
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.engine.waiting import ASK_ALWAYS, CALLER, FORCED
 from spades_env.rules import Rules
-from spades_env.seats.agent import Agent
-from spades_env.seats.player import Conduct, Player, new_games
-from spades_env.seats.team import member_at, members_of
+from spades_env.seats.agent import (
+    Agent,
+    Conduct,
+    Culprit,
+    Player,
+    Sitting,
+    accuse,
+    adapt,
+    member_at,
+    members_of,
+    new_games,
+)
 
 Settle: TypeAlias = Callable[[Ints], Any]
 """Called with the rows whose hands were just scored. It deals again, and returns which games go on."""
@@ -32,7 +41,7 @@ class Driver(OwnsArrays):
     Fill `seated` with numbers from `enrol`, call `begin` for new games, and then `play`.
 
     An agent's exception passes through unchanged, and a wrong answer raises `IllegalAction`. Either way
-    `player.culprit_of` says which agent it came from. Threads may work on different rows, if they share a
+    `culprit_of` says which agent it came from. Threads may work on different rows, if they share a
     `lock`.
     """
 
@@ -43,16 +52,22 @@ class Driver(OwnsArrays):
         """(N, seats): an index into `players`, or CALLER."""
         self.substituted = np.zeros((size if self.conduct.forgives else 0, rules.players), np.int64)
         """(N, seats): how many illegal answers were replaced."""
-        self._advisers: list[Player] = []
+        self._sittings: list[Sitting] = []  # one for each of `players`
+        self._advisers: list[tuple[Player, Sitting]] = []
         self._games, self._live = new_games(size), np.zeros(size, bool)
         self._handicaps = np.zeros(0, np.int64)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for sitting in (*self._sittings, *(sitting for _, sitting in self._advisers)):
+            sitting.games = self._games  # each may have been given a copy
 
     def enrol(self, agent: Agent) -> Ints:
         """Register an agent or a team. Returns (seats,) numbers, each for that column of `seated`."""
         members = [member_at(agent, self.rules, seat) for seat in range(self.rules.players)]
         for member in members:
             if not any(player.agent is member for player in self.players):
-                self._set_players([*self.players, Player(member, self.rules, self.conduct)])
+                self._set_players([*self.players, adapt(member)], [*self._sittings, self._new_sitting()])
         numbers = {id(player.agent): number for number, player in enumerate(self.players)}
         return np.array([numbers[id(member)] for member in members])
 
@@ -64,10 +79,13 @@ class Driver(OwnsArrays):
         if len(kept) < len(self.players):
             self.seated = np.where(self.seated == CALLER, CALLER, np.searchsorted(kept, self.seated))
             self.seated = self.seated.astype(np.int32)
-            self._set_players([self.players[number] for number in kept])
+            self._set_players([self.players[n] for n in kept], [self._sittings[n] for n in kept])
 
-    def _set_players(self, players: list[Player]) -> None:
-        self.players = players
+    def _new_sitting(self) -> Sitting:
+        return Sitting(self._games, self.conduct)
+
+    def _set_players(self, players: list[Player], sittings: list[Sitting]) -> None:
+        self.players, self._sittings = players, sittings
         # An agent that waits on something else is asked last, so that it has the most tables to wait for.
         self._handicaps = np.array([_ASK_LAST * player.is_async for player in players], np.int64)
 
@@ -76,7 +94,7 @@ class Driver(OwnsArrays):
         fresh = copy.copy(self)
         fresh.seated, fresh._live = self.seated.copy(), self._live.copy()
         fresh._games = new_games(len(self._live))
-        fresh.players, fresh._advisers = [player.without_memory() for player in self.players], []
+        fresh._sittings, fresh._advisers = [fresh._new_sitting() for _ in self.players], []
         return fresh
 
     def begin(self, rows: Ints) -> None:
@@ -114,7 +132,9 @@ class Driver(OwnsArrays):
                 actions = cards
             else:
                 with lock:
-                    actions = self.players[number].answer(tables, rows.copy(), self._games)
+                    actions = self.players[number].decide(
+                        self.rules, tables, rows.copy(), self._sittings[number]
+                    )
             while len(rows):
                 played, scored = _play_legal(tables, book, rows, actions, ended)
                 if scored:
@@ -127,18 +147,26 @@ class Driver(OwnsArrays):
 
     def end_hands(self, tables: Tables, rows: Ints, settle: Settle, lock: Lock = _NO_LOCK) -> None:
         """Call the agents' `hand_ended` for the hands just scored at `tables[rows]`, and then `settle`."""
-        for number, player in enumerate(self.players):
-            if player.listens:
-                self._tell(player, tables, rows, self.seated[rows] == number, lock)
-        for player in self._advisers:
-            if player.listens:
-                self._tell(player, tables, rows, player.has_played(self._games, rows), lock)
+        with lock:
+            for number, player in enumerate(self.players):
+                if player.listens:
+                    self._tell(player, self._sittings[number], tables, rows, self.seated[rows] == number)
+            for player, sitting in self._advisers:
+                if player.listens:
+                    self._tell(player, sitting, tables, rows, sitting.has_played(rows))
         self._live[rows] = settle(rows)
 
-    def _tell(self, player: Player, tables: Tables, rows: Ints, seats: NDArray[np.bool_], lock: Lock) -> None:
-        with lock:
-            for index, seat in np.argwhere(seats).tolist():
-                player.tell(tables, rows.item(index), seat, self._games)
+    def _tell(
+        self, player: Player, sitting: Sitting, tables: Tables, rows: Ints, seats: NDArray[np.bool_]
+    ) -> None:
+        for index, seat in np.argwhere(seats).tolist():
+            row = rows.item(index)
+            try:
+                own = sitting.player(player, row, seat) if player.makes_players else player
+                own.hand_ended(sitting.view(self.rules, tables, row, seat))
+            except (Exception, SystemExit) as error:
+                accuse(error, Culprit(player.agent, row, seat))
+                raise
 
     def ask(self, agent: Agent, tables: Tables, rows: Ints) -> Ints:
         """Return the legal actions that `agent` would take at `tables[rows]`, without playing them.
@@ -152,39 +180,37 @@ class Driver(OwnsArrays):
                 seats = [member_at(agent, self.rules, seat) is member for seat in range(self.rules.players)]
                 theirs = np.array(seats)[tables["turn"][rows]]
             if len(own := rows[theirs]):
-                actions[theirs] = self._checked(self._adviser(member), tables, own)
+                actions[theirs] = self._checked(*self._adviser(member), tables, own)
         return actions
 
     def ask_seated(self, tables: Tables, row: int) -> int:
         """Return the legal action of the seated agent on turn at one table, without playing it."""
-        player = self.players[self.seated[row, tables["turn"][row]]]
-        return self._checked(player, tables, np.array([row])).item()
+        number = self.seated[row, tables["turn"][row]]
+        return self._checked(self.players[number], self._sittings[number], tables, np.array([row])).item()
 
     def change_rules(self, rules: Rules) -> None:
         """Go on with the same games under rules that differ only in how the game ends."""
         self.rules, self.book = rules, rulebook(rules)
-        for player in self.players:
-            player.rules = rules
 
-    def _checked(self, player: Player, tables: Tables, rows: Ints) -> Ints:
-        actions = player.answer(tables, rows, self._games)
+    def _checked(self, player: Player, sitting: Sitting, tables: Tables, rows: Ints) -> Ints:
+        actions = player.decide(self.rules, tables, rows, sitting)
         if (index := waiting.first_illegal(tables, self.book, rows, actions)) >= 0:
-            raise player.refusal(tables, rows.item(index), actions.item(index))
+            raise player.refusal(self.rules, tables, rows.item(index), actions.item(index))
         return actions
 
-    def _adviser(self, agent: Agent) -> Player:
-        for player in self._advisers:
+    def _adviser(self, agent: Agent) -> tuple[Player, Sitting]:
+        for player, sitting in self._advisers:
             if player.agent is agent:
-                return player
-        player = Player(agent, self.rules, self.conduct)
+                return player, sitting
+        player, sitting = adapt(agent), self._new_sitting()
         if player.remembers:
             rows = np.arange(len(self._games))
-            self._advisers = [each for each in self._advisers if each.has_played(self._games, rows).any()]
-            self._advisers.append(player)
-        return player
+            self._advisers = [each for each in self._advisers if each[1].has_played(rows).any()]
+            self._advisers.append((player, sitting))
+        return player, sitting
 
     def _substitute(self, player: Player, tables: Tables, row: int, action: int) -> int:
         if not self.conduct.forgives:
-            raise player.refusal(tables, row, action)
+            raise player.refusal(self.rules, tables, row, action)
         self.substituted[row, tables["turn"][row]] += 1
         return waiting.stand_in(tables, self.book, row)

@@ -57,11 +57,19 @@ class _Group(NamedTuple):
 
 
 class Seating(OwnsArrays):
-    """Fills some of a driver's seats from mixes of agents, and remembers who was drawn at each table."""
+    """Fills some of a driver's seats from mixes of agents, and remembers who was drawn at each table.
 
-    def __init__(self, driver: Driver, seats: Seats | None) -> None:
+    Args:
+        driver: Whose seats to fill.
+        seats: A mix for each seat or group of seats. The caller plays the rest.
+        has_caller: Whether a seat must be left for the caller.
+    """
+
+    def __init__(self, driver: Driver, seats: Seats | None, has_caller: bool = True) -> None:
         self._driver = driver
         free, mixes = _checked(driver.rules, seats)
+        if has_caller and not free:
+            raise InputError("Every seat has an agent. Leave at least one for the caller.")
         self.free = free
         """The seats that the caller plays."""
         self.roster: NDArray[Any] = np.array([None])
@@ -124,8 +132,6 @@ def _checked(rules: Rules, seats: Seats | None) -> tuple[list[int], list[_SeatsA
         mixes.append((group, pairs := weighted(mix)))
         for agent, _ in pairs:
             check_agent(agent, rules)
-    if not free:
-        raise InputError("Every seat has an agent. Leave at least one for the caller.")
     return free, mixes
 
 

@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spades_agents.belief.network import BeliefNetwork, pretrained_beliefs
+from spades_agents.belief.network import KIND, BeliefNetwork, pretrained_beliefs
 from spades_agents.belief.unseen import Matrix, Unseen
 from spades_agents.faults import blaming
-from spades_agents.loading.importing import imported
-from spades_agents.loading.specs import is_path, is_reference
+from spades_agents.loading.loader import Named, load, spec_in
+from spades_agents.loading.specs import is_reference
+from spades_agents.loading.weights import read_weights
 from spades_env.errors import InputError, unknown
 from spades_env.game.state import View
 
 BeliefModel: TypeAlias = Callable[[View], ArrayLike]
 """From a view to (seats, 52) probabilities, as `spades_agents.beliefs`."""
-BeliefsLike: TypeAlias = BeliefModel | str | os.PathLike[str]
+BeliefsLike: TypeAlias = BeliefModel | Named
 
 _CERTAIN = 1e-6
 _ROUNDING = 0.01
@@ -41,23 +43,38 @@ def load_beliefs(spec: BeliefsLike) -> BeliefModel:
     """The belief model that `spec` names.
 
     Args:
-        spec: `learned`, `uniform`, a belief network's weights file, or `module:attribute`. The attribute,
-            or `spec` itself, is a function of a view, or a class whose instances are.
+        spec: `learned`, `uniform`, a belief network's weights file or run folder, an agent that has
+            `beliefs(view)`, or `module:attribute`. The attribute, or `spec` itself, is a function of a view,
+            or a class whose instances are.
     """
-    found: Any = spec
-    if isinstance(spec, str) and spec.strip().lower() in _NAMED:
-        return _NAMED[spec.strip().lower()]()
-    if isinstance(spec, os.PathLike) or (isinstance(spec, str) and is_path(spec)):
-        return BeliefNetwork.load(os.path.expanduser(spec.strip() if isinstance(spec, str) else spec))
-    if isinstance(spec, str) and not is_reference(spec.strip()):
-        if os.sep in spec or "." in spec:
-            raise InputError(f"There is no weights file at {spec:.200}.")
-        raise unknown("belief model", spec, [*_NAMED, "FILE.safetensors", "module:attribute"])
-    with blaming(f"While it was being loaded, the belief model {spec!r:.80}"):
-        found = imported(spec.strip()) if isinstance(spec, str) else spec
-        found = found() if isinstance(found, type) else found
+    named, found = spec_in(spec), cast(Any, spec)
+    if named is not None:
+        text = named.text.strip()
+        if not isinstance(spec, os.PathLike) and text.lower() in _NAMED:
+            return _NAMED[text.lower()]()
+        if (
+            named.kind == "file"
+            and not named.options
+            and read_weights(Path(named.name).expanduser())[1].kind == KIND
+        ):
+            return BeliefNetwork.load(Path(named.name).expanduser())
+        if named.kind in ("file", "built-in"):
+            if model := getattr(load(named), "beliefs", None):
+                return model
+            raise InputError(f"{text:.200} is an agent with no beliefs(view), and not a belief network.")
+        if named.kind != "code" and (os.sep in text or "." in text) and not is_reference(text):
+            raise InputError(f"There is no weights file at {text:.200}.")
+        if not is_reference(text):
+            raise unknown("belief model", text, [*_NAMED, "FILE.safetensors", "module:attribute"])
+    with blaming(f"While it was being loaded, the belief model {named.text if named else spec!r:.80}"):
+        found = named.imported() if named else found
+        if isinstance(found, type):
+            found = found(**(named.options if named else {}))
+        elif named:
+            found = named.bound()
     if not callable(found):
-        raise InputError(f"{spec!r:.80} is not a belief model: that is a function from a view to an array.")
+        shown = named.text if named else spec
+        raise InputError(f"{shown!r:.80} is not a belief model: that is a function from a view to an array.")
     return found
 
 

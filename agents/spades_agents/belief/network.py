@@ -9,8 +9,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.belief import features
-from spades_agents.belief.features import LIST_LENGTH, LISTS, SETS, Features, add_logits, describe
+from spades_agents.belief.features import (
+    LIST_LENGTH,
+    LISTS,
+    NAME,
+    SETS,
+    VERSION,
+    Features,
+    add_logits,
+    describe,
+    feature_count,
+)
 from spades_agents.belief.unseen import Matrix, Unseen
 from spades_agents.loading.weights import Header, Tensors, check_fit, read_weights
 from spades_env.cards import CARDS, SPADES, SUITS
@@ -39,10 +48,10 @@ class BeliefNetwork:
     def __init__(self, tensors: Tensors, header: Header) -> None:
         if header.kind != KIND:
             raise InputError(f"These weights are of the kind {header.kind!r:.40}, not of a belief network.")
-        if (header.encoding, header.encoding_version) != (features.NAME, features.VERSION):
+        if (header.encoding, header.encoding_version) != (NAME, VERSION):
             raise InputError(
                 f"These weights are for encoding {header.encoding!r} version {header.encoding_version}, "
-                f"but this release's belief networks read {features.NAME!r} version {features.VERSION}."
+                f"but this release's belief networks read {NAME!r} version {VERSION}."
             )
         check_learnable(header.rules)
         embedding = np.shape(tensors.get("embedding", ()))
@@ -54,9 +63,7 @@ class BeliefNetwork:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """The belief network in a weights file. Reading one never runs code."""
-        if not Path(path).is_file():
-            raise InputError(f"There is no weights file at {path}.")
+        """The belief network in a weights file or a run folder. Reading one never runs code."""
         tensors, header = read_weights(path)
         try:
             return cls(tensors, header)
@@ -127,7 +134,7 @@ def tensor_shapes(rules: Rules, width: int) -> dict[str, tuple[int, ...]]:
     """A network's tensors by name. Matrices are (inputs, outputs)."""
     matrices = ("from_sides", "from_spades", "context", "first", "second")
     return {
-        "embedding": (features.feature_count(rules.players), width),
+        "embedding": (feature_count(rules.players), width),
         **dict.fromkeys(matrices, (width, width)),
         **dict.fromkeys(("context_bias", "first_bias", "second_bias"), (width,)),
         "output": (width, (rules.players - 1) * SETS),

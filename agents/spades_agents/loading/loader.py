@@ -1,38 +1,41 @@
-"""From a spec, the text that names an agent, to the agent."""
+"""From a `Spec` to an agent: making it, trusting it, sharing it among threads, and closing it."""
 
 import inspect
 import os
-import re
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from spades_agents.faults import blaming
-from spades_agents.loading._built_in import NAMES as NAMES
-from spades_agents.loading._built_in import is_built_in, maker_of, names_like
-from spades_agents.loading._from_files import RUN_WEIGHTS, from_path
-from spades_agents.loading.importing import imported
-from spades_agents.loading.specs import (
-    MAX_SPEC_LENGTH,
-    as_value,
-    is_path,
-    is_reference,
-    option_texts,
-    split_options,
-    split_team,
-)
-from spades_agents.loading.versions import NEWEST, versioned
+from spades_agents.loading.registry import BUILT_IN, FILES, WEIGHTS, Reader
+from spades_agents.loading.specs import Spec
+from spades_agents.loading.weights import RUN_WEIGHTS, read_weights, weights_file
 from spades_agents.noise import NOISE_OPTIONS, weakened
 from spades_env.errors import InputError, unknown
 from spades_env.rules import Rules
-from spades_env.seats.agent import Agent, check_agent, describe_agent, has_method, is_agent
-from spades_env.seats.team import Team, close_agents
+from spades_env.seats.agent import (
+    Agent,
+    Team,
+    adapt,
+    check_agent,
+    close_agents,
+    describe_agent,
+    is_agent,
+    parts_of,
+)
+from spades_env.seats.seating import Mix, weighted
 
-AgentLike: TypeAlias = Agent | str | os.PathLike[str]
+Named: TypeAlias = str | os.PathLike[str] | Spec
+AgentLike: TypeAlias = Agent | Named
 
-_SOURCE_FILE = re.compile(r"(?P<file>[^+,]+\.py)(:(?P<attribute>[\w.]+))?")
+# `module:name` may be one object for every loader in the process, whatever its author had in mind.
+_LOADERS: "weakref.WeakSet[Loader]" = weakref.WeakSet()
+_LOCKS: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
+_SHARING = threading.RLock()
 
 
 def load(
@@ -42,7 +45,7 @@ def load(
 
     Args:
         spec: A built-in name, `module:attribute`, a run folder or a weights file, with any options after it
-            (`search,samples=200`); or `A+B` for a team. A bare `pretrained` or `expert` is the newest.
+            (`search,samples=200`); or `A+B` for a team. A name without a version means the newest.
         trust: Allow files that run code when they are loaded: Stable-Baselines3 `.zip` models, and runs of
             a user's own network.
         epsilon: Weaken the agent: the probability, at each decision, of a uniformly random legal action.
@@ -55,10 +58,11 @@ def load(
     Raises:
         InputError: If `spec` names no agent, or has an option that doesn't fit it.
     """
-    agent = _from_spec(spec, trust)
     if epsilon is None and temperature is None:
-        return agent
-    return _weakened(agent, spec, {"epsilon": epsilon, "temperature": temperature}, agent is not spec)
+        return Loader(trust)._make(spec)
+    with Loader(trust).unless_failed() as own:
+        agent = own.load(spec)
+        return weakened(agent, name_of(spec, agent), agent if agent is spec else own, epsilon, temperature)
 
 
 def team(*members: AgentLike, trust: bool = False) -> Agent:
@@ -70,152 +74,211 @@ def team(*members: AgentLike, trust: bool = False) -> Agent:
     """
     if not members:
         raise InputError("A team needs at least one agent.")
-    with Loader(trust) as loader:
-        agents = [loader.load(member) for member in members]
-        owned = loader.hand_over()
-    return Team(agents, list(map(name_of, members, agents)), owned)
+    with Loader(trust).unless_failed() as own:
+        agents = [own.load(member) for member in members]
+        return Team(agents, list(map(name_of, members, agents)), [own])
 
 
-def spec_of(given: AgentLike, version: int = NEWEST) -> str | None:
-    """Text that will always load this same agent, or None for an object. Bare names get `version`."""
-    if isinstance(given, os.PathLike):
-        text = os.fspath(given)
-        return os.path.join(os.curdir, text) if is_built_in(text) else text
-    return versioned(given, version) if isinstance(given, str) else None
+def spec_in(given: object) -> Spec | None:
+    """Return the `Spec` of a name or a path, and None for an object."""
+    return Spec.parse(given) if isinstance(given, str | os.PathLike | Spec) else None
 
 
-def name_of(spec: AgentLike, agent: Agent) -> str:
-    """What results and messages call the agent that was loaded from `spec`. It includes any version."""
-    return spec_of(spec) or describe_agent(agent)
+def name_of(given: AgentLike, agent: Agent) -> str:
+    """Return what results and messages call the agent that was loaded from `given`, with any version."""
+    return str(spec_in(given) or describe_agent(agent))
 
 
-def runs_code(spec: str) -> bool:
-    """Whether loading this spec would import a module that it chooses."""
-    for member in split_team(spec):
-        name, *options = split_options(member)
-        inner = (str(as_value(option.partition("=")[2].strip())) for option in options)
-        if not is_path(member) and (is_reference(name) or any(map(runs_code, inner))):
-            return True
-    return False
+class Loader:
+    """Loads the agents of one run, game or environment, and closes them at its end.
 
+    It never closes one that was given as an object, or that another loader is still using.
 
-class Loader(AbstractContextManager["Loader"]):
-    """Loads the agents of one run, and closes them at its end. It never closes one given as an object."""
+    Args:
+        trust: Whether files may run code, and stored files may name code.
+    """
 
     def __init__(self, trust: bool = False) -> None:
         self.trust = trust
         self.named: dict[str, Agent] = {}
-        """The agents that it has loaded, by their specs as given."""
-        self._made: list[Agent] = []
+        """The latest agent that it has loaded by each name."""
+        self._to_close: list[Agent] = []
 
-    def load(self, spec: AgentLike, rules: Rules | None = None) -> Agent:
-        """The agent that `spec` names. With `rules`, one that can't play by them is refused."""
-        agent = load(spec, self.trust)
-        if agent is not spec:
-            self._made += [agent] * has_method(agent, "close")
-            self.named[spec if isinstance(spec, str) else name_of(spec, agent)] = agent
+    def load(self, given: AgentLike, rules: Rules | None = None) -> Agent:
+        """Load an agent anew, or pass an object through. With `rules`, refuse one that can't play by them."""
+        given = spec_in(given) or given
+        agent = self._make(given)
+        if agent is not given:
+            self._own(agent)
+            self.named[name_of(given, agent)] = agent
         if rules is not None:
-            with blaming(f"While checking the rules, the agent {name_of(spec, agent)!r}"):
+            with blaming(f"While checking the rules, the agent {name_of(given, agent)!r}"):
                 check_agent(agent, rules)
         return agent
 
-    def name_of(self, agent: Agent) -> str | None:
-        """An agent's name, with any version, if it is the latest that was loaded by that name."""
-        return next((versioned(name) for name, made in self.named.items() if made is agent), None)
+    def get(self, given: AgentLike, rules: Rules | None = None) -> Agent:
+        """Like `load`, but a name that it has loaded before gives the same agent."""
+        spec = spec_in(given)
+        if spec is None or spec.text not in self.named:
+            return self.load(spec or given, rules)
+        with blaming(f"While checking the rules, the agent {spec.text!r}"):
+            if rules is not None:
+                check_agent(self.named[spec.text], rules)
+        return self.named[spec.text]
 
-    def hand_over(self) -> list[Agent]:
-        """Forget all its agents, and return those that the caller must now close."""
-        made, self._made = self._made, []
-        self.named.clear()
-        return made
+    def mix(self, mix: Mix, rules: Rules | None = None) -> list[tuple[Agent, float]]:
+        """Return any form of mix as (agent, weight) pairs, with each name in it loaded anew, once."""
+        pairs = [(spec_in(given) or given, weight) for given, weight in weighted(mix)]
+        specs = dict.fromkeys(given for given, _ in pairs if isinstance(given, Spec))
+        loaded = {spec: self.load(spec, rules) for spec in specs}
+        return [(loaded[each] if isinstance(each, Spec) else self.load(each, rules), w) for each, w in pairs]
+
+    def name_of(self, agent: Agent) -> str | None:
+        """Return an agent's name, if it is the latest that was loaded by that name."""
+        return next((name for name, made in self.named.items() if made is agent), None)
+
+    def check_stored(self, names: Iterable[Named], source: str, given: Iterable[Named] = ()) -> None:
+        """Refuse, unless it has `trust`, any name from a stored file that would import code.
+
+        Args:
+            names: All that the file names: agents, belief models, networks, encodings, rewards.
+            source: The file, as the subject of a message.
+            given: Names that the user gave too, and so vouches for, with the same options.
+        """
+        vouched = [(each.name, each.options) for name in given for each in Spec.parse(name).within()]
+        for name in names:
+            for each in Spec.parse(name).within():
+                if each.kind == "code" and (each.name, each.options) not in vouched:
+                    self.require_trust(f"{source} names {each.text!r:.80}")
+
+    def require_trust(self, reason: str) -> None:
+        """Raise `InputError` unless it has `trust`. `reason` says which file holds what code."""
+        if not self.trust:
+            raise InputError(
+                f"{reason}, and loading that runs code. "
+                "If you trust it, pass --trust (from Python, trust=True)."
+            )
+
+    @contextmanager
+    def holding(self, *agents: Agent) -> Iterator[None]:
+        """Keep other threads from these agents, or from all that it has loaded, and from their parts.
+
+        Async agents and the built-in ones are thread-safe, and are not locked.
+        """
+        parts = (part for agent in agents or list(self.named.values()) for part in parts_of(agent))
+        keys = sorted({id(part) for part in parts if not adapt(part).is_thread_safe})
+        with _SHARING:
+            locks = [_LOCKS.setdefault(key, threading.RLock()) for key in keys]
+        with ExitStack() as held:
+            for lock in locks:
+                held.enter_context(lock)
+            yield
 
     def close(self) -> None:
-        """Close every agent that it loaded."""
+        """Close the agents that it loaded, apart from those that another loader is using."""
+        with _SHARING:
+            own, self._to_close = self._to_close, []
+            _LOADERS.discard(self)
+            in_use = {id(agent) for loader in _LOADERS for agent in loader._to_close} if own else ()
+        self.named.clear()
         with blaming("While closing, an agent"):
-            close_agents(*self.hand_over())
+            close_agents(*(agent for agent in own if id(agent) not in in_use))
+
+    def __enter__(self) -> Self:
+        return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         # An agent that has failed may well fail to close too, and the first fault is the one to tell.
         with suppress(*([InputError] if kind else [])):
             self.close()
 
+    @contextmanager
+    def unless_failed(self) -> Iterator[Self]:
+        """Like `with loader`, but it stays open if the block succeeds, for whoever will own its agents."""
+        with ExitStack() as if_failed:
+            yield if_failed.enter_context(self)
+            if_failed.pop_all()
 
-def _from_spec(spec: AgentLike, trust: bool) -> Agent:
-    if isinstance(spec, os.PathLike):
-        return from_path(Path(spec), trust)
-    if not isinstance(spec, str):
-        return _from_object(spec, repr(spec), {})
-    if len(spec) > MAX_SPEC_LENGTH:
-        raise InputError(f"An agent's name can't be longer than {MAX_SPEC_LENGTH:,} characters.")
-    if len(members := split_team(spec)) > 1:
-        return team(*members, trust=trust)
-    return _from_text(spec.strip(), trust)
+    def _own(self, agent: Agent) -> None:
+        if adapt(agent).closes:
+            with _SHARING:
+                self._to_close.append(agent)
+                _LOADERS.add(self)
+
+    def _make(self, given: AgentLike) -> Agent:
+        spec = spec_in(given)
+        if spec is None:
+            return _from_object(given, repr(given), {})
+        if spec.kind == "invalid":
+            raise InputError(spec.problem)
+        if spec.kind == "team":
+            return team(*spec.members, trust=self.trust)
+        maker = {"built-in": self._built_in, "code": self._from_code, "file": self._from_file}[spec.kind]
+        agent, noise = maker(spec)
+        if all(value is None for value in noise.values()):
+            return agent
+        with Loader(self.trust).unless_failed() as own:
+            own._own(agent)
+            return weakened(agent, spec.name, own, **noise)
+
+    def _built_in(self, spec: Spec) -> tuple[Agent, dict[str, Any]]:
+        for name in (spec.name, spec.name.partition("-v")[0]):
+            if os.path.isfile(os.path.join(name, RUN_WEIGHTS)):
+                notice = (
+                    f"{name!r} is the built-in agent. For the run folder of that name, write .{os.sep}{name}"
+                )
+                warnings.warn(notice, stacklevel=4)
+        make = BUILT_IN[spec.name]()
+        parameters = inspect.signature(make).parameters
+        own, noise = _split_noise(spec, [name for name in parameters if name != "trust"])
+        return make(**own, **({"trust": self.trust} if "trust" in parameters else {})), noise
+
+    def _from_code(self, spec: Spec) -> tuple[Agent, dict[str, Any]]:
+        with blaming(f"While it was being loaded, the agent {spec.text.strip()!r}"):
+            found = spec.imported()
+            own, noise = _split_noise(
+                spec, [key for key in spec.options if key not in NOISE_OPTIONS or _takes(found, key)]
+            )
+            return _from_object(found, spec.name, own), noise
+
+    def _from_file(self, spec: Spec) -> tuple[Agent, dict[str, Any]]:
+        _, noise = _split_noise(spec, [])
+        path = weights_file(Path(spec.name).expanduser())
+        if reader := FILES.get(path.suffix.lower()):
+            return self._reader(reader, path)(path), noise
+        tensors, header = read_weights(path)
+        if header.kind == "beliefs":
+            raise InputError(
+                f"{path} is a belief network, not an agent. To use it, write expert,beliefs={path}"
+            )
+        if not (reader := WEIGHTS.get(str(header.kind))):
+            raise InputError(f"{path}: {unknown('kind of network', header.kind, WEIGHTS)}")
+        if reader.runs_code:
+            read = self._reader(reader, path, f" ({header.network!r:.80}, on {header.encoding!r:.80})")
+            return read(path.parent, tensors, header), noise
+        read = self._reader(reader, path)
+        try:
+            return read(tensors, header), noise
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def _reader(self, reader: Reader, path: Path, detail: str = "") -> Callable[..., Agent]:
+        if reader.runs_code:
+            self.require_trust(f"{path} {reader.runs_code}{detail}")
+        try:
+            return reader.read()
+        except ModuleNotFoundError as error:
+            advice = f'in the project, run pip install ".[{reader.extra}]"' if reader.extra else "install it"
+            raise InputError(f"{path} needs {error.name}: {advice}.") from None
 
 
-def _from_text(text: str, trust: bool) -> Agent:
-    """A single agent, from its spec."""
-    name, *options = split_options(text)
-    if source := _SOURCE_FILE.fullmatch(name):
-        file = Path(source["file"])
-        where = "" if file.parent == Path() else f", with PYTHONPATH={file.parent}"
-        raise InputError(
-            f"An agent in {file} is named as module:attribute. "
-            f"Write {file.stem}:{source['attribute'] or 'NAME'}{where}."
-        )
-    if not is_built_in(text) and is_path(text):
-        return from_path(Path(text).expanduser(), trust)
-    for option in filter(is_built_in, options):
-        raise InputError(f"A comma gives {name} an option. For a team, write {name}+{option}.")
-    if is_built_in(name):
-        if os.path.isfile(os.path.join(name, RUN_WEIGHTS)):
-            notice = f"{name!r} is the built-in agent. For the run folder of that name, write .{os.sep}{name}"
-            warnings.warn(notice, stacklevel=4)
-        return _from_name(name.lower(), options)
-    if is_reference(name):
-        with blaming(f"While it was being loaded, the agent {text!r}"):
-            return _from_reference(name, options)
-    if options and is_path(name):
-        return _from_file(name, options, trust)
-    raise _not_found(name if all("=" in option for option in options) else text, name)
-
-
-def _not_found(text: str, name: str) -> InputError:
-    module, _, attribute = text.partition(".")
-    if module.isidentifier() and attribute not in ("zip", "safetensors") and os.path.isfile(f"{module}.py"):
-        return InputError(f"An agent in {module}.py is named as {module}:{attribute or 'NAME'}.")
-    if os.path.dirname(text) or "." in text:
-        return InputError(f"There is no run folder or weights file at {text}.")
-    return unknown("agent", name, names_like(name))
-
-
-def _from_name(name: str, options: list[str]) -> Agent:
-    make = maker_of(name)
-    own = inspect.signature(make).parameters
-    texts = _known_options(name, options, [*own, *NOISE_OPTIONS])
-    values = {key: text if key == "network" else as_value(text) for key, text in texts.items()}
-    noise = {key: values.pop(key) for key in texts if key not in own}
-    return _weakened(make(**values), name, noise)
-
-
-def _from_file(name: str, options: list[str], trust: bool) -> Agent:
-    noise = {key: as_value(text) for key, text in _known_options(name, options, NOISE_OPTIONS).items()}
-    return _weakened(from_path(Path(name).expanduser(), trust), name, noise)
-
-
-def _from_reference(name: str, options: list[str]) -> Agent:
-    found = imported(name)
-    values = {key: as_value(text) for key, text in option_texts(name, options).items()}
-    noise = {key: values.pop(key) for key in NOISE_OPTIONS if key in values and not _takes(found, key)}
-    return _weakened(_from_object(found, name, values), name, noise)
-
-
-def _known_options(name: str, options: list[str], known: Sequence[str]) -> dict[str, str]:
-    """`option_texts` with the keys in lower case, all of which must be `known`."""
-    texts = option_texts(name, [re.sub("^[^=]*", lambda key: key[0].lower(), each) for each in options])
-    for key in texts:
-        if key not in known:
-            raise unknown(f"option of {name}", key, dict.fromkeys(known))
-    return texts
+def _split_noise(spec: Spec, own: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that are the agent's `own`, and those that weaken it. Any other is refused."""
+    for key in spec.options:
+        if key not in (*own, *NOISE_OPTIONS):
+            raise unknown(f"option of {spec.name}", key, dict.fromkeys((*own, *NOISE_OPTIONS)))
+    noise = {key: value for key, value in spec.options.items() if key not in own}
+    return {key: value for key, value in spec.options.items() if key in own}, noise
 
 
 def _takes(found: Any, option: str) -> bool:
@@ -227,16 +290,7 @@ def _takes(found: Any, option: str) -> bool:
     return not is_agent(found)
 
 
-def _weakened(agent: Agent, spec: AgentLike, noise: Mapping[str, Any], is_loaded: bool = True) -> Agent:
-    """`weakened`, closing an agent that was loaded for it if the options are refused."""
-    with ExitStack() as if_refused:
-        if_refused.callback(close_agents, *[agent] * is_loaded)
-        agent = weakened(agent, name_of(spec, agent), **noise) if noise else agent
-        if_refused.pop_all()
-    return agent
-
-
-def _from_object(found: Any, name: str, options: dict[str, object]) -> Agent:
+def _from_object(found: Any, name: str, options: Mapping[str, object]) -> Agent:
     if callable(found) and not is_agent(found):
         try:
             inspect.signature(found).bind(**options)
@@ -254,3 +308,13 @@ def _from_object(found: Any, name: str, options: dict[str, object]) -> Agent:
     if not is_agent(found):
         raise InputError(f"{name:.200} is not an agent: an agent is an object with act(view).")
     return found
+
+
+# Until their last users have moved to `Spec`.
+def spec_of(given: AgentLike, version: int = 2) -> str | None:
+    bare = {name: f"{name}-v{version}" for name in ("pretrained", "expert")}
+    return Spec.parse(given, bare).text if isinstance(given, str | os.PathLike) else None
+
+
+def runs_code(spec: str) -> bool:
+    return Spec.parse(spec).runs_code

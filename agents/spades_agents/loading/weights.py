@@ -4,7 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,15 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from spades_env.errors import InputError, whole_number
+from spades_agents.loading.migrate import WEIGHTS_UPGRADES, company_of_old_run, migrate
+from spades_env.errors import InputError
 from spades_env.files import replacing
 from spades_env.rules import Rules
+from spades_env.seats.agent import Agent, parts_of
 
-FORMAT = 1
+FORMAT = len(WEIGHTS_UPGRADES) + 1
+RUN_WEIGHTS = "weights.safetensors"
+"""The weights file of a run folder."""
 MAX_BYTES = 2**30
 _KEY = "spades_env"
 
@@ -29,12 +33,14 @@ class Header:
     """What a set of weights is for."""
 
     kind: str
-    """`mlp` for a PPO policy, `values` for the playout learner's network, `table` or `beliefs`."""
+    """One of `registry.WEIGHTS`, such as `mlp` for a PPO policy, or else `beliefs`."""
     rules: Rules
     encoding: str
     encoding_version: int
     network: str | None = None
     """For the kind `module`: the code that builds the network. `encoding` may then name code too."""
+    trained_with: tuple[str, ...] | None = None
+    """Every agent that they met, imitated or started from, by `Spec.name`. None if that is unknown."""
 
 
 def save_weights(path: str | os.PathLike[str], tensors: Tensors, header: Header) -> None:
@@ -49,12 +55,13 @@ def save_weights(path: str | os.PathLike[str], tensors: Tensors, header: Header)
 
 
 def read_weights(path: str | os.PathLike[str]) -> tuple[dict[str, NDArray[Any]], Header]:
-    """The tensors and header of a weights file. Reading one never runs code.
+    """The tensors and header of a weights file, or of a run folder's. Reading one never runs code.
 
     Raises:
         InputError: If the file is too large, damaged, of a newer format, or not Spades weights.
     """
-    if Path(path).stat().st_size > MAX_BYTES:
+    path = weights_file(Path(path))
+    if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a weights file.")
     try:
         with safe_open(os.fspath(path), "numpy") as file:
@@ -65,23 +72,48 @@ def read_weights(path: str | os.PathLike[str]) -> tuple[dict[str, NDArray[Any]],
     for name, tensor in tensors.items():
         if not np.isfinite(tensor).all():
             raise InputError(f"{path} is damaged: tensor {name!r} holds values that are not finite.")
+    if header.trained_with is None and path.name == RUN_WEIGHTS:
+        header = replace(header, trained_with=company_of_old_run(path.parent))
     return tensors, header
+
+
+def weights_file(path: Path) -> Path:
+    """Return the file that a path names: itself, or a run folder's weights. It must exist."""
+    if path.is_dir() and not (path / RUN_WEIGHTS).is_file():
+        raise InputError(f"{path} is not a run folder with an agent: it has no {RUN_WEIGHTS}.")
+    if not (path.is_dir() or path.is_file()):
+        raise InputError(f"There is no run folder or weights file at {path}.")
+    return path / RUN_WEIGHTS if path.is_dir() else path
+
+
+def headers_of(agent: Agent) -> list[Header]:
+    """Return the headers of all the weights behind an agent, through teams, noise and searches."""
+    return [header for part in parts_of(agent) if isinstance(header := getattr(part, "header", None), Header)]
+
+
+def trained_with(agent: Agent) -> frozenset[str]:
+    """Return the names of those that any weights behind an agent are known to have trained with."""
+    return frozenset(name for header in headers_of(agent) for name in header.trained_with or ())
 
 
 def _header(path: str | os.PathLike[str], text: str | None) -> Header:
     if text is None:
         raise InputError(f"{path} is a safetensors file, but not one of Spades weights: it has no header.")
+    damaged = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
     try:
         fields = json.loads(text)
-        version = whole_number("format", fields.pop("format"), 1)
-        if version <= FORMAT:
-            return Header(**fields | {"rules": Rules(**fields["rules"])})
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        version = fields.pop("format")
+    except damaged as error:
         raise InputError(f"{path} has a damaged header ({error}).") from None
-    raise InputError(
-        f"{path} has weights format {version}, which is newer than the {FORMAT} that this release reads. "
-        "Upgrade spades-env."
-    )
+    fields = migrate(fields, version, WEIGHTS_UPGRADES, str(path))
+    try:
+        met = fields["trained_with"]
+        if met is not None and not (isinstance(met, list) and all(isinstance(name, str) for name in met)):
+            raise TypeError("trained_with must be a list of names")
+        met = None if met is None else tuple(met)
+        return Header(**fields | {"rules": Rules(**fields["rules"]), "trained_with": met})
+    except damaged as error:
+        raise InputError(f"{path} has a damaged header ({error}).") from None
 
 
 def check_fit(trained: Rules, asked: Rules) -> None:

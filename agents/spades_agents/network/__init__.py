@@ -4,13 +4,12 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from spades_agents.loading.versions import NEWEST
+from spades_agents.bases import ValuingAgent
 from spades_agents.loading.weights import Header, Tensors, check_fit, read_weights
 from spades_agents.network import fields
 from spades_agents.network.dominance import demote_dominated
 from spades_agents.network.forward import value_tables
 from spades_agents.network.packing import Floats, pack_value_network
-from spades_agents.valuing import ValuingAgent
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import Rules
@@ -38,7 +37,9 @@ class ValueNetwork(ValuingAgent):
                 f"but this release's value networks read {fields.NAME!r} up to version {fields.VERSION}."
             )
         self.tensors, self.header = tensors, header
-        self._packed = pack_value_network(tensors, fields.input_sizes(header.rules, header.encoding_version))
+        self.packed = self._packed = pack_value_network(
+            tensors, fields.input_sizes(header.rules, header.encoding_version)
+        )
         self._checked = header.rules
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -52,18 +53,18 @@ class ValueNetwork(ValuingAgent):
 
     def _value(self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: Floats) -> None:
         self.check_rules(rules)
-        value_tables(tables, rulebook(rules), self._packed, rows, actions, values)
+        value_tables(tables, rulebook(rules), self.packed, rows, actions, values)
         if self.header.encoding_version > 1:  # older weights play as they always did
             demote_dominated(tables, rulebook(rules), rows, actions, values)
 
 
-def pretrained(version: int = NEWEST) -> ValueNetwork:
+def pretrained(version: int = max(_FILES)) -> ValueNetwork:
     """A network for the standard game that comes with the package.
 
     Args:
         version: 1 for `pretrained-v1`, and so on. By default, the newest.
     """
-    return _shipped(whole_number("version", version, 1, NEWEST))
+    return _shipped(whole_number("version", version, 1, max(_FILES)))
 
 
 @functools.cache

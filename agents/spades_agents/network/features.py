@@ -1,6 +1,6 @@
 """Describing a decision to the value network, from what the seat to act knows. See `fields.py`."""
 
-from spades_agents.network import fields as f
+import spades_agents.network.fields as f
 from spades_agents.network.fields import Marks, mark, mark_if
 from spades_agents.network.notes import NOT_PLAYED, take_notes
 from spades_agents.network.outlook import mark_bid, mark_game, mark_seat, mark_teams

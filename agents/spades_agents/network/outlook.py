@@ -2,8 +2,8 @@
 
 import math
 
+import spades_agents.network.fields as f
 from spades_agents.compiled.odds import win_chance
-from spades_agents.network import fields as f
 from spades_agents.network.fields import Marks, mark, mark_if
 from spades_env.engine.bits import has
 from spades_env.engine.jit import inline, inner

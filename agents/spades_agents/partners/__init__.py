@@ -10,6 +10,7 @@ change a move under the standard rules: add a new name instead.
 import functools
 from pathlib import Path
 
+from spades_agents.loading.registry import HELD_OUT, TRAINING
 from spades_agents.loading.weights import read_weights
 from spades_agents.network import ValueNetwork
 from spades_agents.partners._scripted import HABITS, ScriptedPartner
@@ -17,25 +18,6 @@ from spades_env.errors import choose
 from spades_env.seats.agent import Agent
 
 __all__ = ["HELD_OUT", "TRAINING", "ScriptedPartner", "partner"]
-
-TRAINING = (
-    "partner-underbidder",
-    "partner-nil-seeker",
-    "partner-bag-dodger",
-    "partner-signaller",
-    "partner-ambitious",
-    "partner-trick-hog",
-)
-"""The names of the partners to train beside."""
-HELD_OUT = (
-    "partner-overbidder",
-    "partner-sandbagger",
-    "partner-spade-counter",
-    "partner-novice",
-    "partner-cautious",
-    "partner-gambler",
-)
-"""The names of the partners to test beside, and never to train with."""
 
 
 def partner(name: str) -> Agent:

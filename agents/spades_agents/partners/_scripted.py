@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spades_agents.scripted import habits as h
+import spades_agents.scripted.habits as h
 from spades_agents.scripted.counting import Tunings
 from spades_agents.scripted.habits import apply_habits
 from spades_agents.scripted.kernels import heuristic_action
@@ -44,6 +44,8 @@ class ScriptedPartner(BatchedAgent):
     Args:
         name: The name of a scripted partner, such as `"partner-overbidder"`.
     """
+
+    thread_safe = True
 
     def __init__(self, name: str) -> None:
         self.name = choose("scripted partner", name, tuple(HABITS))

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.mixed import MixedAgent, legal_masks
+from spades_agents.bases import MixedAgent
+from spades_agents.compiled.choices import legal_masks
 from spades_agents.scripted import kernels
 from spades_agents.scripted.tuning import tuning_for
 from spades_env.engine.table import Ints, Tables, rulebook
@@ -15,6 +16,8 @@ __all__ = ["Greedy", "Heuristic", "Random"]
 
 class Random(MixedAgent):
     """Takes any legal action, uniformly."""
+
+    thread_safe = True
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         """An action for the seat to act at each of `tables[rows]`."""
@@ -31,6 +34,8 @@ class Random(MixedAgent):
 class Greedy(BatchedAgent):
     """Bids its high cards and long spades, and takes every trick it can."""
 
+    thread_safe = True
+
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         """An action for the seat to act at each of `tables[rows]`."""
         actions = np.empty(len(rows), np.int64)
@@ -40,6 +45,8 @@ class Greedy(BatchedAgent):
 
 class Heuristic(BatchedAgent):
     """Counts cards; bids, plays, covers and attacks nil; manages bags; goes for sets; knows the score."""
+
+    thread_safe = True
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
         """An action for the seat to act at each of `tables[rows]`."""

@@ -1,14 +1,16 @@
 """Agents that draw deals for the unseen cards, and play each action out in them."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_agents.bases import ValuingAgent
 from spades_agents.belief.models import BeliefsLike, load_beliefs
 from spades_agents.belief.network import pretrained_beliefs
 from spades_agents.compiled.choices import distinct_choices, representative
-from spades_agents.loading.loader import AgentLike, Loader, load, name_of
+from spades_agents.loading.loader import AgentLike, Loader, name_of
 from spades_agents.network import ValueNetwork
 from spades_agents.network.packing import Floats
 from spades_agents.search._allocation import allocate
@@ -16,7 +18,6 @@ from spades_agents.search._deals import BeliefDeals, BidDeals, Deals
 from spades_agents.search._elimination import eliminate
 from spades_agents.search._reweighting import ReweightedDeals
 from spades_agents.search._rollouts import Rollouts
-from spades_agents.valuing import ValuingAgent
 from spades_env.engine.bits import members
 from spades_env.engine.jit import kernel
 from spades_env.engine.table import Ints, Rulebooks, Tables
@@ -24,9 +25,8 @@ from spades_env.errors import InputError, whole_number
 from spades_env.game.state import View
 from spades_env.rules import Rules
 from spades_env.seats.agent import check_agent
-from spades_env.seats.team import close_agents
 
-__all__ = ["Expert", "ExpertV1", "Search"]
+__all__ = ["Expert", "Search"]
 
 MAX_SAMPLES = 100_000
 _HEAD_START = 20.0
@@ -37,17 +37,15 @@ class _Searcher(ValuingAgent):
     slow = True
     """Tells the arena to play few games at a time."""
 
-    def __init__(self, samples: int, rollout: AgentLike, beliefs: BeliefsLike | None) -> None:
+    def __init__(self, samples: int, rollout: AgentLike, beliefs: BeliefsLike | None, loader: Loader) -> None:
         self._samples = whole_number("samples", samples, 1, MAX_SAMPLES)
         self._beliefs = None if beliefs is None else load_beliefs(beliefs)
-        with Loader() as loader:
-            self._policy = loader.load(rollout)
-            self._owned = loader.hand_over()
+        self._policy, self._loader = loader.load(rollout), loader
         self._rollouts = Rollouts(self._policy, name_of(rollout, self._policy))
         self._arguments: tuple[Any, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+        return functools.partial(type(self), trust=self._loader.trust), self._arguments
 
     def check_rules(self, rules: Rules) -> None:
         """Raise `InputError` if one of its networks or its rollout policy can't play by these rules."""
@@ -57,8 +55,7 @@ class _Searcher(ValuingAgent):
 
     def close(self) -> None:
         """Close a rollout policy that was given by name."""
-        owned, self._owned = self._owned, []
-        close_agents(*owned)
+        self._loader.close()
 
     def _value(self, rules: Rules, tables: Tables, rows: Ints, actions: Ints, values: Floats) -> None:
         self.check_rules(rules)
@@ -89,9 +86,14 @@ class Search(_Searcher):
     """
 
     def __init__(
-        self, samples: int = 400, rollout: AgentLike = "heuristic", beliefs: BeliefsLike | None = None
+        self,
+        samples: int = 400,
+        rollout: AgentLike = "heuristic",
+        beliefs: BeliefsLike | None = None,
+        *,
+        trust: bool = False,
     ) -> None:
-        super().__init__(samples, rollout, beliefs)
+        super().__init__(samples, rollout, beliefs, Loader(trust))
         self._arguments = samples, rollout, beliefs
 
     def _priors(self, view: View) -> tuple[Ints, Floats]:
@@ -110,13 +112,21 @@ class _NetworkSearcher(_Searcher):
     """A search whose priors are a value network's."""
 
     def __init__(
-        self, samples: int, network: AgentLike, rollout: AgentLike | None, beliefs: BeliefsLike | None
+        self,
+        samples: int,
+        network: AgentLike,
+        rollout: AgentLike | None,
+        beliefs: BeliefsLike | None,
+        trust: bool,
     ) -> None:
-        found = load(str(network) if isinstance(network, int) else network)
-        if not isinstance(found, ValueNetwork):
-            raise InputError(f"The expert needs a network of the playout learner, and {network} is not one.")
-        self._network = found
-        super().__init__(samples, found if rollout is None else rollout, beliefs)
+        with Loader(trust).unless_failed() as loader:
+            found = loader.load(network)
+            if not isinstance(found, ValueNetwork):
+                raise InputError(
+                    f"The expert needs a network of the playout learner, and {network} is not one."
+                )
+            self._network = found
+            super().__init__(samples, found if rollout is None else rollout, beliefs, loader)
 
     def check_rules(self, rules: Rules) -> None:
         """Raise `InputError` if one of its networks or its rollout policy can't play by these rules."""
@@ -124,30 +134,9 @@ class _NetworkSearcher(_Searcher):
         super().check_rules(rules)
 
     def _priors(self, view: View) -> tuple[Ints, Floats]:
-        actions, values = self._network._valued(view.rules, view.tables, np.zeros(1, np.int64))
+        actions, values = self._network.valued(view.rules, view.tables, np.zeros(1, np.int64))
         is_choice = actions < view.rules.num_actions
         return actions[is_choice], values[is_choice]
-
-
-class ExpertV1(_NetworkSearcher):
-    """`expert-v1`, whose moves never change.
-
-    It plays a network's better actions out with that network, in deals that explain the bids and plays.
-
-    Args:
-        samples: The most deals for one decision.
-        network: A network of the playout learner, or its name.
-    """
-
-    def __init__(self, samples: int = 200, network: AgentLike = "pretrained-v1") -> None:
-        super().__init__(samples, network, None, None)
-        self._arguments = samples, self._network
-
-    def _search(self, view: View, choices: Ints, priors: Floats) -> NDArray[np.float64]:
-        deals = BidDeals(view, self._samples, self._network._packed)
-        return eliminate(
-            view, choices, priors, deals, self._rollouts, samples=self._samples, prior_deals=150.0, reach=3.0
-        )
 
 
 class Expert(_NetworkSearcher):
@@ -161,7 +150,7 @@ class Expert(_NetworkSearcher):
         network: A network of the playout learner, or its name. Its values are the search's priors.
         rollout: Any agent, or its name, to play every seat in the rollouts. By default, `network`.
         beliefs: A belief model or its name. By default the belief network, or under rules that it can't
-            read, deals that explain the bids and plays as `ExpertV1`'s do.
+            read, deals that explain the bids and plays.
         reweight: Also weigh each deal from the beliefs by how well it explains the bids, and by how likely
             `network` would be to play as the other seats have.
     """
@@ -173,10 +162,12 @@ class Expert(_NetworkSearcher):
         rollout: AgentLike | None = None,
         beliefs: BeliefsLike | None = None,
         reweight: bool = True,
+        *,
+        trust: bool = False,
     ) -> None:
         if not isinstance(reweight, bool):
             raise InputError(f"reweight must be true or false, not {reweight!r:.80}.")
-        super().__init__(samples, network, rollout, beliefs)
+        super().__init__(samples, network, rollout, beliefs, trust)
         self._own_beliefs = pretrained_beliefs() if beliefs is None else None
         self._reweight, self._arguments = reweight, (samples, self._network, rollout, beliefs, reweight)
 
@@ -193,7 +184,7 @@ class Expert(_NetworkSearcher):
         )
 
     def _deals(self, view: View, most: int) -> Deals:
-        model, network = self._own_beliefs or self._beliefs, self._network._packed
+        model, network = self._own_beliefs or self._beliefs, self._network.packed
         if model is None or (self._own_beliefs and self._own_beliefs.misfit(view.rules)):
             return BidDeals(view, most, network)
         return ReweightedDeals(view, model, network) if self._reweight else BeliefDeals(view, model)

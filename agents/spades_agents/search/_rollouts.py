@@ -31,7 +31,7 @@ class Rollouts:
         self._policy, self._who = policy, f"The rollout policy {name!r}"
         self._player, self._networks = scripted_player(policy), NO_NETWORKS
         if type(policy) is ValueNetwork:
-            self._player, self._networks = 0, policy._packed
+            self._player, self._networks = 0, policy.packed
 
     def action(self, view: View) -> int:
         """What the policy itself would do."""

@@ -42,7 +42,7 @@ def command(
 
     from spades_agents.faults import blaming
     from spades_agents.loading.loader import Loader
-    from spades_agents.loading.versions import versioned
+    from spades_agents.loading.specs import Spec
     from spades_agents.session import default_agent
     from spades_env import InputError, make_view
     from spades_env.actions import action_name
@@ -64,7 +64,7 @@ def command(
     )
     if view.turn != view.seat:
         raise InputError(f"After these bids and plays it is seat {view.turn}'s turn, not seat {view.seat}'s.")
-    agent = versioned(agent or default_agent(view.rules))
+    agent = Spec.parse(agent or default_agent(view.rules)).text
     with Loader(trust) as loader, blaming(f"The agent {agent!r}"), redirect_stdout(sys.stderr):
         adviser = loader.load(agent, view.rules)
         best, values = opinion(adviser, view)
