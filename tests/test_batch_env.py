@@ -116,6 +116,18 @@ def test_an_agent_plays_alike_in_a_batch_and_one_view_at_a_time():
     assert same(one, other) and set(one.seat.flat) == {0, 2}
 
 
+def test_agents_may_be_named_and_only_those_are_closed(monkeypatch):
+    closed = []
+    monkeypatch.setattr(Bids, "close", lambda self: closed.append(self.bid), raising=False)
+    named = BatchEnv(3, SHORT, 0, agents={0: "greedy", (1, 3): {f"{__name__}:Bids,bid=2": 1, Bids(3): 1}})
+    given = BatchEnv(3, SHORT, 0, agents={0: load("greedy"), (1, 3): [Bids(2), Bids(3)]})
+    assert same(played(named), played(given))
+    with pytest.raises(InputError, match="Did you mean 'greedy'"):
+        named.set_agents({0: "gredy", (1, 3): "random"})
+    named.close(), given.close()
+    assert closed == [2]
+
+
 def test_a_seed_starts_over_and_no_seed_goes_on():
     batch = BatchEnv(2, SHORT, seed=4)
     first = played(batch, 20)

@@ -246,7 +246,7 @@ def test_values_lie_in_the_space_and_float32_is_int8_scaled(name, rules):
     for _ in range(150):
         batch.step(batch.random_actions())
         for dtype, found in seen.items():
-            found.extend(encoding.encode_batch(batch._episodes.tables, rows, rows % rules.players, dtype)[0])
+            found.extend(encoding.encode_batch(batch.tables, rows, rows % rules.players, dtype)[0])
     for dtype, found in seen.items():
         space = encoding.space(dtype)
         assert (space.low <= np.min(found, 0)).all() and (np.max(found, 0) <= space.high).all()

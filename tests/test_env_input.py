@@ -167,7 +167,7 @@ def test_a_bad_setting_is_named(kind, settings, message):
         (lambda: BatchEnv(2, thread=2), "Did you mean 'threads'"),
         (lambda: BatchEnv(2, skip_forced="no"), "skip_forced must be True or False"),
         (lambda: BatchEnv(2, agents={4: load("random")}), "A seat must be a whole number from 0 to 3"),
-        (lambda: BatchEnv(2, agents={1: "random"}), r"use spades_agents.load\(name\)"),
+        (lambda: BatchEnv(2, agents={1: "randm"}), "Did you mean 'random'"),
         (lambda: BatchEnv(2, agents=[load("random")]), "agents must be a dict"),
         (lambda: BatchEnv(2, agents={(0, 1, 2, 3): load("random")}), "Leave at least one"),
         (lambda: BatchEnv(2, agents={1: load("random"), (1, 3): load("random")}), "more than one agent"),

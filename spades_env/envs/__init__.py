@@ -3,12 +3,10 @@
 import gymnasium
 import pettingzoo
 
-from spades_env.envs.aec import SpadesAECEnv, env
 from spades_env.envs.batch import BatchEnv, Timestep
 from spades_env.envs.credit import Credit, credit_rewards
-from spades_env.envs.gym import SpadesEnv
-from spades_env.envs.parallel import SpadesParallelEnv, parallel_env
-from spades_env.envs.vector import SpadesVectorEnv
+from spades_env.envs.gym import SpadesEnv, SpadesVectorEnv
+from spades_env.envs.petting_zoo import SpadesAECEnv, SpadesParallelEnv, env, parallel_env
 
 __all__ = [
     "BatchEnv",
@@ -25,9 +23,6 @@ __all__ = [
 
 pettingzoo.register("aec", "spades_env/spades-v0", "spades_env:env")
 pettingzoo.register("parallel", "spades_env/spades-v0", "spades_env:parallel_env")
-# Named by strings, so that the ids take agents' names although this package never imports the agents.
 gymnasium.register(
-    "Spades-v0",
-    entry_point="spades_agents.environments:NamedAgentsEnv",
-    vector_entry_point="spades_agents.environments:NamedAgentsVectorEnv",
+    "Spades-v0", entry_point="spades_env.envs:SpadesEnv", vector_entry_point="spades_env.envs:SpadesVectorEnv"
 )

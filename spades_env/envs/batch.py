@@ -1,6 +1,10 @@
 """Many tables, stepped together."""
 
 import functools
+import itertools
+import pkgutil
+from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +19,15 @@ from spades_env.envs.episodes import NO_ROWS, Episodes, Options, check_settings
 from spades_env.errors import IllegalAction, InputError, choose, whole_number
 from spades_env.game.state import Game
 from spades_env.rules import RulesLike
-from spades_env.seats.agent import Agent, check_agent, describe_agent
+from spades_env.seats.agent import Agent, UnfitPlayer, accuse, check_agent, culprit_of, describe_agent
 from spades_env.seats.driver import Driver
-from spades_env.seats.player import UnfitPlayer, accuse, culprit_of
-from spades_env.seats.seating import Seating, Seats
+from spades_env.seats.seating import Seating, Seats, weighted
 
 __all__ = ["BatchEnv", "Timestep"]
 
 _NO_TABLES = new_tables(0)
+_LOADER = "spades_agents.loading.loader:Loader"
+"""What turns names into agents. It is the only thing that this package takes from those built on it."""
 
 
 class Timestep(NamedTuple):
@@ -57,8 +62,10 @@ class BatchEnv:
         threads: How many threads share the tables. Results don't depend on it. With a reward function or an
             encoding of the user's own, one is used.
         first_table: The number of the first table, for sharding one seed's tables over processes.
-        agents: The seats that the caller doesn't play, as `{seat: mix}`. A mix is an agent object, a list of
-            them, or `{agent: weight}`, and is drawn from for each episode. A tuple of seats shares one draw.
+        agents: The seats that the caller doesn't play, as `{seat: mix}`. A mix is an agent or its name, a
+            list of them, or `{agent: weight}`, and is drawn from for each episode. A tuple of seats shares
+            one draw.
+        trust: Allow agent files that run code when they are loaded, as for `spades_agents.load`.
         skip_forced: Whether to play the caller's card for it when there is no choice.
         autoreset: With `"same_step"`, a table whose episode ends returns the next one's first observation.
             With `"next_step"` it returns the last observation, and ignores the next action.
@@ -72,6 +79,7 @@ class BatchEnv:
         rules: The `Rules`.
         encoding: The `Encoding` of the observations and actions.
         state_layout: The `Layout` of `state()`.
+        agents: The seated mixes, each as (agent, weight) pairs.
 
     Example:
         >>> batch = BatchEnv(8, seed=0, episode="hand")
@@ -90,13 +98,14 @@ class BatchEnv:
         threads: int = 1,
         first_table: int = 0,
         agents: Seats | None = None,
+        trust: bool = False,
         skip_forced: bool = False,
         autoreset: str = "same_step",
         stagger: bool = True,
         **settings: Any,
     ) -> None:
         check_settings(settings, BatchEnv)
-        for name, flag in ("skip_forced", skip_forced), ("stagger", stagger):
+        for name, flag in ("trust", trust), ("skip_forced", skip_forced), ("stagger", stagger):
             if not isinstance(flag, bool):
                 raise InputError(f"{name} must be True or False, not {flag!r:.80}.")
         self._same_step = choose("autoreset", autoreset, ("same_step", "next_step")) == "same_step"
@@ -104,7 +113,10 @@ class BatchEnv:
         self.num_envs, self.rules, self.encoding = len(episodes.rows), episodes.rules, episodes.encoding
         self.state_layout = episodes.state_encoding.layout
         self._driver = Driver(self.rules, self.num_envs)
-        self._seating = Seating(self._driver, agents)
+        self._loader: Any = pkgutil.resolve_name(_LOADER)() if agents else None
+        with self._loader.unless_failed() if agents else nullcontext():
+            self.agents = self._loaded(agents, trust)
+            self._seating = Seating(self._driver, self.agents)
         skip = waiting.SKIP_ONE_RUN if self.encoding.merges_runs else waiting.SKIP_ONE_CARD
         self._skip = skip if skip_forced else waiting.ASK_ALWAYS
         self._others_move = bool(self._driver.players or skip_forced)
@@ -278,13 +290,27 @@ class BatchEnv:
         actions[rows] = self.encoding.from_game_batch(episodes.tables, rows, moves)
         return actions
 
-    def set_agents(self, agents: Seats) -> None:
+    def set_agents(self, agents: Seats, trust: bool = False) -> None:
         """Change the seated agents, from each table's next episode on.
 
         Args:
             agents: As for the constructor. It must fill the same seats as before.
+            trust: As for the constructor.
         """
-        self._seating.change(agents)
+        loaded = self._loaded(agents, trust)
+        self._seating.change(loaded)
+        self.agents = loaded
+
+    def _loaded(self, agents: Any, trust: bool) -> Any:
+        """The same seats and mixes, with each name in them loaded, once."""
+        if not (self._loader and isinstance(agents, Mapping) and agents):
+            return {} if agents is None else agents
+        mixes, self._loader.trust = {seats: weighted(mix) for seats, mix in agents.items()}, trust
+        pairs = iter(self._loader.mix(list(itertools.chain(*mixes.values()))))
+        return {seats: list(itertools.islice(pairs, len(mix))) for seats, mix in mixes.items()}
+
+    def _name_of(self, agent: Agent) -> str:
+        return self._loader.name_of(agent) or describe_agent(agent)
 
     def agents_at(self, seat: int) -> NDArray[Any]:
         """Return (N,) objects, the agent or team drawn for `seat` at each table, or None for the caller."""
@@ -346,8 +372,10 @@ class BatchEnv:
         return [Game.from_tables(self.rules, tables[row : row + 1]) for row in range(len(tables))]
 
     def close(self) -> None:
-        """Stop the batch's threads. The agents are left open, as they belong to the caller."""
+        """Stop the batch's threads, and close the agents that it loaded by name."""
         self.episodes.threads.close()
+        if self._loader:
+            self._loader.close()
 
     def _running(self) -> Episodes:
         if not self._ready:

@@ -1,6 +1,6 @@
 """Many tables at which the caller plays for one team: the core of the Gymnasium and SB3 environments."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from spades_env.envs.batch import BatchEnv, Timestep
 from spades_env.envs.episodes import Options, check_settings
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import RulesLike, as_rules
-from spades_env.seats.agent import Agent, describe_agent
 from spades_env.seats.seating import Mix, Seats, weighted
 
 USE_SYNC_MODE = 'For separate environments, pass vectorization_mode="sync" to make_vec.'
@@ -56,7 +55,8 @@ class OneSeatBatch:
         check_settings(settings, BatchEnv, OneSeatBatch, but=["agents"])
         self.rules = as_rules(rules)
         self.seat = whole_number("seat", seat, 0, self.rules.players - 1)
-        self._partner = partner
+        team = range(self.seat % self.rules.teams, self.rules.players, self.rules.teams)
+        self._partners = tuple(seat for seat in team if seat != self.seat)
         self.batch = BatchEnv(num_envs, self.rules, agents=self._seats(opponents, partner), **settings)
         self.num_envs, self.encoding = self.batch.num_envs, self.batch.encoding
         self.observation_space = self.encoding.space(self.batch.episodes.dtype)
@@ -71,7 +71,7 @@ class OneSeatBatch:
         ]
         self.first_seat = self.batch._seating.free[0]
         """The lowest of the learner's seats. An episode's final observation is this seat's."""
-        self._opponents = opponents
+        self._name_agents()
         self.company: dict[str, Ints] = {}
         """For `opponent` and `partner`, (N,) indices into `agent_names` of those now seated."""
         self.earlier_company = self.company
@@ -80,47 +80,38 @@ class OneSeatBatch:
     def _seats(self, opponents: Mix, partner: Mix) -> Seats:
         teams = [tuple(range(team, self.rules.players, self.rules.teams)) for team in range(self.rules.teams)]
         seats = {team: opponents for team in teams if self.seat not in team}
-        partners = tuple(seat for seat in teams[self.seat % self.rules.teams] if seat != self.seat)
-        if partners and not is_self(partner):
-            seats[partners] = partner
+        if self._partners and not _is_self(partner):
+            seats[self._partners] = partner
+        if any(_is_self(agent) for mix in seats.values() for agent, _ in weighted(mix)):
+            raise InputError(
+                "'self' can only be the partner, and not in a mix. For self-play, use BatchEnv or "
+                "spades_env.env(), or pass your policy as an agent."
+            )
         return seats
 
-    def set_opponents(
-        self, opponents: Mix, partner: Mix = None, name_of: Callable[[Agent], str | None] | None = None
-    ) -> None:
-        """Change the mixes from each table's next episode on. For `name_of`, see `name_agents`."""
-        partner = self._partner if partner is None else partner
-        self.batch.set_agents(self._seats(opponents, partner))
-        self._opponents, self._partner = opponents, partner
-        self.name_agents(name_of or (lambda _: None))
+    def _name_agents(self) -> None:
+        """Add the agents that have joined the roster to `agent_names`."""
+        for agent in self.batch._seating.roster[len(self._name_index) :]:
+            name = self.batch._name_of(agent)
+            self.agent_names += [name] * (name not in self.agent_names)
+            self._name_index = np.append(self._name_index, self.agent_names.index(name))
+
+    def set_opponents(self, opponents: Mix, partner: Mix = None, trust: bool = False) -> None:
+        """Change the opponents, and the partner if one is given, from each table's next episode on."""
+        partner = self.batch.agents.get(self._partners, "self") if partner is None else partner
+        self.batch.set_agents(self._seats(opponents, partner), trust)
+        self._name_agents()
 
     def reset(self, seed: int | None = None, options: Options = None) -> SeatStep:
         """Start an episode at every table, as `BatchEnv.reset` does."""
         if isinstance(seed, list | tuple) or (isinstance(options, Mapping) and "reset_mask" in options):
             raise InputError(f"These tables share one seed, and are reset together. {USE_SYNC_MODE}")
-        step = self.batch.reset(seed, options)
-        if len(self._name_index) == 1:  # nobody has called `name_agents`
-            self.name_agents(lambda _: None)
-        return self._for_learner(step)
+        return self._for_learner(self.batch.reset(seed, options))
 
     def step(self, actions: ArrayLike) -> SeatStep:
         """Take the learner's (N,) actions, as `BatchEnv.step` does."""
         step, self.earlier_company = self.batch.step(actions), self.company
         return self._for_learner(step)
-
-    def name_agents(self, name_of: Callable[[Agent], str | None]) -> None:
-        """Add the mixes' agents to `agent_names`, by `name_of`, an earlier name, or their `repr`."""
-        roster = self.batch._seating.roster
-        number_of = {id(agent): number for number, agent in enumerate(roster)}
-        self._name_index = np.pad(self._name_index, (0, len(roster) - len(self._name_index)))
-        partners = [] if is_self(self._partner) else weighted(self._partner)
-        for agent, _ in weighted(self._opponents) + partners:
-            number = number_of.get(id(agent))  # None for the partner of a seat that plays alone
-            index = self._name_index[number] if number else 0
-            name = name_of(agent) or (self.agent_names[index] if index else describe_agent(agent))
-            self.agent_names += [name] * (name not in self.agent_names)
-            if number:
-                self._name_index[number] = self.agent_names.index(name)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Return the (N, A) bool masks of the latest observations."""
@@ -132,7 +123,7 @@ class OneSeatBatch:
         return self.batch.final_observations(self.first_seat)
 
     def close(self) -> None:
-        """Stop the batch's threads."""
+        """Close the batch."""
         self.batch.close()
 
     def _for_learner(self, step: Timestep) -> SeatStep:
@@ -141,6 +132,6 @@ class OneSeatBatch:
         return SeatStep(*step[:3], step.rewards[:, self.seat].copy(), *step[4:])
 
 
-def is_self(partner: Mix) -> bool:
+def _is_self(partner: Mix) -> bool:
     """Whether a `partner` setting says that the learner plays its partners' seats too."""
     return isinstance(partner, str) and partner.strip().lower() == "self"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from spades_agents.environments import NamedAgentsBatch
+from spades_env.envs.one_seat import OneSeatBatch
 from spades_env.envs.rendering import RENDERING, Screen
 from spades_env.errors import InputError
 from spades_env.seats.seating import Mix
@@ -39,12 +39,12 @@ class SpadesVecEnv(VecEnv):
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        self.core = core = NamedAgentsBatch(
+        self._screen = Screen(render_mode)
+        self.core = core = OneSeatBatch(
             num_envs, autoreset="same_step", opponents=opponents, partner=partner, trust=trust, **settings
         )
         self._core, self.batch = core, core.batch
         """The `BatchEnv` underneath."""
-        self._screen = Screen(render_mode)
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
         self._actions: NDArray[Any] = np.zeros(0, np.int64)
         super().__init__(core.num_envs, core.observation_space, core.action_space)
@@ -98,7 +98,7 @@ class SpadesVecEnv(VecEnv):
 
     def set_opponents(self, opponents: Mix, partner: Mix = None, trust: bool = False) -> None:
         """Change the mix, and the partner if one is given, from each table's next episode on."""
-        self.core.change_seats(opponents, partner, trust)
+        self.core.set_opponents(opponents, partner, trust)
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
         """Each table, rendered."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from spades_agents.environments import NamedAgentsEnv
 from spades_agents.loading.loader import AgentLike, Loader
 from spades_env.actions import action_name
 from spades_env.engine.score import POINTS_PER_REWARD
+from spades_env.envs import SpadesEnv
 from spades_env.errors import WRONG_ANSWERS, InputError, real_number, whole_number
 from spades_env.game.state import Game, View
 from spades_env.render.opinion import unit_of
@@ -52,7 +52,7 @@ class TextEnv:
         for name in settings.keys() & {"encoding", "dtype", "illegal_action"}:
             raise InputError(f"{name} doesn't apply to text. For wrong replies, see retries and penalty.")
         with ExitStack() as resources:
-            self._env = resources.enter_context(NamedAgentsEnv(episode=episode, trust=trust, **settings))
+            self._env = resources.enter_context(SpadesEnv(episode=episode, trust=trust, **settings))
             self.rules = self._env.rules
             loader = resources.enter_context(Loader(trust))
             self._judge: Any = None if judge is None else loader.load(judge, self.rules)
