@@ -21,7 +21,7 @@ from fuzzing import VALUES, changed, damaged, retyped
 from spades_agents.arena import evaluate
 from spades_agents.loading.weights import read_weights
 from spades_cli.commands import advise
-from spades_cli.web.hosting import Hosting, Terms, seats_in
+from spades_cli.web.study import Study, plans_of, seats_in
 from spades_cli.web.table import HostedTable
 from spades_env import Game, InputError, Rules
 from spades_env.actions import action_name
@@ -218,8 +218,8 @@ def served_table(rng):
     record["notes"]["serve"]["deals"] = [[list(hand) for hand in Game(seed=seed).hands] for seed in range(2)]
     record["notes"] = changed(record["notes"], rng)
     FILE.write_text(json.dumps(record), "utf-8")
-    hosting = Hosting(Rules(**record["rules"]), [0], ["you", *["greedy"] * 3], "greedy", Terms())
-    with contextlib.closing(HostedTable.resume(FILE, hosting)) as table:
+    plans = plans_of(Study(participants=1, conditions={"a": {}}, partner="greedy", adviser="greedy"))
+    with contextlib.closing(HostedTable(FILE, plans, trust=False)) as table:
         assert all(json.dumps(table.greeting(seat)) for seat in table.people)
         while not table.now.sheet:
             table.step(table._session.game.legal_actions[0], 0)

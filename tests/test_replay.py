@@ -140,6 +140,25 @@ def test_the_explanation_of_a_score_adds_up_to_it(preset):
     assert tuple(sum(int(points) for _, points in team) for team in explained(hand)) == hand.points
 
 
+def test_a_failed_nils_tricks_have_their_own_line():
+    hands = (finish_hand(act(Game(seed=seed, dealer=3), "nil 1 1 1")).history[0] for seed in range(99))
+    hand = next(each for each in hands if each.tricks[0] == 2 and each.tricks[2] > 2)
+    over = hand.tricks[2] - 1
+    assert explained(hand)[0][1:3] == [
+        (f"{over} overtricks, a bag each", f"+{over}"),
+        ("2 tricks taken on nil, a bag each", "+2"),
+    ]
+
+
+def test_the_page_gives_the_rules_in_plain_words():
+    for rules, words in [
+        (Rules(max_hands=2, target=10**6, floor=None), "Standard rules, 2 hands."),
+        (Rules(max_hands=2, nil_points=50), "House rules, to 500 points, or 2 hands at most."),
+    ]:
+        page = replay_page(Record.of(Game(rules, 1)))
+        assert words in page and "max_hands" not in page and "1000000" not in page
+
+
 def test_a_damaged_game_is_refused_with_its_line(tmp_path):
     (path := tmp_path / "games.jsonl").write_bytes(b"\n{]\n")
     with pytest.raises(InputError, match="line 2"):
@@ -294,6 +313,8 @@ class TestInBrowser:
         assert page.locator("#sheet td.score").count() == 2
         page.fill("#step", "56")
         assert page.locator("#sheet td.score").count() == 4
+        press(page, "Home")
+        assert page.locator("#sheet tbody").count() == 1 and page.is_hidden("#ending")
 
     def test_a_difference_too_small_to_show_is_no_disagreement_and_the_last_is_said(self, show):
         agent = LikesLow()
@@ -307,6 +328,8 @@ class TestInBrowser:
         page = show(two_hands())
         page.focus("#viewer")
         assert (press(page, "ArrowDown"), page.input_value("#viewer")) == ("Hand 1, step 0 of 56", "0")
+        page.focus("#viewer")
+        assert (press(page, "ArrowRight"), page.input_value("#viewer")) == ("Hand 1, step 1 of 56", "0")
         address = page.url.partition("#")[0]
         page.goto("about:blank")
         page.goto(address + "#seat=1")

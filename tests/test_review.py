@@ -12,8 +12,10 @@ from typer.testing import CliRunner
 
 from positions import act, opening
 from spades_agents import load
+from spades_agents.arena import tournament
 from spades_agents.review import review
 from spades_cli.main import app
+from spades_cli.review_display import review_page
 from spades_env import Game, InputError, Rules
 from spades_env.records import Record, write_records
 
@@ -167,3 +169,44 @@ def test_a_game_with_hints_is_not_compared():
         review([Record.of(game, NAMES, PERSON | {"hints": hints})], "greedy") for hints in ([], [[0, 3]])
     )
     assert not own.not_compared and "hints were taken" in str(helped.not_compared)
+
+
+def test_a_bare_name_in_an_old_record_is_version_1_unless_it_is_a_label(tmp_path):
+    game = played(Game(seed=1), "pretrained-v1", "pretrained-v1", hands=1)
+    old = [Record.of(game, ["you", *["pretrained"] * 3], {"people": [0]})]
+    assert "'pretrained-v1', which --seated doesn't name" in str(review(old).not_compared)
+    assert review(old, "pretrained-v1").comparisons[0].difference == 0
+    field = {"pretrained": load("heuristic"), "greedy": "greedy"}
+    tournament(field, games=2, episode="hand", record=tmp_path / "games.jsonl")
+    assert {each.name for each in review(tmp_path / "games.jsonl", "greedy").players} == set(field)
+
+
+def test_the_words_name_the_card_and_the_trick_leave_out_ties_and_lead_with_too_few_hands():
+    def words(game, agent):
+        found = review(
+            [Record.of(game, NAMES[: game.rules.players], PERSON)], agent, seated=["greedy"], worst=99
+        )
+        return review_page(found, [(each, "") for each in found.players[0].worst])
+
+    drawn = act(opening("two-player", deal=range(52)), "discard")
+    assert "Hand 1: you (seat 0) discarded the 2♣; keeping it is 2.0 better." in words(drawn, LikesLow())
+    game = Game(Rules(nil_pass=1, max_hands=2), 1, dealer=3)
+    while not game.is_over:
+        game.step(game.legal_actions[0 if (game.phase, game.turn) == ("bid", 2) else -1])
+    page = words(game, LikesLow())
+    assert re.search(r"passed \w+.; passing \w+. is", page) and re.search(
+        r"Hand 2, trick 3: you .* played", page
+    )
+    assert "<b>you: too few hands" in page and "interval" not in page
+    nearly = LikesLow()
+    nearly.values = lambda view: {action: -1e-4 * action for action in view.legal_actions}
+    assert "is 0.0 better" not in words(game, nearly)
+
+
+@pytest.mark.posix
+def test_an_escape_in_a_files_name_stays_text(tmp_path):
+    path = tmp_path / "a\x1b[2Jb.jsonl"
+    write_records(path, [Record.of(played(Game(seed=1), "random", hands=1), NAMES, PERSON)])
+    options = ["--agent", "test_review:LikesLow", "--out", str(path.with_suffix(".html"))]
+    shown = CliRunner().invoke(app, ["review", str(path), *options], color=True, catch_exceptions=False)
+    assert "[2Jb.jsonl" in shown.output and "\x1b" not in shown.output

@@ -5,28 +5,26 @@ import os
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import Field
 
 from spades_agents.faults import blaming, fault
-from spades_agents.loading.loader import Loader, runs_code
-from spades_agents.loading.specs import split_team
-from spades_agents.loading.versions import as_stored, versioned
-from spades_agents.sharing import SharedAgents
+from spades_agents.loading.loader import Loader
+from spades_agents.loading.specs import Spec
+from spades_agents.notes import Moment, upgraded
 from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import InputError, whole_number
-from spades_env.game.finished_hand import FinishedHand
+from spades_env.game.position import FinishedHand
 from spades_env.game.setup import Deal, set_up
 from spades_env.game.state import Game, View
 from spades_env.game.words import count, team_progress
 from spades_env.records import Record, read_records, write_records
 from spades_env.render.opinion import Opinion, opinion
 from spades_env.rules import Rules
-from spades_env.seats.agent import Agent
+from spades_env.seats.agent import Agent, culprit_of
 from spades_env.seats.driver import Driver
-from spades_env.seats.player import culprit_of
 from spades_env.settings import Settings
 
 PERSON = "you"
@@ -38,6 +36,8 @@ class Place(Settings):
     seat: int = 0
     minutes: float | None = Field(default=None, ge=0)
     """The time left, in a timed game."""
+    hints: list[Moment] = Field(default_factory=list)
+    """As `Session.hints`. The notes have them beside the rest, as those of a browser table do."""
 
 
 class Session:
@@ -64,24 +64,24 @@ class Session:
         deals: Sequence[Deal] = (),
     ) -> None:
         self.game, self.people = game, tuple(people)
-        self.names = [name if seat in people else versioned(name) for seat, name in enumerate(names)]
+        self.names = [name if seat in people else Spec.parse(name).text for seat, name in enumerate(names)]
         self.seat = self.people[0]
         """The first person's, who in the terminal is the only one."""
         self.path: Path | None = None
         """Where the game is kept saved, if anywhere."""
+        self.hints: list[Moment] = []
+        """The decisions that had a hint, for which a review leaves the game out of its comparison."""
         self._adviser, self._deals = adviser, deals
-        self.agents = SharedAgents(game.rules, trust)
+        self.agents = Loader(trust)
         self._driver = Driver(game.rules, 1)
-        with ExitStack() as unless_seated:
-            unless_seated.enter_context(self.agents)
-            for seat, name in enumerate(self.names):
-                if seat not in self.people:
-                    self._driver.seated[0, seat] = self._driver.enrol(self.agent(name))[seat]
+        with self.agents.unless_failed():
+            self._seated = {s: self.agent(name) for s, name in enumerate(self.names) if s not in self.people}
+            for seat, agent in self._seated.items():
+                self._driver.seated[0, seat] = self._driver.enrol(agent)[seat]
             if adviser:
-                self.agent(versioned(adviser))
+                self.agent(adviser)
             for hand in game.history:
                 self._show_agents(hand)
-            unless_seated.pop_all()
         self._deadline = None if minutes is None else time.monotonic() + 60 * minutes
 
     @property
@@ -100,7 +100,7 @@ class Session:
         if self.minutes_left == 0 and game.rules.max_hands != game.hands_played + 1:
             # As a hand limit, the clock is known to the agents, and the record replays to the same end.
             rules = game.rules.model_copy(update={"max_hands": game.hands_played + 1})
-            self.game = Game._at(rules, game.tables, game.history)
+            self.game = Game.from_tables(rules, game.tables, game.history)
             self._driver.change_rules(rules)
         self.game.step(action)
         if len(self.game.history) > hands:
@@ -110,7 +110,7 @@ class Session:
 
     def ask_agent(self) -> int:
         """Return the action of the agent on turn, without playing it. Its failure is an `InputError`."""
-        with self._naming_the_seat(), self.agents.holding(self.names[self.game.turn or 0]):
+        with self._naming_the_seat(), self.agents.holding(self._seated[self.game.turn or 0]):
             return self._driver.ask_seated(self.game.tables, 0)
 
     def let_agent_act(self) -> None:
@@ -126,17 +126,21 @@ class Session:
             self._driver.end_hands(hand.tables, ONLY_ROW, lambda _: True)
 
     def hint(self, view: View) -> tuple[str, Opinion]:
-        """Return the adviser's name, and its best actions and values for a person's view."""
-        self._adviser = versioned(self._adviser or default_agent(self.game.rules))
+        """Return the adviser's name, and its best actions and values for the person on turn."""
+        self._adviser = Spec.parse(self._adviser or default_agent(self.game.rules)).text
         with blaming(f"The adviser, {self._adviser!r},"), no_warning_of_hand_limits():
             adviser = self.agent(self._adviser)
-            with self.agents.holding(self._adviser):
-                return self._adviser, opinion(adviser, view)
+            with self.agents.holding(adviser):
+                found = opinion(adviser, view)
+        hands = Record.of(self.game).hands
+        if (moment := (len(hands) - 1, len(hands[-1].actions))) not in self.hints:
+            self.hints.append(moment)
+        return self._adviser, found
 
     def agent(self, name: str) -> Agent:
         """Return the agent of this name, loaded once for the session."""
         with no_warning_of_hand_limits():
-            return self.agents.load(name)
+            return self.agents.get(name, self.game.rules)
 
     @contextmanager
     def _naming_the_seat(self) -> Iterator[None]:
@@ -153,7 +157,7 @@ class Session:
         """Save the game, and keep it saved there from now on. No other file is ever replaced."""
         if os.path.lexists(path) and not (self.path and path.absolute() == self.path.absolute()):
             raise InputError(f"{path} exists already. Choose another name; to go on with it, use --resume.")
-        notes = {"person": {"seat": self.seat, "minutes": self.minutes_left}}
+        notes = {"person": {"seat": self.seat, "minutes": self.minutes_left}, "hints": self.hints}
         try:
             write_records(path, [Record.of(self.game, self.names, notes)])
         except OSError as error:
@@ -183,22 +187,7 @@ def read_saved(path: Path) -> tuple[Record, Place]:
         raise InputError(f"{path} is not a game saved by `spades play`.")
     if records[0].is_over:
         raise InputError(f"The game in {path} is over. To look back at it, use `spades replay`.")
-    return records[0], Place(**place)
-
-
-def people_in(record: Record) -> list[int]:
-    """Return the seats that people took, by the notes that `spades play` and `spades serve` write."""
-    person = record.notes.get("person")
-    seats = [person.get("seat")] if isinstance(person, dict) else record.notes.get("people")
-    return [seat for seat in range(record.rules.players) if isinstance(seats, list) and seat in seats]
-
-
-def agents_in(record: Record) -> tuple[str, ...]:
-    """A record's names by seat, with a bare `pretrained` or `expert` as version 1. People keep theirs."""
-    if record.notes.get("labels"):
-        return tuple(record.agents)
-    people = people_in(record)
-    return tuple(name if seat in people else as_stored(name) for seat, name in enumerate(record.agents))
+    return upgraded(records[0]), Place(**place | {"hints": records[0].notes.get("hints", [])})
 
 
 def line_up(
@@ -220,15 +209,15 @@ def line_up(
         trust: Whether a saved name may be one that runs code.
 
     Returns:
-        A name for each seat.
+        A name for each seat, with its version.
     """
     seat, *others = (whole_number("seat", each, 0, rules.players - 1) for each in people)
     if len(set(people)) < len(people):
         raise InputError(f"Each person needs a seat of their own, not {', '.join(map(str, people))}.")
     if len(opponents) not in (0, 1, rules.teams - 1):
-        raise InputError(f"Give --opponents once, or once for each other team ({rules.teams - 1} here).")
+        raise InputError(f"Name the opponents once, or once for each other team ({rules.teams - 1} here).")
     if partner and rules.team_size == 1:
-        raise InputError("By these rules everyone plays alone. Leave out --partner.")
+        raise InputError("By these rules everyone plays alone. Leave out the partner.")
     names = {each: f"person {each}" if others else PERSON for each in people}
     teams = [partner, *itertools.islice(itertools.cycle(opponents), rules.teams - 1)]
     for offset, spec in enumerate(teams):
@@ -236,19 +225,16 @@ def line_up(
             seats = [
                 s for s in range((seat + offset) % rules.teams, rules.players, rules.teams) if s not in people
             ]
-            members = split_team(spec)
+            members = [member.text for member in Spec.parse(spec).members]
             if len(members) > len(seats) and (seats or not offset or len(opponents) == rules.teams - 1):
                 raise InputError(
                     f"{spec} is {count(len(members), 'agent')}, for a side with room for {len(seats)}."
                 )
             names |= zip(seats, itertools.cycle(members))
-    for other, name in enumerate(saved):
-        if other not in names and runs_code(name) and not trust:
-            raise InputError(
-                f"The saved game seats {name!r:.80}, which runs code. If you trust it, add --trust."
-            )
-        names.setdefault(other, as_stored(name))
-    default = default_agent(rules) if len(names) < rules.players else ""
+    kept = {other: name for other, name in enumerate(saved) if other not in names}
+    Loader(trust).check_stored(kept.values(), "The saved game", given=filter(None, teams))
+    names |= kept
+    default = Spec.parse(default_agent(rules)).text if len(names) < rules.players else ""
     return [names.get(other, default) for other in range(rules.players)]
 
 
@@ -264,7 +250,9 @@ def default_agent(rules: Rules) -> str:
 
 @contextmanager
 def no_warning_of_hand_limits() -> Iterator[None]:
-    """Silence a network's warning about `max_hands`, which a clock or a short game sets."""
+    """Silence a network's warning about when a game ends, which a clock or a fixed number of hands sets."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "This network was trained with max_hands=None;")
+        warnings.filterwarnings(
+            "ignore", r"This network was trained with ((target|floor)=\S+, )*max_hands=None;"
+        )
         yield

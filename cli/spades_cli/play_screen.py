@@ -34,7 +34,7 @@ from spades_env.render.scene import scene_of
 _DEFAULT_FILE = "spades-game.jsonl"
 _RUNNERS_UP = 3
 _COMMANDS = {
-    "hint": "what an agent would do in your place",
+    "hint": "what an agent would do (a review then won't compare your result with its own)",
     "last": "the last trick",
     "score": "the score sheet",
     "table": "the table again",

@@ -1,24 +1,38 @@
-"""A review in words, for the terminal and for a page."""
+"""A review for the terminal, for a page, and as CSV."""
 
-from collections.abc import Callable, Iterable, Sequence
+import csv
+import io
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from rich.console import Console
 
 from spades_agents.arena.formatting import percent, signed, signed_span
-from spades_agents.review import Counterfactual, Decision, Review
+from spades_agents.review import Counterfactual, Decision, Review, StudyResults
 from spades_cli.arena_tables import table_of
-from spades_env.game.words import count, printable
+from spades_env.game.words import count, inert_cell, printable
 from spades_env.render.page import templates
 
 _HEADINGS = ("player", "hands", "agrees", "loss in bidding", "loss in play")
+_FEW_DEALS = 5
+"""With fewer, an interval runs to thousands of points."""
+_VERBS = {"play": ("played", ""), "pass": ("passed", "passing "), "bid": ("bid", "bidding ")}
+
+
+class _Section(NamedTuple):
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
 
 
 def worst_shown(review: Review) -> Sequence[Decision]:
     """Return the worst decisions to list: the people's if there are any people, and otherwise anyone's."""
     theirs = [decision for grade in review.players if grade.is_person for decision in grade.worst]
-    if not any(grade.is_person for grade in review.players):
-        return review.worst
-    return sorted(theirs, key=lambda decision: -decision.loss)[: len(review.worst)]
+    worst = theirs if any(grade.is_person for grade in review.players) else review.worst
+    worst = [each for each in worst if float(_loss(review, each))]
+    return sorted(worst, key=lambda decision: -decision.loss)[: len(review.worst)]
 
 
 def show_review(review: Review, replay_command: Callable[[Decision], str]) -> None:
@@ -35,6 +49,20 @@ def show_review(review: Review, replay_command: Callable[[Decision], str]) -> No
     console.print("\nAgainst a reference agent on the same deals", style="bold")
     for sentence in (*(" ".join(_compared(each)) for each in review.comparisons), *_left_out(review)):
         console.print(printable(sentence))
+    for section in _study_sections(review.study):
+        console.print(f"\n{section.title}", style="bold")
+        console.print(table_of(section.headings, section.rows), soft_wrap=False)
+        for note in section.notes:
+            console.print(note)
+
+
+def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Return `hand_rows` as R and pandas read them, with no cell that a spreadsheet would run."""
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    for cells in (columns, *(map(row.get, columns) for row in rows)):
+        writer.writerow(str(cell).upper() if isinstance(cell, bool) else inert_cell(cell) for cell in cells)
+    return text.getvalue()
 
 
 def review_page(review: Review, worst: Iterable[tuple[Decision, str]], replay: str | None = None) -> str:
@@ -47,7 +75,12 @@ def review_page(review: Review, worst: Iterable[tuple[Decision, str]], replay: s
             headings=_HEADINGS,
             rows=_rows(review),
             caveat=_caveat(review),
-            worst=[(_in_words(review, each), address + place_of(each)) for each, address in worst],
+            worst=[
+                (_in_words(review, each), address + place_of(each))
+                for each, address in worst
+                if float(_loss(review, each))
+            ],
+            study=_study_sections(review.study),
             comparisons=list(map(_compared, review.comparisons)),
             left_out=_left_out(review),
             replay=replay,
@@ -83,32 +116,93 @@ def _caveat(review: Review) -> str:
     )
 
 
+def _loss(review: Review, decision: Decision) -> str:
+    return f"{decision.loss:.{1 if review.unit == 'points' else 3}f}"
+
+
 def _in_words(review: Review, decision: Decision) -> str:
     where = f"Game {decision.game + 1}, hand" if review.games > 1 else "Hand"
-    return (
-        f"{where} {decision.hand + 1}: {decision.player} (seat {decision.seat}) chose {decision.action}; "
-        f"{decision.best} is {decision.loss:.1f} better."
-    )
+    where += f" {decision.hand + 1}" + (f", trick {decision.trick}" if decision.trick else "")
+    if decision.offered:
+        did, better = ("kept", "discarding") if decision.action == "keep" else ("discarded", "keeping")
+        did, better = f"{did} the {decision.offered}", f"{better} it"
+    elif decision.phase == "blind":
+        did, better = ("looked", "blind nil") if decision.action == "look" else ("bid blind nil", "looking")
+    else:
+        past, gerund = _VERBS[decision.phase]
+        did, better = (
+            f"{past} {decision.action.removeprefix('bid ')}",
+            gerund + decision.best.removeprefix("bid "),
+        )
+    who = f"{decision.player} (seat {decision.seat})"
+    return f"{where}: {who} {did}; {better} is {_loss(review, decision)} better."
 
 
 def _compared(each: Counterfactual) -> tuple[str, str]:
+    """The verdict, and the figures behind it."""
     low, high = each.difference_ci
-    verdict = (
-        "Ahead of that agent."
-        if low > 0
-        else "Behind that agent."
-        if high < 0
-        else "Too few hands to tell who is better."
+    if low <= 0 <= high:
+        verdict = f"too few hands to tell from {each.reference}"
+    else:
+        verdict = (
+            f"{abs(each.difference):.1f} points a hand {'ahead of' if low > 0 else 'behind'} {each.reference}"
+        )
+    interval = f" (95% interval {signed_span(each.difference_ci)})" if each.deals >= _FEW_DEALS else ""
+    return f"{each.player}: {verdict}.", (
+        f"Over {count(each.hands, 'hand')} the team's margin was {signed(each.margin_per_hand)} a hand, with "
+        f"each bag charged its share of any penalty, and {signed(each.reference_margin_per_hand)} with "
+        f"{each.reference} in that place: {signed(each.difference)} points a hand{interval}."
     )
-    interval = (
-        f"95% interval {signed_span(each.difference_ci)}" if each.deals > 1 else "One deal gives no interval"
+
+
+def _study_sections(study: StudyResults | None) -> list[_Section]:
+    def figures(
+        margin: float | None, interval: tuple[float, float] = (-math.inf, math.inf)
+    ) -> tuple[str, str]:
+        return "–" if margin is None else signed(margin), "–" if math.isinf(interval[0]) else signed_span(
+            interval
+        )
+
+    if study is None:
+        return []
+    participants = _Section(
+        "Participants",
+        ("participant", "condition", "hands", "margin", "game"),
+        [
+            (
+                p.participant,
+                p.condition,
+                str(p.hands),
+                figures(p.margin_per_hand)[0],
+                "finished" if p.is_finished else "left",
+            )
+            for p in study.participants
+        ],
+        [f"{study.invited} invited, {study.began} began, {study.left_early} left early or still play."],
     )
-    margins = (
-        f"Over {count(each.hands, 'hand')} the team's margin was {signed(each.margin_per_hand)} a hand, "
-        f"and with {each.reference} in that place {signed(each.reference_margin_per_hand)}, "
-        "with each bag charged its share of any penalty."
+    over = "participants, and over the deals that they shared" if study.shared_deals else "participants"
+    conditions = _Section(
+        "Conditions",
+        ("condition", "finished", "left", "margin", "95% interval"),
+        [
+            (c.name, str(c.participants), str(c.unfinished), *figures(c.margin_per_hand, c.margin_ci))
+            for c in study.conditions
+        ],
+        [f"A margin is the team's lead in points a hand, in finished games. Intervals are over {over}."],
     )
-    return f"{each.player}: {signed(each.difference)} points a hand.", f"{interval}. {margins} {verdict}"
+    differences = _Section(
+        "Differences",
+        ("conditions", "margin", "95% interval", "verdict"),
+        [
+            (
+                f"{d.first} − {d.second}",
+                *figures(d.difference, d.difference_ci),
+                "not decided" if d.difference_ci[0] <= 0 <= d.difference_ci[1] else "decided",
+            )
+            for d in study.differences
+        ],
+    )
+    return [participants, conditions, *[differences] * bool(differences.rows)]
 
 
 def _left_out(review: Review) -> list[str]:

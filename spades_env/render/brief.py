@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from spades_env.deck import CARDS, FACE_NAMES, JOKERS, RANK_NAMES, RANKS, SUIT_NAMES, SUITS
 from spades_env.engine.score import BIG_CONTRACT, BIG_CONTRACT_POINTS, TRICK_POINTS
 from spades_env.game.words import count, listed
-from spades_env.rules import MAX_POINTS, SUICIDE_BID, Rules, RulesLike, as_rules
+from spades_env.rules import MAX_POINTS, PRESETS, SUICIDE_BID, Rules, RulesLike, as_rules, hand_differences
 
 _BIDS = {
     "free": "Each seat bids once: how many tricks it will take, or nil for none.",
@@ -30,6 +30,21 @@ def rules_in_brief(rules: RulesLike) -> str:
     """A line each on the table, the bidding, the play, the scoring and the end of the game."""
     rules = as_rules(rules)
     return "\n".join(f"- {' '.join(part(rules))}" for part in (_table, _bidding, _play, _scoring, _nil, _end))
+
+
+def length_in_words(rules: Rules) -> str:
+    """How long a game lasts, as in `to 500 points` or `2 hands`."""
+    hands = count(rules.max_hands or 0, "hand")
+    if rules.max_hands == 1 or (rules.max_hands and rules.target == MAX_POINTS):
+        return hands
+    return f"to {rules.target} points" + (f", or {hands} at most" if rules.max_hands else "")
+
+
+def game_in_words(rules: Rules) -> str:
+    """The preset and the length, as in `Standard rules, 2 hands.`"""
+    alike = (name for name in PRESETS if not hand_differences(as_rules(name), rules))
+    name = str(rules) if str(rules) in PRESETS else next(alike, "house")
+    return f"{name.capitalize()} rules, {length_in_words(rules)}."
 
 
 def _table(rules: Rules) -> Iterator[str]:

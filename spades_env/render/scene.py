@@ -15,6 +15,7 @@ from spades_env.game.words import (
     standing,
     team_name,
 )
+from spades_env.rules import MAX_POINTS
 
 Place = tuple[int, int]
 """(column, row) in a 3 by 3 grid, with the trick in the middle."""
@@ -112,9 +113,9 @@ def scene_of(seen: Game | View) -> Scene:
         )
         for seat in range(rules.players)
     )
-    title = f"Hand {hand_number(position)}" + (
-        " of 1" if rules.max_hands == 1 else f", playing to {rules.target}"
-    )
+    is_counted = rules.max_hands == 1 or (rules.max_hands and rules.target == MAX_POINTS)
+    length = f" of {rules.max_hands}" if is_counted else f", playing to {rules.target}"
+    title = f"Hand {hand_number(position)}{length}"
     standings = tuple((team_name(rules, team), standing(position, team)) for team in range(rules.teams))
     return Scene(
         title, _caption(position, winner), standings, seats, position.dealer, turn, winner, offered, pack
@@ -129,7 +130,7 @@ def _cards_held(position: Position) -> list[int]:
     rules, seats = position.rules, range(position.rules.players)
     if position.phase == "draw":
         return [(position.tables["draws"].item() + (seat != position.dealer)) // 2 for seat in seats]
-    passes = position._row("passes", rules.players)
+    passes = position.row("passes", rules.players)
     players = [player for player, _ in position.plays]
     return [
         rules.hand_size - passes[seat] + passes[(seat + rules.teams) % rules.players] - players.count(seat)

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spades_env.game.finished_hand import FinishedHand
-from spades_env.game.scoring import HandScore
+from spades_env.game.position import FinishedHand, HandScore
 from spades_env.game.words import bid_name, contract_and_tricks, count, is_nil_bid
 
 
@@ -66,12 +65,14 @@ def _reasons(hand: FinishedHand, result: HandScore, team: int) -> Iterator[tuple
         )
     if points := result.overtricks[team]:
         extra = points // rules.overtrick_points
-        bags = "" if not rules.bag_penalty else ", a bag" if extra == 1 else ", a bag each"
-        is_set = won < contract  # then they can only be a failed nil's
-        yield (
-            (f"{count(extra, 'trick')} taken on nil" if is_set else count(extra, "overtrick")) + bags,
-            points,
-        )
+        over = min(extra, max(won - contract, 0)) if contract else 0
+        for tricks, what in (
+            (over, count(over, "overtrick")),
+            (extra - over, f"{count(extra - over, 'trick')} taken on nil"),
+        ):
+            if tricks:
+                bags = "" if not rules.bag_penalty else ", a bag" if tricks == 1 else ", a bag each"
+                yield what + bags, tricks * rules.overtrick_points
     if nils := [seat for seat in seats if is_nil_bid(hand, seat)]:
         fates = (f"failed, with {count(n, 'trick')}" if (n := hand.tricks[s]) else "was made" for s in nils)
         told = "; ".join(

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from spades_env.cards import DIAMONDS, HEARTS, SUIT_SYMBOLS, Pack
-from spades_env.game.finished_hand import FinishedHand
+from spades_env.game.position import FinishedHand
 from spades_env.game.words import count, team_name
 from spades_env.render.scene import Place, Scene, Seat
 from spades_env.render.score_sheet import entries

@@ -39,6 +39,7 @@ def command(
     from spades_env import Game, InputError
 
     saved: tuple[str, ...] = ()
+    hints = []
     if resume is None:
         game = Game(rules, seed)
     else:
@@ -46,12 +47,13 @@ def command(
             if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
                 raise InputError(f"A saved game has its own {name}. With --resume, leave out --{name}.")
         record, place = read_saved(resume)
+        hints = place.hints
         game, saved, seat = record.game(), record.agents, place.seat
         minutes = place.minutes if minutes is None else minutes
     names = line_up(game.rules, [seat], partner, opponents or (), saved, trust)
     session = Session(game, [seat], names, adviser, trust, Place(seat=seat, minutes=minutes).minutes)
     with contextlib.closing(session):
-        session.path = resume
+        session.path, session.hints = resume, hints
         if save is not None:
             session.save(save)
         PlayScreen(session).run()

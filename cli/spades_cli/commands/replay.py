@@ -44,7 +44,7 @@ def command(
 
     from spades_agents.faults import blaming
     from spades_agents.loading.loader import Loader
-    from spades_agents.loading.versions import versioned
+    from spades_agents.loading.specs import Spec
     from spades_cli.pages import check_page, write_page
     from spades_env.errors import whole_number
     from spades_env.records.file import pick_record
@@ -60,7 +60,7 @@ def command(
             record,
             None if agent is None else loader.load(agent),
             title=f"{file.name}, game {game}",
-            agent_name=versioned(agent or ""),
+            agent_name=Spec.parse(agent or "").text,
             hand=whole_number("hand", hand, 1, len(record.hands)) - 1,
             step=step,
             seat=seat,

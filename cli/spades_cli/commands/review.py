@@ -29,9 +29,13 @@ def command(
         Path | None, typer.Option(metavar="FILE.html", help="Also write a page, with its replays beside it.")
     ] = None,
     json: Json = False,
+    csv: Annotated[
+        bool,
+        typer.Option("--csv", help="Print a row for each hand that a person played, with their answers."),
+    ] = False,
     trust: TrustOption = False,
 ) -> None:
-    """Grade every decision in saved games, and measure people against a reference agent.
+    """Grade every decision in saved games, and measure people against a reference agent, and sum up a study.
 
     The agent is `pretrained`, or `search` where that doesn't fit the rules.
     """
@@ -47,14 +51,17 @@ def command(
 
     from spades_agents.faults import blaming
     from spades_agents.loading.loader import Loader
-    from spades_agents.review import Decision, review
+    from spades_agents.review import Decision, hand_rows, review
     from spades_agents.session import no_warning_of_hand_limits
     from spades_cli.pages import check_page, write_page
-    from spades_cli.review_display import review_page, show_review, worst_shown
+    from spades_cli.review_display import as_csv, review_page, show_review, worst_shown
+    from spades_env import InputError
     from spades_env.records import Record, read_records
     from spades_env.records.file import pick_record
     from spades_env.render.replay import replay_page
 
+    if csv and (json or out):
+        raise InputError("--csv prints the hands alone. Leave out --json and --out.")
     if out:
         check_page("--out", out)
     sources: list[tuple[Path, int]] = []
@@ -73,6 +80,11 @@ def command(
 
     console = Console(stderr=True)
     games = track(records(), "Games", console=console, transient=True, disable=not console.is_terminal)
+    if csv:
+        if not (rows := hand_rows(games)):
+            raise InputError("Nobody has played at a table of `spades serve` here, so there are no rows.")
+        print(as_csv(rows), end="")
+        return
     with redirect_stdout(sys.stderr):
         found = review(games, agent, seated=seated or (), reference=reference, worst=worst, trust=trust)
     if json:

@@ -7,8 +7,15 @@ import typer
 
 from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
 
+_WITH_A_STUDY = ("study", "folder", "host", "port", "url", "trust")
+
 
 def command(
+    context: typer.Context,
+    study: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Run the study in this TOML file, which says who plays what."),
+    ] = None,
     opponents: Annotated[
         list[str] | None,
         typer.Option(metavar="AGENT", help=f"{AGENT_HELP} Repeat it to give each other team its own."),
@@ -26,9 +33,12 @@ def command(
         int | None,
         typer.Option(help="Print invitation links to this many tables. Visitors can't start others."),
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="Give every table the deals of this seed.")] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(help="Give every table the deals of this seed. Tables are then by invitation."),
+    ] = None,
     deals: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Give every table the hands of a record or .pbn file.")
+        Path | None, typer.Option(metavar="FILE", help="The same, with the hands of a record or .pbn file.")
     ] = None,
     stop_at_target: Annotated[
         bool,
@@ -48,7 +58,12 @@ def command(
             help="The least time that any agent's move takes, so that speed doesn't tell agents apart.",
         ),
     ] = 0,
-    folder: Annotated[Path, typer.Option(help="Where the games are saved.")] = Path("spades-tables"),
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            help="Where the games are saved. By default spades-tables, or NAME-tables for NAME.toml."
+        ),
+    ] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes any free port.")] = 8000,
     url: Annotated[
@@ -60,11 +75,11 @@ def command(
 
     Agents that you don't name are `pretrained`, or `search` where that doesn't fit the rules.
     """
-    from spades_agents.session import default_agent, line_up
-    from spades_cli.web.hosting import Hosting, Terms, fixed_deals, seats_in
+    from spades_cli.web import limits
+    from spades_cli.web.study import Condition, Study, plans_of, plans_of_file, seats_in
     from spades_env import InputError
     from spades_env.errors import whole_number
-    from spades_env.rules import MAX_POINTS, as_rules
+    from spades_env.rules import as_rules
 
     try:
         from spades_cli.web.server import serve
@@ -73,20 +88,35 @@ def command(
             f'spades serve needs {error.name}: in the project, run pip install ".[web]".'
         ) from None
 
-    played_by = as_rules(rules)
+    if study is not None:
+        for name in context.params.keys() - _WITH_A_STUDY:
+            if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
+                raise InputError(
+                    f"A study file sets up its own tables. Leave out --{name.replace('_', '-')}."
+                )
+        return serve(
+            plans_of_file(study, trust), folder or Path(f"{study.stem}-tables"), host, port, url, trust
+        )
+    played_by, seats = as_rules(rules), seats_in(people)
     if hands is not None:
         played_by = played_by.model_copy(update={"max_hands": whole_number("--hands", hands, 1)})
-    start, cards = (None, ()) if deals is None else fixed_deals(deals, played_by)
-    if cards:
-        played_by = played_by.model_copy(update={"max_hands": len(cards)})
-    if len(cards) > 1 and not stop_at_target:
-        played_by = played_by.model_copy(update={"target": MAX_POINTS, "floor": None})
-    seats = seats_in(people)
-    if tables is None and len(seats) > 1:
-        tables = 1
-    terms = Terms(
-        hide_names=hide_names, hints=not no_hints, delay=delay, invited=tables is not None, deals=cards
+    flags = Study(
+        participants=1 if tables is None else whole_number("--tables", tables, 1, limits.OPEN_TABLES),
+        conditions={"flags": Condition()},
+        partner=partner or None,
+        opponents=opponents or (),
+        adviser=adviser or None,
+        rules=played_by,
+        hints=not no_hints,
+        stop_at_target=stop_at_target,
+        seed=seed,
+        deals=deals,
+        hide_names=hide_names,
+        delay=delay,
     )
-    names = line_up(played_by, seats, partner, opponents or ())
-    hosting = Hosting(played_by, seats, names, adviser or default_agent(played_by), terms, seed, start, trust)
-    serve(hosting, folder, tables, host, port, url)
+    # Whoever could start tables with fixed deals could look at the cards first.
+    invited = tables is not None or len(seats) > 1 or seed is not None or deals is not None
+    plans = plans_of(flags, seats, invited)
+    if tables is None:
+        plans = [plans[0].enrolled(size=None)]
+    serve(plans, folder or Path("spades-tables"), host, port, url, trust)

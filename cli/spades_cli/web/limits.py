@@ -7,6 +7,8 @@ SAVED_TABLES = 10_000
 CONNECTIONS_PER_SEAT = 4
 MESSAGE_BYTES = 1024
 NAME_LENGTH = 40
+ANSWER_LENGTH = 2000
+FORM_BYTES = 2_000_000
 UNSENT_MESSAGES = 1000
 MESSAGES = (100, 20)
 """The rate limit for one seat: a burst of this many, and then this many each second."""

@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
@@ -13,12 +14,22 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapte
 from spades_cli.web import limits
 from spades_cli.web.table import HostedTable, Refusal, log
 from spades_env import InputError
-from spades_env.game.words import printable
 
-Outbox = asyncio.Queue[str]
 _Result = TypeVar("_Result")
 _BURST_SECONDS = 0.05
 """Agents' moves that come quicker than this are saved and sent together."""
+_RETRY_SECONDS = 1
+
+
+@dataclass(eq=False)
+class Window:
+    """One connection to a seat."""
+
+    seat: int
+    rejoined_at: int | None
+    """The count of actions when it connected, unless it was the first that the seat ever had."""
+    outbox: asyncio.Queue[str | None] = field(default_factory=asyncio.Queue)
+    """None closes the connection."""
 
 
 class _Request(BaseModel):
@@ -51,12 +62,13 @@ class LiveTable:
 
     def __init__(self, table: HostedTable, threads: Executor) -> None:
         self.table, self._threads = table, threads
-        self._outboxes: dict[int, list[Outbox]] = {seat: [] for seat in table.people}
+        self._windows: dict[int, list[Window]] = {seat: [] for seat in table.people}
         self._rate_limits = {seat: limits.TokenBucket(*limits.MESSAGES) for seat in table.people}
         self._lock, self._turn_began = asyncio.Lock(), time.monotonic()
         self._slowest = _BURST_SECONDS
         """Of the agents' recent moves. A person's own card is shown without waiting for slow replies."""
         self._agents_task: asyncio.Task[None] | None = None
+        self._saving_task: asyncio.Task[None] | None = None
         self._greetings = {seat: table.greeting(seat) for seat in table.people}
 
     @property
@@ -64,50 +76,58 @@ class LiveTable:
         """Whether a request or an agent's move is in progress."""
         return self._lock.locked() or not (self._agents_task is None or self._agents_task.done())
 
-    def join(self, seat: int) -> Outbox:
-        """Connect a window to a seat, and return its queue of outgoing messages. Raises `Refusal`."""
-        if len(self._outboxes[seat]) >= limits.CONNECTIONS_PER_SEAT:
-            raise Refusal("This seat is open in too many windows already. Close one, and reload.")
-        self._outboxes[seat].append(outbox := Outbox())
-        outbox.put_nowait(_text(self._greetings[seat]))
+    def join(self, seat: int) -> Window:
+        """Connect a window to a seat. Raises `Refusal`."""
+        if self.table.stage == "consent":
+            raise Refusal("The game begins once you have agreed to take part. Reload the page.")
+        windows = self._windows[seat]
+        # The oldest gives way, as it may be a connection that went silent, and this its replacement.
+        if len(windows) >= limits.CONNECTIONS_PER_SEAT:
+            windows.pop(0).outbox.put_nowait(None)
+        is_first = self.table.note_arrival(seat)
+        windows.append(window := Window(seat, None if is_first else self.table.now.actions))
+        window.outbox.put_nowait(_text(self._greetings[seat] | {"saved": self.table.is_saved}))
         self._send_who_is_away()
+        if is_first and not self._is_agents_turn():  # or else their moves save it
+            self._keep_saving()
         self._wake_agents()
-        return outbox
+        return window
 
-    def leave(self, seat: int, outbox: Outbox) -> None:
-        """Disconnect the window that has this outbox."""
-        self._outboxes[seat].remove(outbox)
-        self._send_who_is_away()
+    def leave(self, window: Window) -> None:
+        """Disconnect a window."""
+        if window in self._windows[window.seat]:
+            self._windows[window.seat].remove(window)
+            self._send_who_is_away()
 
     def allows(self, seat: int) -> bool:
         """Count a request from a seat, and return whether it is within the rate limit."""
         return self._rate_limits[seat].take()
 
-    async def handle(self, seat: int, text: str, outbox: Outbox) -> None:
-        """Carry out a seat's JSON request for a move, a hint or a name. A refusal goes to `outbox`."""
+    async def handle(self, window: Window, text: str) -> None:
+        """Carry out a JSON request for a move, a hint or a name. A refusal goes to that window alone."""
+        seat, outbox = window.seat, window.outbox
         try:
             match _REQUEST.validate_json(text):
                 case _Move() as move:
-                    await self._move(seat, move)
+                    await self._move(window, move)
                 case _Hint(hint=at):
-                    async with self._lock:
-                        outbox.put_nowait(_text({"hint": await self._call(self.table.hint, seat, at)}))
+                    outbox.put_nowait(_text({"hint": await self.do(self.table.hint, seat, at)}))
                 case _Name(name=name):
-                    async with self._lock:
-                        self.table.rename(seat, name)
-                        await self._call(self.table.save)
-                        self._send({each: {"setting": self.table.setting(each)} for each in self._outboxes})
+                    await self.do(self.table.rename, seat, name)
+                    self._send({each: {"setting": self.table.setting(each)} for each in self._windows})
+                    outbox.put_nowait(_text({"named": name}))
         except ValidationError:
             outbox.put_nowait(_text({"refused": "That is not a request that this table takes."}))
         except Refusal as refusal:
             outbox.put_nowait(_text({"refused": str(refusal)}))
 
-    async def page(self, kind: str, seat: int) -> str:
-        """Return `HostedTable.page`, made on a thread."""
+    async def do(self, method: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Call one of the table's methods on a thread, in its turn. Any failure is a `Refusal`."""
         async with self._lock:
-            return await self._call(self.table.page, kind, seat)
+            return await self._call(method, *arguments)
 
-    async def _move(self, seat: int, move: _Move) -> None:
+    async def _move(self, window: Window, move: _Move) -> None:
+        seat = window.seat
         self.table.requested_action(seat, move.at, move.move)  # refused at once, even while an agent thinks
         async with self._lock:
             action = self.table.requested_action(seat, move.at, move.move)
@@ -115,12 +135,27 @@ class LiveTable:
             seconds = waited if move.seconds is None else min(move.seconds, waited)
 
             def play() -> None:
-                self.table.step(action, seconds)
+                self.table.step(action, seconds, interrupted=move.at == window.rejoined_at)
                 if self._slowest < _BURST_SECONDS and not self.table.terms.delay:
                     self._burst()
 
             await self._advance(play)
         self._wake_agents()
+
+    def _keep_saving(self) -> None:
+        async def until_saved() -> None:
+            is_told = False
+            while not await self.do(self.table.save):
+                if not is_told:
+                    self._send({seat: {"saved": False} for seat in self._windows})
+                is_told = True
+                await asyncio.sleep(_RETRY_SECONDS)
+            if is_told or had_failed:
+                self._send({seat: {"saved": True} for seat in self._windows})
+
+        had_failed = not self.table.is_saved
+        if self._saving_task is None or self._saving_task.done():
+            self._saving_task = asyncio.create_task(until_saved())
 
     def _wake_agents(self) -> None:
         if self._agents_task is None or self._agents_task.done():
@@ -138,7 +173,7 @@ class LiveTable:
 
     async def _let_agents_act(self) -> None:
         try:
-            while self._is_agents_turn() and any(self._outboxes.values()):
+            while self._is_agents_turn() and any(self._windows.values()):
                 async with self._lock:
                     if delay := self.table.terms.delay:
                         answer, _ = await asyncio.gather(
@@ -148,7 +183,7 @@ class LiveTable:
                     else:
                         await self._advance(self._burst)
         except Refusal as refusal:
-            self._send({seat: {"refused": str(refusal)} for seat in self._outboxes})
+            self._send({seat: {"refused": str(refusal)} for seat in self._windows})
 
     async def _advance(self, act: Callable[[], None]) -> None:
         """Whatever was done is saved and told, even if an agent then fails."""
@@ -170,13 +205,16 @@ class LiveTable:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
         except InputError as error:
-            log.error("%s: %s", self.table.path, printable(str(error)))
+            log.error("%s: %s", self.table.path, error)
             raise Refusal("An agent has failed, and the host is told why. Reload to try again.") from None
         except Refusal:
             raise
         except Exception:
             log.exception("%s: the table has failed.", self.table.path)
             raise Refusal("The table has failed, and the host is told why.") from None
+        finally:
+            if not self.table.is_saved:
+                self._keep_saving()
 
     def _send(self, messages: dict[int, dict[str, Any]]) -> None:
         for seat, message in messages.items():
@@ -186,13 +224,13 @@ class LiveTable:
             for frame in message.get("frames", ()):
                 greeting["sheet"] = [*greeting["sheet"], *([frame["result"]] if "result" in frame else [])]
                 greeting["frames"] = [{name: value for name, value in frame.items() if name != "result"}]
-            for outbox in self._outboxes[seat]:
-                outbox.put_nowait(_text(message))
+            for window in self._windows[seat]:
+                window.outbox.put_nowait(_text(message))
 
     def _send_who_is_away(self) -> None:
-        if len(self._outboxes) > 1:
-            away = [seat for seat, outboxes in self._outboxes.items() if not outboxes]
-            self._send({seat: {"away": away} for seat in self._outboxes})
+        if len(self._windows) > 1:
+            away = [seat for seat, windows in self._windows.items() if not windows]
+            self._send({seat: {"away": away} for seat in self._windows})
 
 
 def _text(message: dict[str, Any]) -> str:

@@ -1,8 +1,13 @@
 """Starting the server: the folder, the port, the agents and the links."""
 
-import itertools
+import csv
+import io
+import os
+import signal
 import socket
+import threading
 import warnings
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,36 +17,36 @@ import uvicorn
 import websockets  # noqa: F401  (uvicorn would miss it only at the first connection)
 
 from spades_agents.faults import blaming
-from spades_agents.loading.versions import versioned
+from spades_agents.loading.specs import Spec
 from spades_agents.session import Session, no_warning_of_hand_limits
 from spades_cli.web import limits
-from spades_cli.web.hosting import Hosting
-from spades_cli.web.lobby import Lobby
+from spades_cli.web.lobby import Lobby, Saved
 from spades_cli.web.routes import make_app
+from spades_cli.web.study import Plan
 from spades_env import InputError
-from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import whole_number
-from spades_env.game.words import printable
-from spades_env.seats.agent import BatchedAgent
-from spades_env.seats.driver import Driver
+from spades_env.files import replacing
+from spades_env.game.words import count, inert_cell, printable
+from spades_env.seats.agent import adapt
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _EVERYWHERE = ("0.0.0.0", "::", "")
 
 
-def serve(hosting: Hosting, folder: Path, tables: int | None, host: str, port: int, url: str | None) -> None:
+def serve(plans: Sequence[Plan], folder: Path, host: str, port: int, url: str | None, trust: bool) -> None:
     """Run the server until Ctrl-C.
 
     Args:
-        hosting: How tables are made.
+        plans: The invited tables, or the one plan from which visitors start their own.
         folder: Where they are saved.
-        tables: How many unfinished tables to print links to. With None, visitors start their own.
         host: The address to listen on.
         port: The port. 0 takes any free one.
         url: The address by which other machines reach the server.
+        trust: Whether to allow agent files that run code when they are loaded.
+
+    Raises:
+        InputError: An agent or an address is wrong, the folder holds another study, or play was left unsaved.
     """
-    if tables is not None:
-        whole_number("--tables", tables, 1, limits.OPEN_TABLES)
     if url is not None:
         url = _checked_url(url)
     elif host in _EVERYWHERE:
@@ -50,18 +55,25 @@ def serve(hosting: Hosting, folder: Path, tables: int | None, host: str, port: i
         )
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, whole_number("--port", port, 0, 65535)))
-        # Kept to the end, so that an agent which all the tables share is closed only then.
-        trial = Session(hosting.new_game(), hosting.people, hosting.names, hosting.adviser, hosting.trust)
-        _try_agents(stack.enter_context(closing(trial)), hosting)
+        for plan in {plan.notes.condition: plan for plan in plans}.values():
+            # Kept to the end, so that an agent which all the tables share is closed only then.
+            trial = Session(plan.game(), plan.notes.people, plan.names, plan.notes.serve.adviser, trust)
+            _try_agents(stack.enter_context(closing(trial)), plan)
+        warnings.filterwarnings(
+            "ignore", "This network was trained with"
+        )  # said once, and not for each table
         folder.mkdir(parents=True, exist_ok=True)
         try:
             stack.enter_context(filelock.FileLock(folder / ".lock", timeout=0))
         except filelock.Timeout:
             raise InputError(f"Another server is using {folder}. Give this one its own --folder.") from None
-        lobby = stack.enter_context(closing(Lobby(hosting, folder)))
+        lobby = stack.enter_context(closing(Lobby(plans, folder, trust)))
         address = url or f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         app = make_app(lobby, {*_LOOPBACK, urlsplit(address).hostname or "", host} - {*_EVERYWHERE}, url)
-        _print_links(lobby, address, tables)
+        if plans[0].notes.serve.invited:
+            _hand_out_links(lobby, lobby.invite(), address, folder / "links.csv")
+        else:
+            print(f"Play at {address}/")
         print(f"Games are saved in {printable(str(folder))}. Ctrl-C stops the server.", flush=True)
         # Links are secret, so there is no access log.
         config = uvicorn.Config(
@@ -76,6 +88,10 @@ def serve(hosting: Hosting, folder: Path, tables: int | None, host: str, port: i
             access_log=False,
             timeout_graceful_shutdown=3,
         )
+        if threading.current_thread() is threading.main_thread():  # or a `kill` would skip the last save
+            stack.callback(
+                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+            )
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 
@@ -84,7 +100,8 @@ def _checked_url(url: str) -> str:
     with suppress(ValueError):
         parts = urlsplit(url.strip().lower().rstrip("/"))
         if parts.scheme in ("http", "https") and parts.hostname and not any(parts[2:]):
-            return parts.geturl()
+            # A browser leaves the usual port out of its Origin.
+            return parts.geturl().removesuffix(":443" if parts.scheme == "https" else ":80")
     raise InputError(f"--url takes a scheme and a host, as in http://lab.example:8000, not {url!r:.80}.")
 
 
@@ -101,24 +118,34 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _try_agents(session: Session, hosting: Hosting) -> None:
-    """Ask each built-in agent once, so that its code is compiled before anyone waits for it."""
-    for name in hosting.agents:
-        if isinstance(agent := session.agent(versioned(name)), BatchedAgent):
+def _try_agents(session: Session, plan: Plan) -> None:
+    """Ask each agent once, apart from the user's own, so that it is compiled before anyone waits for it."""
+    for name in plan.agents:
+        if not Spec.parse(name).runs_code:
             with blaming(f"The agent {name!r}"), no_warning_of_hand_limits():
-                Driver(hosting.rules, 1).ask(agent, session.game.tables, ONLY_ROW)
-    warnings.filterwarnings("ignore", "This network was trained with")  # said once, and not for each table
+                adapt(session.agent(name)).choice(session.game.view(session.game.turn or 0))
 
 
-def _print_links(lobby: Lobby, address: str, tables: int | None) -> None:
-    if tables is None:
-        print(f"Play at {address}/")
-        return
-    # A table keeps its number over restarts, or a link that is sent again would go to the wrong person.
-    saved = list(lobby.invitations())
-    unfinished = {number: name for number, (name, is_over) in enumerate(saved, 1) if not is_over}
-    new = sorted(lobby.make_table() for _ in range(tables - len(unfinished)))
-    unfinished.update(enumerate(new, len(saved) + 1))
+def _hand_out_links(lobby: Lobby, tables: Sequence[Saved], address: str, path: Path) -> None:
+    """Print each person's link. Those of a study are also written to `path`, for its owner alone to read."""
+    study, from_file = tables[0].notes.study, tables[0].notes.serve.from_file
+    rows: list[Sequence[object]] = [("participant", "link", "conditions", "table", "seat", "games_finished")]
     print("Give each person their own link. Whoever has it holds that seat.")
-    for (number, name), seat in itertools.product(unfinished.items(), lobby.hosting.people):
-        print(f"Table {number}, seat {seat}: {address}/seat/{lobby.token(name, seat)}/")
+    for number, first in enumerate(range(0, len(tables), study.games), 1):
+        games = tables[first : first + study.games]
+        name, _, notes = games[0]
+        order, finished = (
+            ", ".join(each.notes.condition for each in games),
+            sum(g.record.is_over for g in games),
+        )
+        for place, seat in enumerate(notes.people):
+            link, participant = f"{address}/seat/{lobby.token(name, seat)}/", notes.participants[place]
+            rows.append((participant, link, inert_cell(order), number, seat, finished))
+            who = participant if from_file else f"Table {number}, seat {seat}"
+            print(f"{'(finished) ' * (finished == len(games))}{who}: {link}")
+    if study.size:
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+        with replacing(path) as file:
+            os.chmod(file.name, 0o600)
+            file.write(text.getvalue().encode())
+        print(f"The links and ids of the {count(len(rows) - 1, 'participant')} are in {printable(path)}.")

@@ -10,8 +10,7 @@ from typing import Any
 import jinja2
 
 from spades_env.cards import RANKS, card_names
-from spades_env.game.finished_hand import FinishedHand
-from spades_env.game.position import Position
+from spades_env.game.position import FinishedHand, Position
 from spades_env.game.state import Game, View
 from spades_env.game.words import finished_tricks, hand_number, last_draw, team_name
 from spades_env.render.scene import PLACES, TEAM_COLOURS, scene_of
@@ -58,6 +57,8 @@ def frame_of(position: Game | View) -> dict[str, Any]:
         "trickWinner": scene.trick_winner,
         "offered": None if scene.offered is None else name(scene.offered),
     }
+    if scene.turn is None and position.phase == "over":
+        frame["winner"] = position.tables["winner"].item()
     if rules.has_draw or rules.most_passed:
         views = [position] if isinstance(position, View) else map(position.view, range(rules.players))
         frame["exchanges"] = {view.seat: _exchanges(view) for view in views}

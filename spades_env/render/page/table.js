@@ -19,6 +19,20 @@ const words = (text) => (text ? text.split(" ") : []);
 const inTeam = (setting, tag, seat, ...text) =>
   styled(make(tag, "team", ...text), { "--team": setting.colours[seat % setting.teams.length] });
 
+// With a `viewer`, teams and seats are named from that seat's side. It is null where all hands are open.
+const isAlone = (setting) => setting.teams.length === setting.names.length;
+const isOurs = (setting, seat, viewer) => viewer !== null && (seat - viewer) % setting.teams.length === 0;
+function teamName(setting, team, viewer) {
+  if (isOurs(setting, team, viewer)) return isAlone(setting) ? "You" : "Your team";
+  return viewer !== null && setting.teams.length === 2 ? `Opponent${isAlone(setting) ? "" : "s"}` : setting.teams[team];
+}
+
+function outcome(setting, frame, viewer) {
+  if (viewer === null || !(frame.winner >= 0)) return null;
+  const name = teamName(setting, frame.winner, viewer).replace("Opponent", "Your opponent");
+  return `${name} won the game.`;
+}
+
 function card(frame, name, tag = "div") {
   if (name === null) return make("div", "card back");
   const [rank, suit] = /[♣♦♥♠]/.test(name) ? [name.slice(0, -1), name.slice(-1)] : [name, "★"];
@@ -34,7 +48,7 @@ function nameOf(name) {
   return Object.assign(make("span", "name", ...pieces), { title: name });
 }
 
-function drawSeat(setting, frame, seat, open, drawCard) {
+function drawSeat(setting, frame, seat, viewer, open, drawCard) {
   const exchanges = open ? frame.exchanges?.[seat] : undefined, arrivals = [...(exchanges?.new ?? [])];
   const cards = (open ? words(frame.cards[seat]) : Array(frame.held[seat]).fill(null)).map((name) => {
     const element = name === null ? card(frame, null) : drawCard(name, seat);
@@ -42,9 +56,10 @@ function drawSeat(setting, frame, seat, open, drawCard) {
     return make("span", "", element);
   });
   const chip = seat === frame.dealer ? Object.assign(make("abbr", "", "D"), { title: "Dealer" }) : "";
+  const role = seat !== viewer && isOurs(setting, seat, viewer) ? make("b", "role", "partner") : "";
   const plate = make(
     "div", "plate",
-    make("div", "", make("span", "who", inTeam(setting, "b", seat, `Seat ${seat}`), chip), make("span", "", frame.progress[seat])),
+    make("div", "", make("span", "who", inTeam(setting, "b", seat, `Seat ${seat}`), role, chip), make("span", "progress", frame.progress[seat])),
     make("div", "", nameOf(setting.names[seat]), make("span", "tally", ...frame.tally[seat].map((mark) => make("i", `mark ${mark}`)))),
   );
   const notes = (exchanges?.notes ?? []).map(([verb, names]) =>
@@ -56,9 +71,9 @@ function drawSeat(setting, frame, seat, open, drawCard) {
   return Object.assign(element, { id: `seat-${seat}` });
 }
 
-// `bottom` is the seat nearest the reader, `isOpen(seat)` says whose cards are face up, and `drawCard` draws those.
-function drawTable(setting, frame, bottom, isOpen, drawCard) {
-  const seats = setting.names.map((_, seat) => seat);
+// The `viewer` sits nearest the reader, `isOpen(seat)` says whose cards are face up, and `drawCard` draws those.
+function drawTable(setting, frame, viewer, isOpen, drawCard) {
+  const seats = setting.names.map((_, seat) => seat), bottom = viewer ?? 0;
   const placed = (element, seat) => {
     const [column, row] = setting.places[(seat - bottom + seats.length) % seats.length];
     return styled(element, { "--column": column + 1, "--row": row + 1 });
@@ -71,13 +86,13 @@ function drawTable(setting, frame, bottom, isOpen, drawCard) {
   if (frame.offered !== null) {
     middle.push(styled(make("div", "trick", card(frame, isOpen(frame.turn) ? frame.offered : null)), { "--column": 2, "--row": 2 }));
   }
-  const drawn = seats.map((seat) => placed(drawSeat(setting, frame, seat, isOpen(seat), drawCard), seat));
+  const drawn = seats.map((seat) => placed(drawSeat(setting, frame, seat, viewer, isOpen(seat), drawCard), seat));
   drawn[bottom].classList.add("bottom");
   const table = byId("table");
   table.dataset.seats = seats.length;
   table.replaceChildren(...drawn, make("div", "middle", ...middle));
   byId("standings").replaceChildren(
-    ...setting.teams.map((name, team) => make("div", "", inTeam(setting, "b", team, name), frame.standings[team])));
+    ...setting.teams.map((_, team) => make("div", "", inTeam(setting, "b", team, teamName(setting, team, viewer)), frame.standings[team])));
 }
 
 function drawTricks(setting, tricks) {

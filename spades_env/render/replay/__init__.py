@@ -1,21 +1,28 @@
 """A recorded game as one self-contained web page."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+import base64
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, TypeAlias
 
-from spades_env.cards import SUIT_SYMBOLS
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spades_env.actions import action_name
+from spades_env.cards import CARDS, SUIT_SYMBOLS
 from spades_env.errors import InputError, whole_number
+from spades_env.game.state import Game, View
 from spades_env.game.words import count
 from spades_env.records import Record, RecordedHand
-from spades_env.render.opinion import unit_of
-from spades_env.render.page import setting_of, templates
-from spades_env.render.replay._frames import Beliefs, hand_on_page
+from spades_env.render.brief import game_in_words, rules_in_brief
+from spades_env.render.opinion import opinion
+from spades_env.render.page import frame_of, setting_of, sheet_line, templates, tricks_of
 from spades_env.rules import Rules
-from spades_env.seats.agent import Agent, check_agent
+from spades_env.seats.agent import Agent, adapt, check_agent
 
 __all__ = ["replay_page"]
 
 MAX_HANDS = 1000
+Beliefs: TypeAlias = Callable[[View], ArrayLike]
 
 
 def replay_page(
@@ -29,6 +36,7 @@ def replay_page(
     seat: int | None = None,
     progress: Callable[[Sequence[RecordedHand]], Iterable[RecordedHand]] = iter,
     beliefs: Beliefs | None = None,
+    judged: Collection[int] | None = None,
 ) -> str:
     """HTML that steps through a recorded game.
 
@@ -43,6 +51,7 @@ def replay_page(
         seat: Open with this seat's view. By default all hands are open.
         progress: Wraps the hands as they are worked through, as `tqdm` does.
         beliefs: A function such as `spades_agents.beliefs`. A seat's view then shows who may hold each card.
+        judged: The seats whose decisions `agent` is asked about. By default, all.
     """
     rules = record.rules
     if len(record.hands) > MAX_HANDS:
@@ -57,13 +66,15 @@ def replay_page(
         "firstStep": whole_number("step", step, 0, len(record.hands[hand].actions)),
         "firstSeat": None if seat is None else whole_number("seat", seat, 0, rules.players - 1),
         "agent": None if agent is None else agent_name,
-        "unit": None if agent is None else unit_of(agent),
+        "unit": None if agent is None else adapt(agent).unit,
         "deck": None if beliefs is None else _deck(rules),
     }
     game = record.game(hand=0)
-    data["hands"] = [hand_on_page(game, played, agent, beliefs) for played in progress(record.hands)]
+    judges = [agent if judged is None or each in judged else None for each in range(rules.players)]
+    data["hands"] = [_hand(game, played, judges, beliefs) for played in progress(record.hands)]
     page = templates(__name__).get_template("page.html")
-    return page.render(title=title, rules=rules, data=data, ending=_ending(record))
+    brief = [line[2:] for line in rules_in_brief(rules).splitlines()]
+    return page.render(title=title, game=game_in_words(rules), rules=brief, data=data, ending=_ending(record))
 
 
 def _deck(rules: Rules) -> list[tuple[str, list[tuple[int, str]]]]:
@@ -81,3 +92,47 @@ def _ending(record: Record) -> str:
     if record.notes.get("truncated"):
         return f"The game was cut off after {count(len(record.hands), 'hand')}, and went to the leader."
     return "The record ends before the game does."
+
+
+def _hand(
+    game: Game, hand: RecordedHand, judges: Sequence[Agent | None], beliefs: Beliefs | None
+) -> dict[str, Any]:
+    """Play `hand` on `game`, which is at its start or at the end of the one before."""
+    if game.phase == "scored":
+        game.next_hand(hand.deal)
+    frames = []
+    for action in hand.actions:
+        frames.append(_frame(game, judges, beliefs) | {"taken": action_name(game.rules, action)})
+        game.step_in_hand(action)
+    frames.append(_frame(game, judges, beliefs))
+    sheet = sheet_line(game.history[-1]) if game.turn is None else None
+    return {"frames": frames, "tricks": tricks_of(game), "sheet": sheet}
+
+
+def _frame(game: Game, judges: Sequence[Agent | None], beliefs: Beliefs | None) -> dict[str, Any]:
+    names = {action: action_name(game.rules, action) for action in game.legal_actions}
+    frame = frame_of(game) | {"tricksDone": sum(game.tricks), "legal": list(names.values())}
+    if game.phase in ("blind", "bid"):
+        frame["unseen"] = [seat for seat in range(game.rules.players) if not game.view(seat).hand]
+    if game.turn is not None and (agent := judges[game.turn]) is not None:
+        best, values = opinion(agent, game.view(game.turn))
+        frame["best"] = [names[action] for action in best]
+        frame["values"] = {names[action]: float(f"{value:.5g}") for action, value in values.items()}
+    if beliefs is not None and game.turn is not None:
+        frame["beliefs"] = [_percentages(beliefs, game.view(seat)) for seat in range(game.rules.players)]
+    return frame
+
+
+def _percentages(beliefs: Beliefs, view: View) -> str:
+    """In base64, for each card that another seat may hold: its number, and then a percentage for each seat.
+
+    Only what is certain is rounded to 0 or 100.
+    """
+    given, shape = np.array(beliefs(view), np.float64), (view.rules.players, CARDS)
+    if given.shape != shape or not ((given >= 0) & (given <= view.rules.decks + 1e-6)).all():
+        raise InputError(f"beliefs must return probabilities, in an array of shape {shape}.")
+    given[view.seat] = 0
+    percent = (100 * given).round()
+    percent = np.where((given > 0) & (given < 1), percent.clip(1, 99), percent)
+    rows = np.column_stack([np.arange(CARDS), percent.T])[percent.any(axis=0)]
+    return base64.b64encode(rows.astype(np.uint8).tobytes()).decode()

@@ -18,7 +18,7 @@ function drawCards(frame) {
     return element;
   };
   const isOpen = (seat) => at.viewer === null || (at.viewer === seat && !frame.unseen?.includes(seat));
-  drawTable(game, frame, at.viewer ?? 0, isOpen, drawCard);
+  drawTable(game, frame, at.viewer, isOpen, drawCard);
 }
 
 function drawMoves(frame) {
@@ -29,7 +29,7 @@ function drawMoves(frame) {
   const rows = frame.legal.map((name) => ({ name, value: frame.values?.[name], best: agrees(frame, name), taken: name === frame.taken }));
   const valued = rows.some((row) => row.value !== undefined);
   const source = valued ? `Values by ${game.agent}, in ${game.unit}; higher is better.` : `Green: the choice of ${game.agent}.`;
-  panel.replaceChildren(...drawValues(rows), make("p", "note", `Gold: the move made. ${game.agent === null ? "" : source}`));
+  panel.replaceChildren(...drawValues(rows), make("p", "note", `Gold: the move made. ${frame.best ? source : ""}`));
 }
 
 // One grid for each suit, with a column for each unseen card and a row for each other seat.
@@ -56,7 +56,8 @@ function drawBeliefs(frame) {
 // A seat's view has only the results that it has lived through.
 function drawScores() {
   const isPast = (index) => index < at.hand || (index === at.hand && at.step === lastStep(index));
-  const lines = game.hands.map((hand, index) => ((at.viewer === null || isPast(index)) && hand.sheet) || { hand: hand.frames[0].hand });
+  const shown = at.viewer === null ? game.hands : game.hands.slice(0, at.hand + 1);
+  const lines = shown.map((hand, index) => ((at.viewer === null || isPast(index)) && hand.sheet) || { hand: hand.frames[0].hand });
   drawSheet(game, lines).forEach((element, index) => {
     element.classList.toggle("current", index === at.hand);
     element.onclick = () => go({ hand: index, step: 0 });
@@ -72,7 +73,8 @@ function go({ notice, ...change }) {
   if (game.deck) drawBeliefs(frame);
   drawTricks(game, hand.tricks.slice(0, frame.tricksDone));
   if (sheetDrawn !== (sheetDrawn = `${at.hand} ${at.viewer} ${ended}`)) drawScores();
-  byId("caption").textContent = notice ?? `${frame.caption} ${ended && at.hand === lastHand ? byId("ending").textContent : ""}`;
+  byId("caption").textContent = notice ?? `${outcome(game, frame, at.viewer) ?? frame.caption} ${ended && at.hand === lastHand ? byId("ending").textContent : ""}`;
+  byId("ending").hidden = at.viewer !== null;
   byId("place").textContent = `Hand ${frame.hand}, step ${at.step} of ${lastStep(at.hand)}`;
   Object.assign(byId("step"), { max: lastStep(at.hand), value: at.step });
   byId("viewer").value = at.viewer ?? "a";
@@ -129,7 +131,7 @@ const keys = {
 document.onkeydown = (event) => {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   if (!Object.hasOwn(keys, key) || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target === byId("viewer") && key.length > 1) return;  // the menu's own keys
+  if (event.target === byId("viewer") && ["ArrowUp", "ArrowDown"].includes(key)) return;  // the menu's own keys
   event.preventDefault();
   go(keys[key]());
 };
@@ -137,6 +139,6 @@ for (const kind of ["keyup", "click", "change"]) document.addEventListener(kind,
 for (const button of document.querySelectorAll("button")) button.onclick = () => go(keys[button.dataset.key]());
 byId("step").oninput = (event) => go({ step: Number(event.target.value) });
 byId("viewer").append(new Option("All hands open", "a"), ...seats.map((seat) => new Option(`Seat ${seat}'s view`, seat)));
-byId("viewer").onchange = (event) => go(keys[event.target.value]());
+byId("viewer").onchange = (event) => (go(keys[event.target.value]()), event.target.blur());  // or the next arrow would pick another
 window.onhashchange = () => (go(fromAddress()), writeAddress());
 window.onhashchange();
