@@ -2,9 +2,10 @@
 
 from spades_env.envs import BatchEnv, Timestep, credit_rewards, env, parallel_env
 from spades_env.errors import IllegalAction, InputError
-from spades_env.game.finished_hand import FinishedHand
+from spades_env.game.games import Games
 from spades_env.game.known import make_view
-from spades_env.game.scoring import HandScore, score_hand
+from spades_env.game.position import FinishedHand, HandScore
+from spades_env.game.setup import score_hand
 from spades_env.game.state import Game, View
 from spades_env.rules import Rules
 from spades_env.seats.agent import Agent, BatchAgent
@@ -16,6 +17,7 @@ __all__ = [
     "BatchEnv",
     "FinishedHand",
     "Game",
+    "Games",
     "HandScore",
     "IllegalAction",
     "InputError",

@@ -1,7 +1,7 @@
 """Who plays Spades, and how well."""
 
-from spades_agents.belief import beliefs
+from spades_agents.belief import beliefs, sample_games
 from spades_agents.loading.loader import load, team
 from spades_agents.loading.registry import NAMES
 
-__all__ = ["NAMES", "beliefs", "load", "team"]
+__all__ = ["NAMES", "beliefs", "load", "sample_games", "team"]

@@ -17,7 +17,7 @@ from spades_env.actions import action_number, refusal
 from spades_env.engine import waiting
 from spades_env.engine.direct import OwnsArrays
 from spades_env.engine.jit import CompileError
-from spades_env.engine.table import MAX_SEATS, ONLY_ROW, TABLE, Ints, Tables, rulebook
+from spades_env.engine.table import MAX_SEATS, ONLY_ROW, PLAY, TABLE, Ints, Tables, rulebook
 from spades_env.errors import WRONG_ANSWERS, IllegalAction, InputError
 from spades_env.game.state import View
 from spades_env.rules import Rules
@@ -87,6 +87,13 @@ class BatchedAgent:
     def act(self, view: View) -> int:
         """Return a legal action for the view's seat. Raises `InputError` if it isn't that seat's turn."""
         return int(self.act_batch(view.rules, deciding_table(view), ONLY_ROW)[0])
+
+    def act_many(self, turns: Turns) -> Ints:
+        """Return (N,) actions for a batch of `Turns`, with -1 where a hand is over."""
+        actions, rows = np.full(len(turns), NO_ACTION), np.flatnonzero(turns.tables["phase"] <= PLAY)
+        if len(rows):
+            actions[rows] = self.act_batch(turns.rules, turns.tables, rows)
+        return actions
 
 
 def _guarded(act_batch: Callable[..., Ints]) -> Callable[..., Ints]:

@@ -10,7 +10,7 @@ from spades_agents.belief.unseen import MAX_GROUPS, Layout, Layouts, Matrix
 from spades_env.engine.bits import bit, has, lowest, without_lowest
 from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.past import invent_past
-from spades_env.engine.rng import Stream, draw, uniform
+from spades_env.engine.rng import Stream, derive, draw, uniform
 from spades_env.engine.sample import STOCK
 from spades_env.engine.table import MAX_CARDS, NOBODY, Ints, Rulebooks, Tables, give
 
@@ -36,8 +36,8 @@ def draw_deals(layouts: Layouts, books: Rulebooks, seat: int, stream: Stream, de
             holder = layout.holder[lowest(holders[index])]
             if holder != STOCK:
                 give(deal, holder, layout.cards[order[index]])
-        if rules.has_draw or deal.blind or rules.nil_pass:
-            invent_past(deal, rules, seat, stream)
+        invent_past(deal, rules, seat, stream)
+        deal.deal_key, deal.agent_key = derive(stream[0], 1), derive(stream[0], 2)
 
 
 @inner

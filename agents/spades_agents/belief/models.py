@@ -1,15 +1,15 @@
 """Users' belief models: finding one by name, and checking its answers."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spades_agents.belief.network import KIND, BeliefNetwork, pretrained_beliefs
-from spades_agents.belief.unseen import Matrix, Unseen
+from spades_agents.belief.unseen import BatchedBeliefs, Matrix, Unseen
 from spades_agents.faults import blaming
 from spades_agents.loading.loader import Named, load, spec_in
 from spades_agents.loading.specs import is_reference
@@ -28,9 +28,13 @@ _ROUNDING = 0.01
 
 def uniform_beliefs(view: View) -> Matrix:
     """The most even probabilities that agree with the view: they read nothing into bids or plays."""
+    return _uniform(view).probabilities()
+
+
+def _uniform(view: View) -> Unseen:
     unseen = Unseen(view)
     unseen.fit(np.ones((view.rules.players + 1, len(unseen.copies))))
-    return unseen.probabilities()
+    return unseen
 
 
 _NAMED: dict[str, Callable[[], BeliefModel]] = {
@@ -84,8 +88,10 @@ def ask(model: BeliefModel, view: View) -> Unseen:
     Raises:
         InputError: If the answer is no array of probabilities, or contradicts what the seat knows.
     """
-    if type(model) is BeliefNetwork:
-        return model.fitted(view)
+    if _is_batched(model):
+        return model.fitted([view])[0]
+    if model is uniform_beliefs:
+        return _uniform(view)
     who = f"The belief model {getattr(model, '__name__', type(model).__name__)}"
     with blaming(who):
         answer = model(view)
@@ -99,6 +105,16 @@ def ask(model: BeliefModel, view: View) -> Unseen:
             f"{who} rules out every deal that gives each seat the number of cards that it holds."
         )
     return unseen
+
+
+def ask_many(model: BeliefModel, views: Sequence[View]) -> list[Unseen]:
+    """Like `ask` for each view, with one call of a built-in network for all."""
+    return model.fitted(views) if _is_batched(model) else [ask(model, view) for view in views]
+
+
+def _is_batched(model: BeliefModel) -> TypeGuard[BatchedBeliefs]:
+    """A subclass may answer in its own way."""
+    return isinstance(model, BatchedBeliefs) and type(model).__call__ is BatchedBeliefs.__call__
 
 
 def _as_array(answer: object, unseen: Unseen) -> Matrix:

@@ -20,13 +20,12 @@ from spades_agents.belief.features import (
     describe,
     feature_count,
 )
-from spades_agents.belief.unseen import Matrix, Unseen
+from spades_agents.belief.unseen import BatchedBeliefs, Matrix
 from spades_agents.loading.weights import Header, Tensors, check_fit, read_weights
 from spades_env.cards import CARDS, SPADES, SUITS
 from spades_env.engine.jit import kernel
 from spades_env.engine.table import Ints, Rulebooks, Tables, rulebook, seat_after
 from spades_env.errors import InputError
-from spades_env.game.state import View
 from spades_env.rules import Rules
 
 KIND = "beliefs"
@@ -37,7 +36,7 @@ _TABLE_AND_BIDDING = (
 _MOST_LOGIT = 12.0
 
 
-class BeliefNetwork:
+class BeliefNetwork(BatchedBeliefs):
     """A belief model: call it with a view for what `spades_agents.beliefs` returns.
 
     Args:
@@ -83,30 +82,21 @@ class BeliefNetwork:
             raise InputError(f"The belief network can't read this game: {reason}.")
         check_fit(self.header.rules, rules)
 
-    def __call__(self, view: View) -> Matrix:
-        """(seats, 52): the probability that each seat holds each card."""
-        return self.fitted(view).probabilities()
-
-    def fitted(self, view: View) -> Unseen:
-        """The view's unseen cards with this network's probabilities, ready to be dealt."""
-        rules, book = view.rules, rulebook(view.rules)
+    def weights(self, rules: Rules, tables: Tables, rows: Ints, seats: Ints) -> Matrix:
+        """Return (n, seats, 52) odds that each seat holds each card, as `seats` at `tables[rows]` judge."""
         if rules is not self.header.rules:
             self.check_rules(rules)
-        unseen, logits = Unseen(view), np.zeros((rules.players + 1, CARDS))
-        if unseen.copies.any():
-            sets = np.empty((rules.players, SETS), np.int64)
-            lists = np.empty((1, LISTS, LIST_LENGTH), np.int16)
-            _describe(view.tables, book, view.seat, lists[0], sets)
-            sums = np.zeros((1, SUITS, self._weights["embedding"].shape[1]), np.float32)
-            embed(lists, self._weights["embedding"], sums)
-            with np.errstate(all="ignore"):  # an overflow is refused below
-                outputs = dense_layers(sums, self._weights, lambda values: np.maximum(values, 0))
-            _logits(book, view.seat, sets, outputs[0], logits)
-        if not (np.isfinite(logits).all() and unseen.fit(np.exp(logits.clip(-_MOST_LOGIT, _MOST_LOGIT)))):
-            raise InputError(
-                "The belief network gives no usable probabilities here: its weights are too large."
-            )
-        return unseen
+        book, embedding = rulebook(rules), self._weights["embedding"]
+        sets = np.empty((len(rows), rules.players, SETS), np.int64)
+        lists = np.empty((len(rows), LISTS, LIST_LENGTH), np.int16)
+        _describe(tables, book, rows, seats, lists, sets)
+        sums = np.zeros((len(rows), SUITS, embedding.shape[1]), np.float32)
+        embed(lists, embedding, sums)
+        logits = np.zeros((len(rows), rules.players, CARDS))
+        with np.errstate(all="ignore"):  # `fitted` refuses an overflow
+            outputs = dense_layers(sums, self._weights, lambda values: np.maximum(values, 0))
+            _logits(book, seats, sets, outputs, logits)
+        return np.where(np.isfinite(logits), np.exp(logits.clip(-_MOST_LOGIT, _MOST_LOGIT)), np.nan)
 
 
 @functools.cache
@@ -169,11 +159,14 @@ def embed(lists: Features, embedding: NDArray[np.float32], sums: NDArray[np.floa
 
 
 @kernel
-def _describe(tables: Tables, books: Rulebooks, seat: int, lists: Features, sets: Ints) -> None:
-    describe(tables[0], books[0], seat, lists, sets)
+def _describe(tables: Tables, books: Rulebooks, rows: Ints, seats: Ints, lists: Features, sets: Ints) -> None:
+    for index in range(len(rows)):
+        describe(tables[rows[index]], books[0], seats[index], lists[index], sets[index])
 
 
 @kernel
-def _logits(books: Rulebooks, seat: int, sets: Ints, outputs: NDArray[np.float32], logits: Matrix) -> None:
-    for steps in range(1, books[0].players):
-        add_logits(books[0], sets, outputs, steps, logits[seat_after(books[0], seat, steps)])
+def _logits(books: Rulebooks, seats: Ints, sets: Ints, outputs: NDArray[np.float32], logits: Matrix) -> None:
+    for index in range(len(seats)):
+        for steps in range(1, books[0].players):
+            holder = seat_after(books[0], seats[index], steps)
+            add_logits(books[0], sets[index], outputs[index], steps, logits[index, holder])

@@ -1,5 +1,6 @@
 """Where each unseen card can be, and probabilities that agree with the sizes of the hands."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,15 +16,19 @@ from spades_env.engine.table import (
     MAX_CARDS,
     MAX_SEATS,
     TABLE,
+    Ints,
     Rulebook,
     Rulebooks,
     Table,
     Tables,
     copies_held,
+    join_tables,
     rulebook,
     take,
 )
+from spades_env.errors import InputError
 from spades_env.game.state import View
+from spades_env.rules import Rules
 
 MAX_GROUPS = 3 * MAX_SEATS + 1
 LAYOUT = np.dtype(
@@ -91,6 +96,31 @@ class Unseen:
         total = np.zeros_like(self.known)
         _add_shares(self.layouts, total)
         return self.known + (total / len(self.layouts)).round(14)
+
+
+class BatchedBeliefs:
+    """The base of the built-in belief models, which judge many positions in one call of `weights`."""
+
+    def weights(self, rules: Rules, tables: Tables, rows: Ints, seats: Ints) -> Matrix:
+        """Return (n, seats, 52) odds that each seat holds each card, as `seats` at `tables[rows]` judge."""
+        raise NotImplementedError
+
+    def __call__(self, view: View) -> Matrix:
+        """(seats, 52): the probability that each seat holds each card."""
+        return self.fitted([view])[0].probabilities()
+
+    def fitted(self, views: Sequence[View]) -> list[Unseen]:
+        """Return each view's unseen cards with this model's probabilities, ready to be dealt."""
+        rules, seats = views[0].rules, np.array([view.seat for view in views])
+        odds = np.zeros((len(views), rules.players + 1, CARDS))
+        tables = join_tables(view.tables for view in views)
+        odds[:, :-1] = self.weights(rules, tables, np.arange(len(views)), seats)
+        found = [Unseen(view) for view in views]
+        if not (np.isfinite(odds).all() and all(map(Unseen.fit, found, odds))):
+            raise InputError(
+                "The belief network gives no usable probabilities here: its weights are too large."
+            )
+        return found
 
 
 @kernel
