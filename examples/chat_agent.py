@@ -59,7 +59,8 @@ class Chat:
             if may_pass(error) and self.failures < MAX_FAILURES:  # `--on-illegal` decides what follows
                 raise UnclearReply(f"The endpoint gave no reply: {error}") from error
             # A wrong address, key or model, or no credit: every move would be random.
-            raise InputError(f"{self.client.base_url} can't be used: {error}") from error
+            code = f" ({error.code})" if error.code else ""
+            raise InputError(f"{self.client.base_url} can't be used: {error}{code}") from error
         self.failures = 0
         if not isinstance(getattr(answer, "choices", None), list):
             raise InputError(f"{self.client.base_url} is no chat endpoint: it answered {answer!r:.80}.")

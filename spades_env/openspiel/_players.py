@@ -6,15 +6,11 @@ from typing import Any
 
 from open_spiel.python.policy import Policy
 
-from spades_env.engine.table import ONLY_ROW
 from spades_env.errors import InputError
 from spades_env.game.state import View
 from spades_env.openspiel._game import SpadesGame, state_of
 from spades_env.rules import Rules, hand_differences
-from spades_env.seats import awaiting
-from spades_env.seats.agent import Agent, check_agent, deciding_table, gives_probabilities
-from spades_env.seats.player import ask_afresh
-from spades_env.seats.team import member_at
+from spades_env.seats.agent import Agent, adapt, check_agent, deciding_table, member_at
 
 
 def as_agent(player: Any) -> Agent:
@@ -101,9 +97,4 @@ class _AgentPolicy(Policy):  # type: ignore[misc]
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
         view = state.view(state.current_player() if player_id is None else player_id)
-        agent: Any = member_at(self._agent, view.rules, view.seat)
-        if gives_probabilities(agent):
-            chances = awaiting.resolved(agent.probabilities(view))
-        else:
-            chances = {ask_afresh(agent, view.rules, deciding_table(view), ONLY_ROW).item(): 1.0}
-        return {action: chances.get(action, 0.0) for action in view.legal_actions}
+        return adapt(member_at(self._agent, view.rules, view.seat)).probabilities(view)

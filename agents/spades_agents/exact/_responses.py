@@ -1,22 +1,27 @@
 """What best responses gain against an agent."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spades_agents.exact._asking import policy_of
 from spades_agents.exact._kernels import BySequence, add_payoffs, choose_best, find_reach
 from spades_agents.exact._tree import GameSize, SmallGame, enumerated
 from spades_agents.loading.loader import AgentLike, Loader
-from spades_env import Rules
+from spades_env import Agent, Rules
 from spades_env.engine.rng import as_seed
+from spades_env.engine.table import Ints
 from spades_env.errors import whole_number
 from spades_env.rules import RulesLike, as_rules
+from spades_env.seats.agent import Player, adapt, check_agent, member_at
+from spades_env.seats.driver import Driver
 
 FORMAT, VERSION = "spades-exploitability", 1
 MAX_SAMPLES = 10_000
 _RESTARTS = 20
+_STATES_PER_CALL = 4096
 _NO_GAIN = 1e-9
 
 
@@ -77,7 +82,7 @@ def exploit(
     samples, seed = whole_number("samples", samples, 1, MAX_SAMPLES), as_seed(seed)
     game = enumerated(as_rules(rules))
     with Loader(trust) as loader:
-        policy, method = policy_of(loader.load(agent), game, as_played, range(seed, seed + samples))
+        policy, method = _policy_of(loader.load(agent), game, as_played, range(seed, seed + samples))
     rules, (values, gains) = game.rules, values_and_gains(game, policy)
     bounds = None
     if rules.team_size > 1:
@@ -85,6 +90,59 @@ def exploit(
             max(_joint_response(game, policy, team) - values[team], 0) for team in range(rules.teams)
         )
     return Exploitability(rules, sum(gains) / len(gains), values, gains, bounds, method, game.size)
+
+
+def _policy_of(agent: Agent, game: SmallGame, as_played: bool, seeds: range) -> tuple[BySequence, str]:
+    """Return the agent's policy in every seat, and whether it came from `probabilities` or `actions`.
+
+    States that its own actions never lead to can't affect the result, and are left uniform.
+    """
+    check_agent(agent, game.rules)
+    weights, methods = np.zeros(len(game.tree.actions)), set()
+    for seat in range(game.rules.players):
+        player = adapt(member_at(agent, game.rules, seat))
+        gives = player.has_probabilities and not as_played
+        methods.add("probabilities" if gives else "actions")
+        for seed in seeds:  # probabilities can depend on it too, as a weakened search's do
+            weights += _seat_reach(player, game, seat, seed, gives)
+    return game.normalised(weights), " and ".join(sorted(methods, reverse=True))
+
+
+def _seat_reach(player: Player, game: SmallGame, seat: int, seed: int, is_mixed: bool) -> BySequence:
+    """For each of a seat's sequences, the chance that the agent takes all its actions."""
+    states, actions = game.tree.states, game.tree.actions
+    reach, waiting = np.zeros(len(actions)), game.states_of[seat]
+    reach[0] = 1
+    while (ready := reach[states["parent"][waiting]] > 0).any():
+        for some in _batches(waiting[ready]):
+            answers = (_probabilities if is_mixed else _choices)(player, game, some, seed)
+            counts = states["actions"][some].astype(np.int64)
+            rows = np.repeat(np.arange(len(some)), counts)
+            sequences = np.arange(len(rows)) + (states["first"][some] - (counts.cumsum() - counts))[rows]
+            reach[sequences] = reach[states["parent"][some]][rows] * answers[rows, actions[sequences]]
+        waiting = waiting[~ready]
+    return reach
+
+
+def _batches(states: Ints) -> Iterator[Ints]:
+    return (states[start : start + _STATES_PER_CALL] for start in range(0, len(states), _STATES_PER_CALL))
+
+
+def _choices(player: Player, game: SmallGame, states: Ints, seed: int) -> NDArray[Any]:
+    """(n, actions), one-hot: the action in each state. An agent with memory first sees its earlier turns."""
+    steps, seats = (game.tree.states[field][states] for field in ("steps", "seat"))
+    rows, driver = np.arange(len(states)), Driver(game.rules, len(states))
+    driver.begin(rows)
+    for step in range(steps.max() if player.remembers else 0):
+        tables = game.tables(states, np.minimum(step, steps), seed)
+        driver.ask(player.agent, tables, rows[(step < steps) & (tables["turn"] == seats)])
+    return np.eye(game.rules.num_actions)[driver.ask(player.agent, game.tables(states, steps, seed), rows)]
+
+
+def _probabilities(player: Player, game: SmallGame, states: Ints, seed: int) -> NDArray[Any]:
+    """(n, actions): the agent's probabilities in each state."""
+    tables = game.tables(states, game.tree.states["steps"][states], seed)
+    return player.probabilities_batch(game.rules, tables, np.arange(len(states)))
 
 
 def values_and_gains(game: SmallGame, policy: BySequence) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from spades_agents.bases import MixedAgent, legal_masks
 from spades_agents.exact._kernels import KEYS, BySequence, draw_uniforms, state_keys
 from spades_agents.exact._tree import SmallGame
 from spades_agents.loading.weights import Header, Tensors, save_weights
-from spades_agents.mixed import MixedAgent, legal_masks
 from spades_env import InputError, Rules
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.rules import hand_differences

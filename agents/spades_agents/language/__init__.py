@@ -11,8 +11,7 @@ from spades_env.engine.score import POINTS_PER_REWARD
 from spades_env.envs import SpadesEnv
 from spades_env.errors import WRONG_ANSWERS, InputError, real_number, whole_number
 from spades_env.game.state import Game, View
-from spades_env.render.opinion import unit_of
-from spades_env.seats.agent import has_values
+from spades_env.seats.agent import adapt
 from spades_env.text import parse_reply, prompt
 
 __all__ = ["TextEnv"]
@@ -55,14 +54,14 @@ class TextEnv:
             self._env = resources.enter_context(SpadesEnv(episode=episode, trust=trust, **settings))
             self.rules = self._env.rules
             loader = resources.enter_context(Loader(trust))
-            self._judge: Any = None if judge is None else loader.load(judge, self.rules)
-            if judge is not None and not has_values(self._judge):
+            self._judge = None if judge is None else adapt(loader.load(judge, self.rules))
+            if self._judge and not self._judge.has_values:
                 raise InputError(
                     f"The judge {judge!r:.80} has no values(view). pretrained, search and expert have."
                 )
-            if self._judge is not None and unit_of(self._judge) != "points":
+            if self._judge and self._judge.unit != "points":
                 raise InputError(
-                    f"The judge {judge!r:.80} values moves in {unit_of(self._judge)}, not in points."
+                    f"The judge {judge!r:.80} values moves in {self._judge.unit}, not in points."
                 )
             self._resources = resources.pop_all()
         self._view: View | None = None  # None unless a reply is awaited
@@ -113,12 +112,12 @@ class TextEnv:
             action = int(np.random.default_rng(view.seed).choice(view.legal_actions))
         if self._judge is not None and len(view.legal_actions) > 1:
             values = self._judge.values(view)
-            shortfall = values[action] - max(values.values())
-            if not np.isfinite(shortfall):
+            if action not in values:
                 raise InputError(
                     f"The judge gave {action_name(self.rules, action)} a value that is no finite number."
                 )
-            rewards["judge"] = float(self._judge_weight * shortfall / POINTS_PER_REWARD)
+            shortfall = values[action] - max(values.values())
+            rewards["judge"] = self._judge_weight * shortfall / POINTS_PER_REWARD
         _, rewards["result"], terminated, truncated, seen = self._env.step(action)
         text, info = self._show(seen["seat"], terminated or truncated)
         info |= {"move": action_name(self.rules, action), "error": error, "rewards": rewards}
