@@ -17,6 +17,15 @@ def command(
     reward: RewardOption = None,
     encoding: Annotated[str, typer.Option(help="flat, relative, slots or history.")] = "flat",
     dtype: Annotated[str, typer.Option(help="Of the observations: float32 or int8.")] = "float32",
+    teacher: Annotated[
+        str | None, typer.Option(metavar="AGENT", help="Also save this agent's value for every action.")
+    ] = None,
+    hidden_cards: Annotated[
+        bool, typer.Option("--hidden-cards", help="Also save who holds each unseen card.")
+    ] = False,
+    random_scores: Annotated[
+        bool, typer.Option("--random-scores", help="Start from random scores and bags, and not from 0-0.")
+    ] = False,
     seed: Annotated[int, typer.Option(help="Decides the deals.")] = 0,
     rules: RulesOption = "standard",
     trust: TrustOption = False,
@@ -44,6 +53,9 @@ def command(
             reward=reward,
             encoding=encoding,
             dtype=dtype,
+            teacher=teacher,
+            hidden_cards=hidden_cards,
+            random_scores=random_scores,
             trust=trust,
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
