@@ -14,7 +14,7 @@ from pgx.experimental import auto_reset
 from scipy import stats
 
 from spades_env import BatchEnv, Game, InputError, Rules
-from spades_env.jax import Spades, _core, state_of
+from spades_env.jax import Spades, core, state_of
 
 HOUSE = Rules(
     target=200,
@@ -60,7 +60,7 @@ def stacked(states):
 )
 def test_it_plays_as_the_engine_does(rules, episode, reward):
     size, rng, settings = 48, np.random.default_rng(0), {"reward": reward, "truncate_after": 4}
-    batch = BatchEnv(size, rules, 1, episode=episode, autoreset="next_step", **settings)
+    batch = BatchEnv(size, rules, 1, episode=episode, autoreset="next_step", stagger=False, **settings)
     games = [
         Game(
             batch.rules,
@@ -83,7 +83,7 @@ def test_it_plays_as_the_engine_does(rules, episode, reward):
         # Mostly low bids, so that contracts are made and nils are many.
         liking = rng.random(now.action_mask.shape) ** np.r_[np.ones(52), 1 + np.arange(14) ** 1.5]
         actions = np.where(now.action_mask, liking, -1).argmax(1)
-        hands = np.asarray(state._board.hands)
+        hands = np.asarray(state.board.hands)
         now, state = batch.step(actions), jax.device_get(step(state, actions))
         np.testing.assert_allclose(state.rewards[live], now.rewards[live], rtol=1e-6)
         np.testing.assert_array_equal(state.terminated[live], now.terminated[live])
@@ -97,22 +97,22 @@ def test_it_plays_as_the_engine_does(rules, episode, reward):
                 state.observation[ended], last[range(len(ended)), state.current_player[ended]]
             )
         live &= ~(now.terminated | now.truncated)
-        if (live & (state._board.hands > hands)).any():
+        if (live & (state.board.hands > hands)).any():
             state = with_the_engines_deals(state, batch, live)
 
 
 def with_the_engines_deals(state, batch, live):
     """The two deal differently. All else is left as the port has it."""
     owner, observation, hand = (
-        state._board.owner.copy(),
+        state.board.owner.copy(),
         state.observation.copy(),
         batch.encoding.layout["hand"],
     )
     for row in np.flatnonzero(live):
         assert np.bincount(owner[row]).tolist() == [13] * 4
         theirs = jax.device_get(state_of(batch.game(row), "game"))
-        owner[row], observation[row, hand] = theirs._board.owner, theirs.observation[hand]
-    return state.replace(observation=observation, _board=state._board._replace(owner=owner))
+        owner[row], observation[row, hand] = theirs.board.owner, theirs.observation[hand]
+    return state.replace(observation=observation, board=state.board._replace(owner=owner))
 
 
 def test_a_state_can_be_taken_at_any_moment():
@@ -129,8 +129,8 @@ def test_a_state_can_be_taken_at_any_moment():
 @pytest.mark.slow
 def test_deals_are_uniform_and_differ_from_hand_to_hand():
     def two_deals(key):
-        board = _core.new_game(Rules(), key)
-        return board.owner, _core.next_hand(Rules(), board._replace(hands=1)).owner, board.dealer
+        board = core.new_game(Rules(), key)
+        return board.owner, core.next_hand(Rules(), board._replace(hands=1)).owner, board.dealer
 
     first, second, dealers = jax.device_get(
         jax.jit(jax.vmap(two_deals))(jax.random.split(jax.random.key(0), 20_000))

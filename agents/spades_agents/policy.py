@@ -113,12 +113,15 @@ class PolicyNetwork(PolicyAgent):
             )
         self.tensors, self.header = tensors, header
         self._encoding = encoding
+        self._load(tensors, encoding)
+
+    def _load(self, tensors: Tensors, encoding: Encoding) -> None:
         self._layers = _layers(tensors, encoding)
         self.widths = tuple(len(bias) for _, bias in self._layers[:-1])
         """Of the hidden layers."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PolicyNetwork, (self.tensors, self.header)
+        return type(self), (self.tensors, self.header)
 
     def _check_fit(self, rules: Rules) -> None:
         check_fit(self.header.rules, rules)

@@ -12,16 +12,19 @@ import numpy as np
 import pgx
 import svgwrite
 from jax import Array
+from numpy.typing import DTypeLike
 
 from spades_env.cards import card_name
-from spades_env.deck import CARDS, RANKS
-from spades_env.encodings import as_encoding
-from spades_env.engine.score import POINTS_PER_REWARD
-from spades_env.engine.table import NOBODY, OVER, SCORED
-from spades_env.errors import InputError, choose, whole_number
+from spades_env.deck import CARDS, RANKS, SPADES
+from spades_env.encodings.base import as_dtype
+from spades_env.engine.table import OVER, SCORED
+from spades_env.envs.episodes import hand_limit
+from spades_env.errors import InputError, choose
+from spades_env.files import write_file
 from spades_env.game.state import Game
-from spades_env.jax import _core, _flat
-from spades_env.jax._core import NO_CARD, PLAYERS, SEATS, GameArrays
+from spades_env.jax import _rewards, _sampling, core
+from spades_env.jax.core import NO_CARD, PLAYERS, SEATS, GameArrays
+from spades_env.jax.encodings import ported
 from spades_env.rules import Rules, RulesLike, as_rules, changed_fields
 
 _POINTS = ("nil_points", "double_nil_bonus", "bag_penalty", "overtrick_points", "boston")
@@ -41,12 +44,18 @@ _MAX_HANDS = 2**31 - 1
 class SpadesPgxState(pgx.State):  # type: ignore[misc]
     """The `pgx.State` of one table, or of a batch under `jax.vmap`.
 
-    `current_player` is the seat to act, `observation` is its `flat` observation, and `rewards` has a number
-    for each seat.
+    `current_player` is the seat to act, `observation` is what it sees, and `rewards` has a number for each
+    seat.
     """
 
-    _board: GameArrays
+    board: GameArrays
+    """The whole table, with every hand."""
     _first_hand: Array  # hands finished before the episode began
+    _paid: Array  # (teams,): the sum of the episode's `chance` rewards
+    rules: Rules = dataclasses.field(metadata={"static": True})
+    """The `Rules`, which are the same for a whole batch."""
+    encoding: str = dataclasses.field(metadata={"static": True})
+    """The name of the encoding, which also numbers the actions."""
 
     @property
     def env_id(self) -> str:
@@ -60,10 +69,10 @@ class SpadesPgxState(pgx.State):  # type: ignore[misc]
     def to_svg(self, **_style: Any) -> str:
         """Return an SVG that lists every seat's bid, tricks and cards. Of a batch it shows the first."""
         first = (0,) * self.terminated.ndim
-        board = jax.tree.map(lambda array: np.asarray(array)[first], self._board)
+        board = jax.tree.map(lambda array: np.asarray(array)[first], self.board)
         lines = [f"Scores {board.scores.tolist()}, bags {board.bags.tolist()}"]
         for seat, (bid, tricks, played) in enumerate(zip(board.bids, board.tricks, board.trick, strict=True)):
-            cards = " ".join(map(card_name, np.flatnonzero(_core.hand_of(board, SEATS[seat]))[::-1]))
+            cards = " ".join(map(card_name, np.flatnonzero(core.hand_of(board, SEATS[seat]))[::-1]))
             in_trick = "" if played == NO_CARD else f", played {card_name(played)}"
             lines.append(f"Seat {seat}: bid {bid if bid >= 0 else '-'}, won {tricks}{in_trick} | {cards}")
         drawing = svgwrite.Drawing(size=(720, 24 * len(lines) + 12), font_family="monospace", font_size=14)
@@ -74,11 +83,11 @@ class SpadesPgxState(pgx.State):  # type: ignore[misc]
 
     def save_svg(self, filename: str | os.PathLike[str], **_style: Any) -> None:
         """Write `to_svg()` to `filename`. Pgx's style options are ignored."""
-        Path(filename).write_text(self.to_svg(), encoding="utf-8")
+        write_file(Path(filename), self.to_svg())
 
 
 class Spades(pgx.Env):  # type: ignore[misc]
-    """Spades as a `pgx.Env`, for four players and one deck, with the `flat` observation.
+    """Spades as a `pgx.Env`, for four players and one deck.
 
     Observations, masks and rewards match the other environments', but a key doesn't give the deals of any
     seed of theirs. The key given to `init` decides every deal of the episode, so `step` needs none. States
@@ -87,9 +96,11 @@ class Spades(pgx.Env):  # type: ignore[misc]
     Args:
         rules: Rules with four players, the whole deck and free bidding. Any scoring option may change.
         episode: `"hand"` or `"game"`.
-        reward: `"win"`, `"margin"` or `"points"`, as for `spades_env.env`. The default is `"margin"` for
-            hands and `"win"` for games.
-        truncate_after: The number of hands after which a game is truncated. None never truncates.
+        encoding: `"flat"`, `"slots"` or `"relative"`. It numbers the actions too.
+        dtype: Of observations: `"float32"` or `"int8"`.
+        reward: `"chance"`, `"win"`, `"margin"` or `"points"`, as for `spades_env.env`. The default is
+            `"margin"` for hands and `"chance"` for games.
+        truncate_after: The number of hands after which a game is cut off, as for `spades_env.env`.
 
     Raises:
         InputError: The port doesn't play these rules. The message names the fields.
@@ -100,16 +111,20 @@ class Spades(pgx.Env):  # type: ignore[misc]
         rules: RulesLike = "standard",
         episode: str = "hand",
         *,
+        encoding: str = "flat",
+        dtype: DTypeLike = "float32",
         reward: str | None = None,
-        truncate_after: int | None = 100,
+        truncate_after: int | str | None = "auto",
     ) -> None:
         self.rules = _check_supported(as_rules(rules))
-        self.encoding = as_encoding("flat", self.rules)
-        self._one_hand = choose("episode", episode, ("game", "hand")) == "hand"
-        usual = "margin" if self._one_hand else "win"
-        self._reward = choose("reward", usual if reward is None else reward, ("win", "margin", "points"))
-        limit = _MAX_HANDS if truncate_after is None else truncate_after
-        self._truncate_after = whole_number("truncate_after", limit, 1, _MAX_HANDS)
+        self._arrays = ported(
+            encoding.strip().lower() if isinstance(encoding, str) else repr(encoding), self.rules
+        )
+        self.encoding, self._dtype = self._arrays.encoding, as_dtype(dtype)
+        self.episode = choose("episode", episode, ("game", "hand"))
+        usual = "margin" if self.episode == "hand" else "chance"
+        self._reward = choose("reward", usual if reward is None else reward, _rewards.NAMES)
+        self._truncate_after = min(hand_limit(self.rules, truncate_after), _MAX_HANDS)
 
     @property
     def id(self) -> str:
@@ -119,7 +134,7 @@ class Spades(pgx.Env):  # type: ignore[misc]
     @property
     def version(self) -> str:
         """The version of the environment's observations, rewards and rules."""
-        return "v0"
+        return "v1"
 
     @property
     def num_players(self) -> int:
@@ -138,12 +153,12 @@ class Spades(pgx.Env):  # type: ignore[misc]
         key, length_key, moves_key = jax.random.split(key, 3)
 
         def play(number: Array, board: GameArrays) -> GameArrays:
-            logits = jnp.where(_core.legal(self.rules, board), jnp.float32(0), -jnp.inf)
+            logits = jnp.where(core.legal(self.rules, board), jnp.float32(0), -jnp.inf)
             action = jax.random.categorical(jax.random.fold_in(moves_key, number), logits)
-            return _core.move(self.rules, board, jnp.int32(action))
+            return core.move(self.rules, board, jnp.int32(action))
 
         moves = jax.random.randint(length_key, (), 0, PLAYERS + CARDS, jnp.int32)
-        return self._observed(jax.lax.fori_loop(0, moves, play, _core.new_game(self.rules, key)))
+        return self.state_at(jax.lax.fori_loop(0, moves, play, core.new_game(self.rules, key)))
 
     def step(self, state: SpadesPgxState, action: Any, key: Array | None = None) -> SpadesPgxState:
         """Take one action at one table. Use `jax.vmap` for many.
@@ -162,66 +177,92 @@ class Spades(pgx.Env):  # type: ignore[misc]
             raise InputError(
                 f"An action is one whole number, not {action.dtype} {action.shape}. For many, use jax.vmap."
             )
+        self._check_is_own(state)
         # Pgx looks the action up in the mask, and JAX would take an index out of range for the nearest.
-        in_range = (action >= 0) & (action < self.rules.num_actions)
+        in_range = (action >= 0) & (action < self.encoding.num_actions)
         mask = state.legal_action_mask & in_range | state.terminated | state.truncated
         return super().step(state.replace(legal_action_mask=mask), jnp.int32(action), key)
 
+    def state_at(self, board: GameArrays) -> SpadesPgxState:
+        """Return the state of an episode that begins at a board of `spades_env.jax.core`."""
+        state = self._state(board)
+        return state.replace(observation=self._observe(state, board.turn))
+
+    def hidden_cards(self, state: SpadesPgxState) -> Array:
+        """Return int8 labels of who holds the cards that the seat to act can't see, as `BatchEnv` does."""
+        self._check_is_own(state)
+        return self._arrays.hidden_cards(state.board, state.current_player)
+
+    def resample(self, state: SpadesPgxState, key: Array) -> SpadesPgxState:
+        """Deal again all that the seat to act hasn't seen, which is known as a determinization.
+
+        Args:
+            state: One table's state.
+            key: A JAX random key.
+
+        Returns:
+            A state with the same observation and mask. Every deal that agrees with the voids shown so far is
+            equally likely, whatever the bids and plays suggest. Later hands are dealt anew too.
+        """
+        self._check_is_own(state)
+        return state.replace(board=_sampling.resample(self.rules, state.board, key))
+
+    def _check_is_own(self, state: SpadesPgxState) -> None:
+        if (state.rules, state.encoding) != (self.rules, self.encoding.name):
+            raise InputError(
+                f"This environment has the rules ({self.rules}) and the {self.encoding.name} encoding, but "
+                f"the state has ({state.rules}) and {state.encoding}."
+            )
+
     def _init(self, key: Array) -> SpadesPgxState:
-        return self._state(_core.new_game(self.rules, key))
+        return self._state(core.new_game(self.rules, key))
 
     def _step(self, state: SpadesPgxState, action: Array, key: Array | None) -> SpadesPgxState:
-        played = _core.move(self.rules, state._board, action)
-        hand_ended, settled = played.phase == SCORED, _core.settle(self.rules, played)
-        board, truncated = _core.select(hand_ended, settled, played), jnp.bool_(False)
-        terminated = hand_ended if self._one_hand else board.phase == OVER
-        if not self._one_hand:
-            goes_on = hand_ended & ~terminated
+        rules = self.rules
+        played = core.move(rules, state.board, self._arrays.to_game(state.board, action))
+        hand_ended, settled = played.phase == SCORED, core.settle(rules, played)
+        board, truncated = core.select(hand_ended, settled, played), jnp.bool_(False)
+        if self.episode == "hand":
+            terminated, paid = hand_ended, state._paid
+            rewards = _rewards.for_a_hand(rules, self._reward, played, settled)
+        else:
+            goes_on = hand_ended & (board.phase != OVER)
             truncated = goes_on & (board.hands - state._first_hand >= self._truncate_after)
-            board = _core.select(goes_on, _core.next_hand(self.rules, board), board)
+            # Once the leader has been paid its win, there is nothing left to bootstrap.
+            terminated = (board.phase == OVER) | truncated & (self._reward in _rewards.BY_RESULT)
+            rewards = _rewards.in_a_game(rules, self._reward, played, settled, terminated, state._paid)
+            paid = jnp.where(hand_ended, state._paid + rewards, state._paid)
+            board = core.select(goes_on, core.next_hand(rules, board), board)
         return state.replace(
             current_player=board.turn,
-            rewards=jnp.where(hand_ended, self._rewards(played, settled)[SEATS % self.rules.teams], 0),
+            rewards=jnp.where(hand_ended, rewards[SEATS % rules.teams], 0),
             terminated=terminated,
             truncated=truncated,
-            legal_action_mask=_core.legal(self.rules, board) | truncated,
-            _board=board,
+            legal_action_mask=self._arrays.mask(board) | truncated,
+            board=board,
+            _paid=paid,
         )
 
     def _observe(self, state: SpadesPgxState, player_id: Array) -> Array:
-        return _flat.observe(self.encoding, state._board, player_id)
-
-    def _rewards(self, before: GameArrays, after: GameArrays) -> Array:
-        """(teams,), for a hand before and after it is settled."""
-        rules, others = self.rules, self.rules.teams - 1
-        # In parts of a point, so that each bag's share of a penalty is a whole number.
-        points, parts = (after.scores - before.scores) * rules.bag_limit, rules.bag_limit * POINTS_PER_REWARD
-        if self._one_hand:
-            points -= _core.paid_for(rules, after.bags - before.bags) * rules.bag_penalty
-        if self._reward == "points":
-            return jnp.float32(points) / parts
-        if self._reward == "margin":
-            return jnp.float32(points * rules.teams - points.sum()) / (parts * others)
-        winner = _core.leader(points if self._one_hand else after.scores)
-        is_decided = (winner != NOBODY) & (self._one_hand | (after.phase == OVER))
-        return jnp.float32(jnp.where(winner == SEATS[: rules.teams], 1, -1 / others) * is_decided)
+        numbers = self._arrays.observe(state.board, player_id)
+        return numbers if self._dtype == np.int8 else numbers * jnp.asarray(self.encoding.scale)
 
     def _state(self, board: GameArrays) -> SpadesPgxState:
         """An episode that begins at this board, not yet observed."""
         return SpadesPgxState(
             current_player=board.turn,
-            observation=jnp.zeros(self.encoding.size, jnp.float32),
+            observation=jnp.zeros(self.encoding.size, self._dtype),
             rewards=jnp.zeros(PLAYERS, jnp.float32),
             terminated=board.phase == OVER,
             truncated=jnp.bool_(False),
-            legal_action_mask=_core.legal(self.rules, board) | (board.phase == OVER),
+            legal_action_mask=self._arrays.mask(board) | (board.phase == OVER),
             _step_count=jnp.int32(0),
-            _board=board,
+            board=board,
             _first_hand=board.hands,
+            _paid=jnp.zeros(self.rules.teams, jnp.float32),
+            rules=self.rules,
+            encoding=self.encoding.name,
         )
-
-    def _observed(self, board: GameArrays) -> SpadesPgxState:
-        return self._state(board).replace(observation=_flat.observe(self.encoding, board, board.turn))
 
 
 def _check_supported(rules: Rules) -> Rules:
@@ -237,21 +278,28 @@ def _check_supported(rules: Rules) -> Rules:
     return rules
 
 
-def state_of(game: Game, episode: str = "hand") -> SpadesPgxState:
+def state_of(game: Game, episode: str = "hand", **settings: Any) -> SpadesPgxState:
     """Convert a `Game` to a Pgx state in the same position. Later hands get other deals than the game's.
 
     Args:
         game: A game whose rules the port plays.
         episode: `"hand"` or `"game"`, as given to `Spades`.
+        **settings: Its `encoding` and `dtype`.
 
     Returns:
-        A state for `Spades(game.rules, episode)`.
+        A state for `Spades(game.rules, episode, **settings)`.
     """
     if not isinstance(game, Game):
         raise InputError(f"state_of takes a Game, not {game!r:.80}. From a view, use view.sample_game().")
-    observed, table = _observer(game.rules, choose("episode", episode, ("game", "hand"))), game.tables[0]
+    observed = _observer(game.rules, choose("episode", episode, ("game", "hand")), **settings)
+    table, cards = game.tables[0], [card for _, card in game.plays]
     dealt = (table["hand"] | table["played"])[:PLAYERS, None] >> np.arange(CARDS) & 1
     trick = dict(game.trick)
+    tricks = [cards[first : first + PLAYERS] for first in range(0, len(cards), PLAYERS)]
+    off_suit = [card for each in tricks for card in each if card // RANKS != each[0] // RANKS]
+    winners = [max(set(each) - {card for card in off_suit if card // RANKS != SPADES}) for each in tricks]
+    order = np.zeros(CARDS, np.int8)
+    order[cards] = 1 + np.arange(len(cards))
     numbers = {
         **{
             name: table[name]
@@ -265,13 +313,15 @@ def state_of(game: Game, episode: str = "hand") -> SpadesPgxState:
     board: dict[str, Any] = {name: np.array(value, np.int32) for name, value in numbers.items()} | {
         "broken": table["broken"],
         "owner": dealt.argmax(0).astype(np.int8),
-        "gone": (table["gone"] >> np.arange(CARDS) & 1).astype(bool),
+        "order": order,
+        "off_suit": np.isin(core.DECK, off_suit),
+        "won": np.isin(core.DECK, winners[: len(cards) // PLAYERS]),
         "voids": (table["voids"][:PLAYERS, None] >> np.arange(CARDS // RANKS) & 1).astype(bool),
-        "deal_key": np.array([table["deal_key"]]).view(np.uint32),
+        "deal_key": np.array([table["deal_key"]]).view(np.uint32) << np.uint32([0, 1]),
     }
     return observed(GameArrays(**board))
 
 
 @functools.lru_cache(maxsize=64)
-def _observer(rules: Rules, episode: str) -> Any:
-    return jax.jit(Spades(rules, episode)._observed)
+def _observer(rules: Rules, episode: str, **settings: Any) -> Any:
+    return jax.jit(Spades(rules, episode, **settings).state_at)

@@ -42,6 +42,7 @@ _PLAYERS = {
     "search": _lazy("spades_agents.search:Search"),
     "pretrained-v1": _lazy("spades_agents.network:pretrained", 1),
     "pretrained-v2": _lazy("spades_agents.network:pretrained", 2),
+    "champion-v1": _lazy("spades_agents.champion:built_in", "champion-v1"),
     "expert-v1": _lazy("spades_agents.search:Expert", network="pretrained-v1"),
     "expert-v2": _lazy("spades_agents.search:Expert", network="pretrained-v2"),
 }
@@ -73,6 +74,8 @@ FILES = {
 """By suffix: called with the path. Any other file must hold weights."""
 WEIGHTS = {
     "mlp": Reader(_lazy("spades_agents.policy:PolicyNetwork")),
+    "slots": Reader(_lazy("spades_agents.champion:SlotsNetwork")),
+    "slots-memory": Reader(_lazy("spades_agents.champion.teammate:Teammate")),
     "values": Reader(_lazy("spades_agents.network:ValueNetwork")),
     "table": Reader(_lazy("spades_agents.exact:TabularPolicy")),
     "module": Reader(

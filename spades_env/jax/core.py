@@ -15,6 +15,8 @@ from spades_env.engine.score import BIG_CONTRACT, BIG_CONTRACT_POINTS, TRICK_POI
 from spades_env.engine.table import BID, NO_BID, NOBODY, OVER, PLAY, SCORED
 from spades_env.rules import Rules
 
+__all__ = ["GameArrays", "legal", "move", "new_game", "next_hand", "owners", "select", "settle"]
+
 PLAYERS = 4
 NO_CARD = -1
 SEATS, DECK, ALL_SUITS, BIDS = (np.arange(n, dtype=np.int32) for n in (PLAYERS, CARDS, SUITS, RANKS + 1))
@@ -29,7 +31,9 @@ class GameArrays(NamedTuple):
     dealer: Array
     broken: Array  # bool: spades may be led
     owner: Array  # (52,) int8: the seat that each card was dealt to
-    gone: Array  # (52,) bool: played in this hand
+    order: Array  # (52,) int8: each card's place in this hand's order of play, from 1; 0 until it is played
+    off_suit: Array  # (52,) bool: it was played without following suit
+    won: Array  # (52,) bool: it won a trick
     trick: Array  # (seats,): each seat's card in the current trick, or NO_CARD
     led: Array  # this and the next two hold only while the trick has a card
     best_card: Array
@@ -42,6 +46,11 @@ class GameArrays(NamedTuple):
     hands: Array  # hands finished
     deal_key: Array  # (2,) uint32: decides every deal of the game
 
+    @property
+    def gone(self) -> Array:
+        """(52,) flags for the cards played in this hand."""
+        return self.order > 0
+
 
 def select(flag: Array, if_true: GameArrays, if_false: GameArrays) -> GameArrays:
     """Choose between two whole tables, as `jnp.where` does between arrays."""
@@ -53,10 +62,14 @@ def _in_32_bits(board: GameArrays) -> GameArrays:
     return jax.tree.map(lambda array: jnp.int32(array) if array.dtype == np.int64 else array, board)
 
 
-def new_game(rules: Rules, key: Array) -> GameArrays:
-    """Deal the first hand of a game at 0-0, with a random dealer. `key` decides all its deals."""
+def new_game(rules: Rules, key: Array, for_evaluation: bool = False) -> GameArrays:
+    """Deal the first hand of a game at 0-0, with a random dealer. `key` decides all its deals.
+
+    The lowest bit of a deal key is set only `for_evaluation`, so no key gives a learner the test's deals.
+    """
     bits, zeros = jax.random.bits(key, (3,), jnp.uint32), jnp.zeros(rules.teams, jnp.int32)
-    return _dealt(rules, bits[:2], jnp.int32(0), jnp.int32(bits[2] % PLAYERS), zeros, zeros)
+    deal_key = bits[:2] << np.uint32([0, 1]) | np.uint32([0, for_evaluation])
+    return _dealt(rules, deal_key, jnp.int32(0), jnp.int32(bits[2] % PLAYERS), zeros, zeros)
 
 
 def next_hand(rules: Rules, board: GameArrays) -> GameArrays:
@@ -73,8 +86,10 @@ def _dealt(
         turn=(dealer + 1) % PLAYERS,
         dealer=dealer,
         broken=jnp.bool_(rules.spades_broken_by == "nothing"),
-        owner=_deal(jax.random.fold_in(jax.random.wrap_key_data(deal_key, impl="threefry2x32"), hands)),
-        gone=jnp.zeros(CARDS, bool),
+        owner=owners(card_noise(deal_key, hands)),
+        order=jnp.zeros(CARDS, jnp.int8),
+        off_suit=jnp.zeros(CARDS, bool),
+        won=jnp.zeros(CARDS, bool),
         trick=jnp.full(PLAYERS, NO_CARD, jnp.int32),
         led=zero,
         best_card=zero,
@@ -89,25 +104,43 @@ def _dealt(
     )
 
 
-def _deal(key: Array) -> Array:
-    """Each card in turn goes to one of the places still free in the four hands.
+def card_noise(key: Array, number: Array) -> Array:
+    """Return (52,) random uint32, no two alike, for one of the many draws under a (2,) uint32 key.
 
-    Under `vmap` every table deals at every step, and the sort in a shuffle would take most of the time.
+    JAX's own generator would take most of a step, as under `vmap` every table deals at every step.
     """
 
-    def give(ends: Array, bits: Array) -> tuple[Array, Array]:
-        # `ends` counts the free places up to and including each seat's.
-        place = ((bits >> 6) * ends[-1]) >> 26
-        before = place >= ends
-        return ends - ~before, before.sum(dtype=jnp.int8)
+    def mixed(bits: Array) -> Array:  # MurmurHash3's finaliser, which never maps two numbers to one
+        bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
+        bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
+        return bits ^ bits >> 16
 
-    ends = jnp.uint32(RANKS * (SEATS + 1))
-    return jax.lax.scan(give, ends, jax.random.bits(key, (CARDS,), jnp.uint32))[1]
+    counter = jnp.uint32(number) * CARDS + DECK.astype(np.uint32)
+    return mixed(mixed(counter * np.uint32(0x9E3779B9) + key[0]) ^ key[1])
+
+
+def owners(noise: Array) -> Array:
+    """Return the (52,) int8 deal in which seat 0 has the cards with the 13 lowest numbers, and so on.
+
+    The (52,) numbers must all differ. Counting takes no loop, and on a CPU is much faster than sorting.
+    """
+    return jnp.int8((noise[None, :] > noise[:, None]).sum(0, dtype=jnp.int32) // RANKS)
 
 
 def hand_of(board: GameArrays, seat: Array) -> Array:
     """Return (52,) flags for the cards that a seat holds."""
     return (board.owner == seat) & ~board.gone
+
+
+def plays(board: GameArrays) -> Array:
+    """Return the number of cards played in this hand."""
+    return jnp.int32(PLAYERS * board.tricks.sum() + (board.trick != NO_CARD).sum())
+
+
+def beating(board: GameArrays) -> Array:
+    """Return (52,) flags for the cards that would beat the current trick; none before its first card."""
+    beats = jnp.where(board.best_card // RANKS == SUIT_OF, board.best_card < DECK, SUIT_OF == SPADES)
+    return beats & (board.trick != NO_CARD).any()
 
 
 def legal(rules: Rules, board: GameArrays) -> Array:
@@ -150,15 +183,20 @@ def _play(rules: Rules, board: GameArrays, card: Array) -> GameArrays:
         breaks = suit == SPADES
     trick = jnp.where(seat == SEATS, card, board.trick)
     is_full = (trick != NO_CARD).all()
-    tricks = board.tricks + (is_full & (best_seat == SEATS))
+    tricks, best_card = (
+        board.tricks + (is_full & (best_seat == SEATS)),
+        jnp.where(wins, card, board.best_card),
+    )
     return board._replace(
         phase=jnp.where(tricks.sum() == RANKS, SCORED, board.phase),
         turn=jnp.where(is_full, best_seat, (seat + 1) % PLAYERS),
         broken=board.broken | breaks,
-        gone=board.gone | (card == DECK),
+        order=jnp.where(card == DECK, jnp.int8(plays(board) + 1), board.order),
+        off_suit=board.off_suit | (card == DECK) & (suit != led),
+        won=board.won | (best_card == DECK) & is_full,
         trick=jnp.where(is_full, NO_CARD, trick),
         led=led,
-        best_card=jnp.where(wins, card, board.best_card),
+        best_card=best_card,
         best_seat=best_seat,
         tricks=tricks,
         voids=board.voids | (seat == SEATS)[:, None] & lacks,
@@ -183,17 +221,22 @@ def settle(rules: Rules, board: GameArrays) -> GameArrays:
     return _in_32_bits(board._replace(phase=phase, scores=scores, bags=bags, hands=hands))
 
 
+def progress(rules: Rules, board: GameArrays) -> tuple[Array, Array, Array]:
+    """Return each team's contract, the tricks it has that count toward it, and those that are only bags."""
+    bids, tricks = (each.reshape(rules.team_size, rules.teams) for each in (board.bids, board.tricks))
+    helps = ~((bids == 0) & rules.nil) | rules.failed_nil_helps_partner
+    return bids.clip(0).sum(0), (tricks * helps).sum(0), (tricks * ~helps).sum(0) * rules.failed_nil_bags
+
+
 def _result(rules: Rules, board: GameArrays) -> tuple[Array, Array]:
     """(teams,) points before any bag penalty, and (teams,) overtricks."""
     bids, tricks = (each.reshape(rules.team_size, rules.teams) for each in (board.bids, board.tricks))
-    is_nil = (bids == 0) & rules.nil
-    helps = ~is_nil | rules.failed_nil_helps_partner
-    contract, counted = bids.sum(0), (tricks * helps).sum(0)
+    is_nil, (contract, counted, stray) = (bids == 0) & rules.nil, progress(rules, board)
     value = TRICK_POINTS * contract
     if rules.ten_for_200:
         value = jnp.where(contract >= BIG_CONTRACT, BIG_CONTRACT_POINTS, value)
     points = jnp.where(counted >= contract, value, -value * rules.set_penalty)
-    overtricks = (counted - contract).clip(0) + (tricks * ~helps).sum(0) * rules.failed_nil_bags
+    overtricks = (counted - contract).clip(0) + stray
     if rules.boston is not None:
         took_all = tricks.sum(0) == RANKS
         points, overtricks = jnp.where(took_all, rules.boston, points), overtricks * ~took_all
