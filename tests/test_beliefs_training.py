@@ -1,7 +1,5 @@
 """Training a belief network."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +7,11 @@ import pytest
 
 from spades_agents import load
 from spades_agents.belief import load_beliefs, uniform_beliefs
+from spades_cli.commands.train import command
 from spades_env import Game, InputError
-from spades_training.beliefs.recipe import BeliefRecipe
+from spades_training import Recipe, compare, train
 
-SMALL = 'agent = "greedy"\nhands = 3000\nwidth = 16\nbatch_size = 256\nlearning_rate = 0.01\n'
-
-
-def train(*arguments):
-    command = [sys.executable, "-m", "spades_training.beliefs", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
+SMALL = {"agent": "greedy", "tables": 500, "width": 16, "batch_size": 256, "learning_rate": 0.01}
 
 
 def log_loss(model, agent):
@@ -32,31 +26,40 @@ def log_loss(model, agent):
 
 
 def test_the_shipped_recipe_names_agents_that_exist():
-    recipe = BeliefRecipe.load(Path(__file__).parent.parent / "configs/beliefs.toml")
-    assert all(map(load, [recipe.agent, *recipe.others]))
+    recipe = Recipe.load(Path(__file__).parent.parent / "configs/beliefs.toml")
+    assert recipe.learner == "beliefs" and all(map(load, [recipe.beliefs.agent, *recipe.beliefs.others]))
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
+    ("change", "words"),
     [
-        ("", "empty"),
-        ("hand = 5", "Did you mean 'hands'"),
-        ('rules = "six-player"', "one deck"),
-        ("format = 2", "format"),
+        ("beliefs.widht=5", "Did you mean 'width'"),
+        ("rules=six-player", "one deck"),
+        ("pool.opponents=greedy", "beliefs.others"),
+        ("init=uniform", "not a belief network"),
     ],
 )
-def test_a_bad_recipe_is_refused(tmp_path, text, words):
-    (path := tmp_path / "recipe.toml").write_text(text)
+def test_a_bad_recipe_is_refused(tmp_path, change, words):
     with pytest.raises(InputError, match=words):
-        BeliefRecipe.load(path)
+        train(Recipe.load("beliefs", [change, "beliefs.agent=greedy"]), tmp_path)
 
 
-@pytest.mark.slow
-def test_the_command_learns_to_read_an_agent_and_keeps_a_file_that_exists(tmp_path):
-    (recipe := tmp_path / "recipe.toml").write_text(SMALL)
-    out = tmp_path / "beliefs.safetensors"
-    assert train(recipe, out).returncode == 0
-    greedy, written = load("greedy"), out.read_bytes()
-    assert log_loss(load_beliefs(out), greedy) < 0.96 * log_loss(uniform_beliefs, greedy)
-    assert "--replace" in train(recipe, out).stderr
-    assert out.read_bytes() == written
+def test_a_run_learns_to_read_an_agent_across_an_interruption(tmp_path, capsys):
+    recipe, rows = Recipe(learner="beliefs", steps=36_000, eval_every=6000, beliefs=SMALL), []
+    first = train(
+        recipe, tmp_path / "run", quiet=True, callback=lambda row: rows.append(row) or len(rows) < 4
+    )
+    assert (first.steps, first.finished, first.strength) == (24_000, False, None)
+    train(Recipe(), tmp_path / "run", resume=True, quiet=True, callback=rows.append)
+    assert [row["steps"] for row in rows] == list(range(6000, 36_001, 6000))
+    assert rows[4]["loss"] < rows[1]["loss"] < rows[0]["loss"]
+    greedy, learned = load("greedy"), load_beliefs(tmp_path / "run")
+    assert log_loss(learned, greedy) < 0.96 * log_loss(uniform_beliefs, greedy)
+
+    command(out=tmp_path / "run", resume=True)
+    assert f"search,beliefs={tmp_path / 'run'}" in capsys.readouterr().out
+    with pytest.raises(InputError, match="trains beliefs"):
+        compare(tmp_path / "run")
+    more = recipe.model_copy(update={"init": str(tmp_path / "run"), "steps": 6000})
+    train(more, tmp_path / "more", quiet=True, callback=rows.append)
+    assert rows[-1]["loss"] < rows[1]["loss"]

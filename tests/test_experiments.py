@@ -6,6 +6,7 @@ import json
 import pickle
 import re
 import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -32,7 +33,7 @@ from spades_training import (
     train,
     train_seeds,
 )
-from spades_training._over_seeds import chance_of_improvement, estimate
+from spades_training.compare import chance_of_improvement, estimate
 from spades_training.pool import Pool
 
 SHORT = {"max_hands": 1}
@@ -194,6 +195,43 @@ def test_compare_gives_each_seeds_result_on_fresh_deals(settings, tmp_path, caps
     assert content["seed"] > 2**32 and "slow $x$ (2 seeds)" in (tmp_path / "curves.svg").read_text()
 
 
+def test_curves_come_from_the_checkpoint_whatever_became_of_the_csv(settings, tmp_path):
+    run = shutil.copytree(settings[0] / "seed-1", tmp_path / "run")
+    rows, text = rows_of(run), (run / "metrics.csv").read_text()
+    (run / "metrics.csv").write_text(text.replace(",", ";").replace(".", ","))
+    (curve,) = compare(run, 2).results[0].curves
+    assert (curve.steps, curve.margin_per_hand) == ([256, 512], [float(r["margin_per_hand"]) for r in rows])
+    (run / "checkpoint.safetensors").unlink()
+    with pytest.raises(InputError, match=r"metrics.csv.*with commas"):
+        compare(run, 2)
+
+
+def test_another_trainers_runs_are_compared_with_ours(settings, tmp_path):
+    for seed in 1, 2:
+        (run := tmp_path / f"seed-{seed}").mkdir()
+        shutil.copy(settings[0] / f"seed-{seed}/weights.safetensors", run)
+        recipe = f'format = 2\nlearner = "mine"\nseed = {seed}\n[mine]\nwidth = 3\n[rules]\nmax_hands = 1\n'
+        (run / "recipe.toml").write_text(recipe)
+        rows = "steps,opponent,win_rate,margin_per_hand,loss\n4,,,,2\n9,heuristic,0.25,-3,1\n9,greedy,1,9,1\n"
+        (run / "metrics.csv").write_text(rows)
+    theirs, ours = compare([tmp_path, settings[0]], 4).results
+    assert theirs.margin_per_hand == ours.margin_per_hand and theirs.curves == [([9], [0.25], [-3])] * 2
+    (run / "state.safetensors").touch()
+    with pytest.warns(UserWarning, match="seed-2 hasn't spent its budget"):
+        assert theirs.finished and not compare(tmp_path, 2).results[0].finished
+    (run / "recipe.toml").write_text(recipe.replace("width = 3", "width = 4"))
+    with pytest.raises(InputError, match=r"seed-2 has mine = \{'width': 4"):
+        compare(tmp_path, 4)
+
+
+@pytest.mark.slow
+def test_comparing_needs_no_torch(settings, tmp_path):
+    code = "import sys; sys.modules['torch'] = None; from spades_cli.main import main; main()"
+    command = [sys.executable, "-c", code, "compare", *settings, "--games", "2"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "everywhere", "words"),
     [
@@ -250,14 +288,16 @@ def test_a_saved_model_that_needs_its_wrapper_is_refused_for_that_cause(wrap, ca
 
 
 def test_the_sb3_form_serves_monitors_critics_and_screens(capsys):
-    env = SpadesVecEnv(112, seed=0, episode="hand", opponents="greedy", stagger=True, render_mode="human")
+    env = SpadesVecEnv(4, seed=0, episode="hand", opponents="greedy", render_mode="human")
     monitor = VecMonitor(env, info_keywords=("illegal_action", "opponent"))
     observations = monitor.reset()
     assert (
         np.array_equal(env.state()[:, : observations.shape[1]], observations)
         and "♠" in capsys.readouterr().out
     )
-    *_, done, infos = monitor.step(env.action_masks().argmax(axis=1))
+    while not (step := monitor.step(env.action_masks().argmax(axis=1)))[2].any():
+        pass
+    *_, done, infos = step
     assert {
         (infos[row]["episode"]["opponent"], infos[row]["episode"]["illegal_action"])
         for row in done.nonzero()[0]

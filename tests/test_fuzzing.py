@@ -30,9 +30,9 @@ from spades_env.game.words import bid_name
 from spades_env.pbn import format_deal, read_pbn
 from spades_env.rules import PRESETS
 from spades_env.text import parse_reply
-from spades_training import Recipe, checkpoint, folder
-from spades_training.beliefs.recipe import BeliefRecipe
-from spades_training.comparing import _curves
+from spades_training import Recipe, folder
+from spades_training.compare import read_curves
+from spades_training.output import unpack
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -173,14 +173,14 @@ def recipe_file(rng):
 
 @parser(50)
 def belief_recipe(rng):
-    FILE.write_bytes(damaged((ROOT / "configs" / "beliefs.toml").read_bytes(), rng))
-    assert BeliefRecipe(**changed(BeliefRecipe.load(FILE).model_dump(mode="json"), rng)).hands
+    FILE.write_bytes(damaged((SAMPLES / "recipes-0.2.0" / "beliefs.toml").read_bytes(), rng))
+    assert Recipe(**changed(Recipe.load(FILE).model_dump(mode="json"), rng)).resolved().threads
 
 
 @parser(200)
 def metrics_file(rng):
     Path(folder.METRICS).write_bytes(damaged(METRICS.encode(), rng))
-    curve = _curves(Path(), ["heuristic"])["heuristic"]
+    curve = read_curves(Path(), ["heuristic"], None)["heuristic"]
     assert all(0 <= rate <= 1 for rate in curve.win_rate) and all(map(math.isfinite, curve.margin_per_hand))
     assert all(0 <= steps < 2**63 for steps in curve.steps)
 
@@ -249,8 +249,8 @@ def training_checkpoint(rng):
     text = rng.choice([json.dumps(changed(run, rng)).encode(), damaged(json.dumps(run).encode(), rng)])
     content = safetensors.numpy.save({"run": np.frombuffer(text, np.uint8)})
     Path(folder.CHECKPOINT).write_bytes(damaged(content, rng) if rng.random() < 0.2 else content)
-    assert folder.is_finished(Path(), Recipe(steps=10)) in (True, False)
-    tally = checkpoint.unpack(Path(folder.CHECKPOINT).read_bytes(), Mock(), Mock())
+    assert folder.saved_tally(Path()).steps >= 0
+    tally = unpack(Path(folder.CHECKPOINT).read_bytes(), Mock(), Mock())
     assert tally.steps >= 0 and tally.seconds >= 0 and all(map(str, tally.curve))
 
 
@@ -271,21 +271,6 @@ def test_damaged_input_is_used_or_refused(name, scale, tmp_path, monkeypatch):
             raise
     # Otherwise the input is bad before any damage, or the damage never reaches the parser.
     assert 0 < refused < scale * tries
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        METRICS,
-        "\ufeff" + METRICS.replace(",", ";").replace("\n", "\r\n"),
-        METRICS.replace(",", "\t"),
-        METRICS.replace(",", " , ").replace("win_rate", "Win_Rate"),
-    ],
-    ids=["clean", "semicolons", "tabs", "spaces"],
-)
-def test_metrics_read_alike_however_they_were_saved(text, tmp_path):
-    (tmp_path / folder.METRICS).write_bytes(text.encode())
-    assert _curves(tmp_path, ["heuristic"]) == {"heuristic": ([512, 1024], [0.25, 0.5], [-40.5, 1.5])}
 
 
 @pytest.mark.parametrize("line_end", [b"\r\n", b" \n\n"])

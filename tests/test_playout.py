@@ -1,6 +1,5 @@
 """The playout learner: its parts against plain versions of them, and small real runs."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +23,15 @@ from spades_env.engine.jit import kernel
 from spades_env.engine.table import rulebook
 from spades_env.rules import PRESETS
 from spades_training import Recipe, train
-from spades_training.playout import open_hands, sparse
-from spades_training.playout.gather import LEARNER, describe, gather
+from spades_training.playout import sparse
+from spades_training.playout.critic import critic_sizes, empty_tricks
+from spades_training.playout.gather import LEARNER, GatherSettings, Players, describe, empty_decisions, gather
+from spades_training.playout.learner import PlayoutLearner
 from spades_training.playout.model import Trunk, ValueModel, playout_loss
-from spades_training.playout.playouts import GatherSettings, Players
-from spades_training.playout.replay import Replay, empty_decisions, empty_tricks
 from spades_training.playout.schedule import Schedule
+from spades_training.playout.trainee import Replay, Trainee
+from spades_training.pool import Pool
+from spades_training.ranks import Ranks
 
 TINY = ["threads=1", "playout.trunk=[64]", "playout.head=[64]", "playout.round_size=1024"]
 CRITIC = ["playout.warm_up=0", "playout.scripted=0.6", "playout.critic=[64]", "playout.measured=0.3"]
@@ -38,11 +40,11 @@ CRITIC = ["playout.warm_up=0", "playout.scripted=0.6", "playout.critic=[64]", "p
 def critic_of(rules, outputs=None):
     """A critic with random weights, or one that always gives these `outputs`."""
     torch.manual_seed(0)
-    model = Trunk(open_hands.input_sizes(rules), 64, (64, 64)).requires_grad_(False)
+    model = Trunk(critic_sizes(rules), 64, (64, 64)).requires_grad_(False)
     if outputs is not None:
         model.trunk[0].weight[:] = 0
         model.trunk[0].bias[: len(outputs)] = torch.tensor(outputs)
-    return model, pack_trunk(arrays(model), open_hands.input_sizes(rules))
+    return model, pack_trunk(arrays(model), critic_sizes(rules))
 
 
 def arrays(model):
@@ -53,7 +55,7 @@ def gathered(rules, n=300, player=HEURISTIC, version=2, critic=None, **settings)
     usual = {"scripted": True, "imitate": False, "guidance": 0.0, "winning": 0.0, "smoothing": 0.0}
     out, tricks = empty_decisions(rules, version, n, 4), empty_tricks(rules, n)
     settings = GatherSettings(**usual | {"temperature": 8.0, "explore": 0.0} | settings)
-    nets, lineups = untrained(rules, version=version)._packed, np.zeros((1, rules.players), np.int64)
+    nets, lineups = untrained(rules, version=version).packed, np.zeros((1, rules.players), np.int64)
     players = Players(nets, critic or pack([])[0], np.array([player]), lineups)
     gather(rulebook(rules), tuning_for(rules), players, settings, 1, out, tricks)
     return out, tricks
@@ -75,7 +77,7 @@ def test_the_compiled_network_agrees_with_torch(preset, version):
     model.holding(tensors)
     network, spread = ValueNetwork(tensors, Header("values", rules, fields.NAME, version)), 0
     for game in every_position(rules, 3):
-        actions, values = network._valued(rules, game.tables, np.zeros(1, np.int64))
+        actions, values = network.valued(rules, game.tables, np.zeros(1, np.int64))
         n, (positions, candidates, _) = np.isfinite(values).sum(), empty_decisions(rules, version, 1, 32)
         assert (
             _describe(game.tables, rulebook(rules), version, actions[0, :n], positions[0], candidates[0]) == n
@@ -126,7 +128,7 @@ def test_marks_stay_within_their_limits(preset, version):
     rules = Rules.preset(preset)
     settings = {"explore": 0.5, "smoothing": 0.3, "winning": 1.0, "horizon": version - 1}
     out, tricks = gathered(rules, 800, version=version, critic=critic_of(rules)[1], **settings)
-    sizes, open_sizes = fields.input_sizes(rules, version), open_hands.input_sizes(rules)
+    sizes, open_sizes = fields.input_sizes(rules, version), critic_sizes(rules)
     for marks, table, suit in (
         (out.positions, sizes.position, sizes.suit),
         (out.actions, sizes.action, 0),
@@ -221,6 +223,38 @@ def test_a_critic_is_not_saved_before_its_warm_up_ends(tmp_path):
         assert ("critic.suit.weight" in spades_agents.load(tmp_path / "run").tensors) == is_saved
 
 
+def test_the_schedule_follows_the_checkpoints_steps_on_any_number_of_ranks():
+    recipe = Recipe.load("playout", [*TINY, "playout.round_size=256", "playout.warm_up=3072"]).resolved()
+    learner = PlayoutLearner(recipe, pool := Pool(recipe), Ranks())
+    learner.restore(learner.state() | {"rounds": torch.tensor(7)}, steps=3584)  # as two ranks leave it
+    assert "critic.suit.weight" in learner.network().tensors
+    learner.advance(0.1)
+    assert pool.past  # only self-play takes snapshots
+
+
+def test_the_optimizer_is_adamw_and_goes_on_from_its_state():
+    def trainee():
+        torch.manual_seed(0)
+        replay, config = Replay([np.zeros((8, 3), np.float32)]), Recipe(playout={"optimizer": "adam"}).playout
+        replay.add([np.eye(8, 3, dtype=np.float32)])
+        return Trainee(torch.nn.Linear(3, 2), replay, config, torch.float32, Ranks())
+
+    def loss_of(model):
+        return lambda inputs: (model(torch.as_tensor(inputs)) - 1).square().mean()
+
+    ours, plain = trainee(), trainee().model
+    adam = torch.optim.AdamW(plain.parameters(), betas=(0.9, 0.99), weight_decay=0.05)
+    for step in range(1, 7):
+        ours.learn(loss_of(ours.model), 1.0, 1, np.random.default_rng(0))
+        state, ours = ours.state(), trainee()
+        ours.restore(state)
+        adam.param_groups[0]["lr"] = step / 50
+        adam.zero_grad()
+        loss_of(plain)(np.eye(8, 3, dtype=np.float32)).backward()
+        adam.step()
+    torch.testing.assert_close(ours.model.weight, plain.weight)
+
+
 @pytest.mark.parametrize(
     ("changes", "steps", "progress", "scripted", "horizon"),
     [
@@ -253,16 +287,6 @@ def test_a_short_run_learns_and_another_goes_on_from_it(tmp_path):
     assert 0 < np.abs(first - second).max() < 0.01
 
 
-def test_a_version_1_run_folder_resumes(tmp_path):
-    sample = Path(__file__).parent / "samples/playout-run-v1"
-    out = Path(shutil.copytree(sample, tmp_path / "run"))
-    assert train(Recipe(), out, resume=True, quiet=True).steps == 192
-    assert (out / "weights.safetensors").read_bytes() == (sample / "weights.safetensors").read_bytes()
-    assert train(Recipe(steps=320), out, resume=True, quiet=True).steps == 320
-    resumed = Recipe.load(out / "recipe.toml").playout
-    assert (resumed.scripted, resumed.horizon, resumed.follow, resumed.nil_caution) == (0.6, 0, 0, 0)
-
-
 @pytest.mark.parametrize("preset", ["two-player", "three-player", "six-player"])
 def test_it_trains_at_other_tables(preset, tmp_path):
     result = train(
@@ -279,6 +303,7 @@ def test_it_trains_at_other_tables(preset, tmp_path):
         ("pool.opponents=search", "compiled playouts"),
         ("init=heuristic", "not a network"),
         ("playout.trunk=[100]", "64"),
+        ("playout.suit=0", "playout.suit=64"),
         ("playout.buffer=64", "round_size"),
     ],
 )

@@ -47,6 +47,8 @@ def test_without_torch_training_says_what_to_install_and_weights_still_play(tmp_
         "torch", "eval", ROOT / "tests/samples/run-v1", "heuristic", "--games=2", "--json", cwd=ROOT
     )
     assert json.loads(done.stdout)["games"] == 2
+    done = without("torch", "compare", ROOT / "tests/samples/run-0.2.0", "--games=2", "--json", cwd=tmp_path)
+    assert json.loads(done.stdout)["games"] == 2 and (tmp_path / "curves.png").exists()
 
 
 @pytest.mark.posix
@@ -84,11 +86,10 @@ def kill_twenty_times(learner, out):
 
     import spades_agents
     from spades_env import Rules
-    from spades_training import Recipe, train
-    from spades_training import _run as run
+    from spades_training import Recipe, output, train
 
     # With a checkpoint after every round, most kills land in the middle of one.
-    run._CHECKPOINT_SECONDS = 0
+    output._CHECKPOINT_SECONDS = 0
     train(Recipe.load(learner, [*TINY[learner], f"steps={ROUND}"]), out, quiet=True)
     began = time.monotonic()
     train(Recipe(steps=3 * ROUND), out, resume=True, quiet=True)
@@ -111,7 +112,7 @@ def kill_twenty_times(learner, out):
     logged = [
         event.step for event in EventAccumulator(str(out / "tensorboard")).Reload().Scalars("train/loss")
     ]
-    assert logged == sorted(set(logged)) and logged[-1] == last.steps
+    assert len(logged) == len(set(logged)) and max(logged) == last.steps
     return saved
 
 

@@ -15,8 +15,9 @@ from spades_agents.arena import evaluate
 from spades_agents.loading.weights import Header, read_weights
 from spades_agents.policy import PolicyNetwork
 from spades_env import BatchEnv, Game, InputError, Rules
+from spades_env.engine.table import BID
 from spades_env.rules import PRESETS
-from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, _measuring, _output, folder, train
+from spades_training import Diverged, ModelAgent, Recipe, SpadesVecEnv, folder, metrics, output, train
 from spades_training.pool import Pool
 from spades_training.ppo.env import TrainingEnv
 from spades_training.ppo.learner import PPOLearner
@@ -50,13 +51,13 @@ def positions(rules="standard", tables=200):
 @pytest.fixture(scope="module", autouse=True)
 def short_matches():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_measuring, "evaluate", lambda a, b, _games, *rest: evaluate(a, b, 1, *rest))
+        patch.setattr(metrics, "evaluate", lambda a, b, _games, *rest: evaluate(a, b, 1, *rest))
         yield
 
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(_output, "learning_curve", lambda curve, recipe: b"")
+    monkeypatch.setattr(output, "learning_curve", lambda curve, recipe: b"")
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +98,7 @@ def test_a_version_1_run_folder_plays_and_resumes(tmp_path, no_pictures):
     sample = spades_agents.load(out)
     assert (sample.header.encoding, sample.header.rules, sample.widths) == ("relative", Rules(), (4,))
     assert train(Recipe(), out, resume=True).steps == 4 * ROUND
-    assert (out / folder.WEIGHTS).read_bytes() == (SAMPLE / folder.WEIGHTS).read_bytes()
+    np.testing.assert_equal(spades_agents.load(out).tensors, spades_agents.load(SAMPLE).tensors)
     assert train(Recipe(steps=5 * ROUND), out, resume=True).steps == 5 * ROUND
 
 
@@ -106,7 +107,7 @@ def test_the_warm_start_imitates_its_teacher_and_then_leaves_the_critic_alone_to
     views, teacher = positions(), spades_agents.load("greedy")
 
     def agreement():
-        agent = learner.agent()
+        agent = learner.network()
         return np.mean([agent.values(view)[teacher.act(view)] == 0 for view in views])
 
     untrained = agreement()
@@ -148,6 +149,19 @@ def test_the_forecast_is_the_reward_if_the_learner_plays_as_the_heuristic(rules)
     assert checked > 100
 
 
+@pytest.mark.parametrize("rules", ["standard", "three-player"])
+def test_in_games_the_forecast_is_the_hands_chance_reward(rules):
+    settings = {"episode": "game", "encoding": "relative", "reward": "chance"}
+    env = TrainingEnv(32, spades_agents.load("heuristic"), rules=rules, partner="self", seed=3, **settings)
+    observations, checked = env.annotated(env.reset()), 0
+    for _ in range(150):
+        forecasts = observations[:, -2:] @ env.scale[-2:]
+        observations, rewards, _, _ = env.step(observations[:, -3])
+        assert rewards[rewards != 0] == pytest.approx(forecasts[rewards != 0], abs=0.0011)
+        checked += np.count_nonzero(rewards)
+    assert checked > 100
+
+
 def test_the_actor_ignores_the_columns_that_come_from_hidden_cards():
     learner, _ = learner_for()
     observations = torch.from_numpy(learner._env.annotated(learner._env.reset()))
@@ -163,6 +177,7 @@ def test_the_actor_ignores_the_columns_that_come_from_hidden_cards():
     [
         *([f"rules={name}"] for name in PRESETS),
         ["rules.players=8", "rules.teams=2"],
+        ["ppo.episode=game", "ppo.encoding=slots"],
         ["ppo.encoding=flat", "ppo.episode=game", "ppo.reward=win"],
         ["ppo.encoding=history", "ppo.reward=points", "pool.partners=heuristic"],
     ],
@@ -170,8 +185,8 @@ def test_the_actor_ignores_the_columns_that_come_from_hidden_cards():
 )
 def test_every_table_and_setting_trains_an_agent_that_plays_there(changes):
     learner, _ = learner_for(*changes)
-    assert all(np.isfinite(learner.advance(progress)[1]["loss"]) for progress in (0, 0.5))
-    agent = learner.agent()
+    assert all(np.isfinite(learner.advance(progress)["loss"]) for progress in (0, 0.5))
+    agent = learner.network()
     assert all(agent.act(view) in view.legal_actions for view in positions(agent.header.rules, 30))
 
 
@@ -189,9 +204,36 @@ def test_self_play_seats_the_current_network_and_past_ones(monkeypatch):
 def test_init_starts_from_a_runs_weights(trained):
     learner, _ = learner_for(f"init={trained.folder}", "ppo.actor=[99]")
     learner.advance(0)
-    np.testing.assert_equal(learner.agent().tensors, read_weights(trained.folder / folder.WEIGHTS)[0])
+    np.testing.assert_equal(learner.network().tensors, read_weights(trained.folder / folder.WEIGHTS)[0])
     with pytest.raises(InputError, match="can only be imitated"):
         learner_for("init=greedy", "ppo.warm_start=false")
+
+
+def test_weights_record_whom_they_trained_with_through_init_and_teacher(tmp_path, no_pictures):
+    pool = [
+        "pool.partners=Partner-Overbidder,epsilon=0.1",
+        "pool.stages=[{after=0.5, opponents='greedy+random'}]",
+    ]
+    first = train(tiny(*pool, rounds=2), tmp_path / "first", quiet=True).folder
+    met = {"partner-overbidder", "greedy", "random", "heuristic"}
+    for file in folder.WEIGHTS, folder.WARM_START:
+        assert set(read_weights(first / file)[1].trained_with) == met
+    for setting in "init", "ppo.teacher":
+        learner, _ = learner_for(f"{setting}={first}", "pool.opponents=pretrained")
+        assert set(learner.network().header.trained_with) == met | {"pretrained-v2", str(first)}
+    assert learner_for(f"pool.opponents={first}")[0].network().header.trained_with == (
+        str(first),
+        "heuristic",
+    )
+
+
+def test_the_tables_drift_apart():
+    env = learner_for("ppo.envs=256")[0]._env
+    teacher, bidding = spades_agents.load("heuristic"), []
+    for _ in range(160):
+        bidding.append(np.mean(env.batch.tables["phase"] == BID))
+        env.play(env.batch.actions_of(teacher))
+    assert bidding[0] == 1 and max(bidding[120:]) <= 0.2
 
 
 def test_a_real_loss_that_goes_nan_is_not_saved(tmp_path, monkeypatch):
@@ -233,7 +275,7 @@ def test_the_torch_free_agent_plays_as_stock_sb3_does_with_the_saved_model(train
     observations = env.reset()
     for _ in range(15):
         actions, _ = model.predict(observations, action_masks=env.action_masks(), deterministic=True)
-        assert actions.tolist() == env._core.batch.actions_of(agent).tolist()
+        assert actions.tolist() == env.batch.actions_of(agent).tolist()
         observations = env.step(actions)[0]
 
 
@@ -255,7 +297,7 @@ def test_a_users_own_model_takes_a_seat(tmp_path, encoding, dtype):
         spades_agents.load(tmp_path / "mine.zip", True),
         pickle.loads(pickle.dumps(ModelAgent(model))),
     ):
-        assert env._core.batch.actions_of(agent).tolist() == expected.tolist()
+        assert env.batch.actions_of(agent).tolist() == expected.tolist()
     with pytest.raises(InputError, match="fits no encoding"):
         agent.act((game := Game("six-player", seed=0)).view(game.turn))
 

@@ -52,7 +52,11 @@ def test_a_file_as_windows_saves_it_finds_the_rules_beside_it(tmp_path):
         ("absent.toml", "seed=1", "Can't read absent.toml"),
         ("ppo", "minuts=1", "Did you mean 'minutes'"),
         ("ppo", "ppo.lerning_rate=1", "ppo: .*Did you mean 'learning_rate'"),
-        ("ppo", "learning_rate=1", "belongs in a section: ppo.learning_rate or playout.learning_rate"),
+        (
+            "ppo",
+            "learning_rate=1",
+            "belongs in a section: ppo.learning_rate or playout.learning_rate or beliefs",
+        ),
         ("ppo", "ppo.seed=1", "seed belongs at the top"),
         ("ppo", "rules=casul", "Did you mean 'casual'"),
         ("ppo", "rules.targt=1", "Did you mean 'target'"),
@@ -60,7 +64,7 @@ def test_a_file_as_windows_saves_it_finds_the_rules_beside_it(tmp_path):
         ("ppo", "minutes=nan", "minutes: .*finite"),
         ("ppo", "steps=1.5", "steps: .*integer"),
         ("ppo", "device=gpu", "Unknown device 'gpu'"),
-        ("ppo", "format=2", "newer than this release"),
+        ("ppo", "format=3", "newer than this release"),
         ("ppo", "seed", "key=value"),
         ("ppo", "ppo.actor=64,64", r"actor: write the widths as a list, such as \[64,64\]"),
         (ROOT / "configs", "seed=1", "is a folder, not a recipe. To continue a run: --resume --out"),
@@ -80,10 +84,29 @@ def test_the_example_recipes_load(path):
     assert Recipe.load(path).learner == "ppo"
 
 
+def test_games_are_paid_by_the_chance_to_win_unless_another_reward_is_given():
+    assert (Recipe().ppo.reward, Recipe(ppo={"episode": "game"}).ppo.reward) == ("margin", "chance")
+    assert Recipe.load(ROOT / "configs/ppo.toml", ["ppo.episode=Game"]).ppo.reward == "chance"
+    assert Recipe(ppo={"episode": "game", "reward": "margin"}).ppo.reward == "margin"
+
+
+def test_every_agent_of_a_recipe_gets_its_version():
+    pool = {"opponents": {"pretrained": 1, "pretrained-v2": 2}, "partners": "expert"}
+    pool["stages"] = [{"after": 0.5, "opponents": "pretrained"}]
+    recipe = Recipe(eval_against=["pretrained", "pretrained-v1"], pool=pool).resolved()
+    assert recipe.eval_against == ("pretrained-v2", "pretrained-v1")
+    assert (recipe.pool.opponents, recipe.pool.partners) == ({"pretrained-v2": 3}, {"expert-v2": 1})
+    assert recipe.pool.stages[0].opponents == {"pretrained-v2": 1}
+    assert recipe.beliefs.agent == "pretrained-v2"
+
+
 def test_each_learner_has_its_own_default_threads():
     recipes = Recipe(), Recipe(learner="playout"), Recipe(threads=3)
     assert [recipe.resolved().threads for recipe in recipes] == [1, 2, 3]
 
 
 def test_the_commented_recipe_shows_the_defaults():
-    assert Recipe.load(ROOT / "configs/ppo.toml").model_dump() == Recipe().resolved().model_dump()
+    assert (
+        Recipe.load(ROOT / "configs/ppo.toml").with_versions().model_dump()
+        == Recipe().resolved().model_dump()
+    )

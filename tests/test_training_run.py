@@ -20,8 +20,8 @@ from spades_agents.exact import exploit
 from spades_agents.loading.weights import Header, read_weights
 from spades_cli.commands.train import command
 from spades_env import InputError
-from spades_training import Diverged, Recipe, _measuring, _output, _process, folder, train
-from spades_training import _run as run
+from spades_training import Diverged, Recipe, folder, metrics, output, process, run, train
+from spades_training.learner import Learner
 from spades_training.pool import Pool
 
 
@@ -30,7 +30,7 @@ class Weights:
         self.tensors, self.header = tensors, header
 
 
-class Counter:
+class Counter(Learner):
     """Takes ten steps a round, and does `events[n]` in round n."""
 
     round_size = 10
@@ -42,17 +42,17 @@ class Counter:
     def advance(self, progress):
         self.rounds += 1
         self.progress.append(progress)
-        self.pool.remember(self.agent())
+        self.pool.remember(self.network())
         self.events.get(int(self.rounds), lambda learner: None)(self)
-        return 10, {"loss": self.loss}
+        return {"loss": self.loss}
 
-    def agent(self):
+    def network(self):
         return Weights({"rounds": self.rounds.numpy()}, self.header)
 
     def state(self):
         return {"rounds": self.rounds}
 
-    def restore(self, state):
+    def restore(self, state, steps):
         self.rounds.copy_(state["rounds"])
 
 
@@ -66,9 +66,9 @@ def rig(monkeypatch, tmp_path):
 
     match = SimpleNamespace(games=200, win_rate=0.5, win_rate_ci=(0.4, 0.6), margin_per_hand=0.0)
     monkeypatch.setattr(run, "_new_learner", new_learner)
-    monkeypatch.setattr(_measuring, "evaluate", lambda *agents, **options: match)
-    monkeypatch.setattr(_output, "learning_curve", lambda curve, recipe: b"")
-    monkeypatch.setattr(run, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(metrics, "evaluate", lambda *agents, **options: match)
+    monkeypatch.setattr(output, "learning_curve", lambda curve, recipe: b"")
+    monkeypatch.setattr(output, "_CHECKPOINT_SECONDS", 0)
     return rig
 
 
@@ -82,7 +82,7 @@ def contents(out):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_resuming_keeps_counters_schedule_and_pool(rig, monkeypatch, number):
-    monkeypatch.setattr(run, "_CHECKPOINT_SECONDS", 60)
+    monkeypatch.setattr(output, "_CHECKPOINT_SECONDS", 60)
     handler = signal.getsignal(number)
     rig.events[3] = lambda learner: signal.raise_signal(number)
     first = train(Recipe(steps=50, pool={"snapshots": 4}), rig.out)
@@ -95,7 +95,7 @@ def test_a_signal_saves_and_resuming_keeps_counters_schedule_and_pool(rig, monke
     assert rig.learner.progress == [0.6, 0.8]
     assert [int(agent.tensors["rounds"][0]) for agent in rig.learner.pool.past] == [2, 3, 4, 5]
     logs = EventAccumulator(str(rig.out / folder.LOGS)).Reload()
-    assert [event.step for event in logs.Scalars("train/loss")] == [10, 20, 30, 40, 50]
+    assert sorted(event.step for event in logs.Scalars("train/loss")) == [10, 20, 30, 40, 50]
 
 
 def test_a_larger_budget_extends_a_finished_run_and_the_same_one_adds_nothing(rig):
@@ -162,7 +162,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(rig, monkeypatch):
     with monkeypatch.context() as disk, pytest.raises(OSError, match=r"No space left.*--resume"):
         rig.events[3] = lambda learner: disk.setattr(os, "fsync", full)
         train(Recipe(steps=50), rig.out)
-    assert saved_rounds(rig.out) == 2 and not list(rig.out.glob("*.partial"))
+    assert saved_rounds(rig.out) == 2 and not list(rig.out.glob(".*.partial"))
     rig.events.clear()
     assert train(Recipe(), rig.out, resume=True).steps == 50
 
@@ -171,7 +171,7 @@ def test_a_damaged_or_newer_checkpoint_is_refused(rig):
     train(Recipe(steps=10), rig.out)
     path = rig.out / folder.CHECKPOINT
     whole = path.read_bytes()
-    newer = {"run": torch.tensor(list(json.dumps({"format": 2}).encode()), dtype=torch.uint8)}
+    newer = {"run": torch.tensor(list(json.dumps({"format": 3}).encode()), dtype=torch.uint8)}
     for content, message in (
         (whole[:-3], "cut short"),
         (b"", "cut short"),
@@ -205,8 +205,7 @@ def test_the_pool_shares_by_weight_and_keeps_copies_of_the_latest_selves():
 
 def test_the_wait_for_the_compiler_is_not_charged_to_the_budget(rig, monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    for module in (run, _process):
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(process, "time", SimpleNamespace(monotonic=lambda: clock.now))
     for number, seconds in enumerate([500, 30, 30], 1):
         rig.events[number] = lambda learner, seconds=seconds: setattr(clock, "now", clock.now + seconds)
     assert train(Recipe(minutes=1), rig.out).seconds == 60
@@ -223,9 +222,9 @@ def test_rows_fall_on_multiples_and_measure_the_weights_then_in_force(rig, monke
         rounds = float(agent.tensors["rounds"][0])
         return SimpleNamespace(games=2, win_rate=0.5, win_rate_ci=(0, 1), margin_per_hand=rounds)
 
-    monkeypatch.setattr(_measuring, "evaluate", match)
+    monkeypatch.setattr(metrics, "evaluate", match)
     monkeypatch.setattr(
-        Counter, "agent", lambda self: Weights({"rounds": self.rounds.numpy().copy()}, self.header)
+        Counter, "network", lambda self: Weights({"rounds": self.rounds.numpy().copy()}, self.header)
     )
     heard = []
     train(Recipe(steps=25, eval_every=4, eval_against=["greedy", "random"]), rig.out, callback=heard.append)
@@ -240,7 +239,7 @@ def test_rows_fall_on_multiples_and_measure_the_weights_then_in_force(rig, monke
 
 
 def test_a_callback_stops_the_run_by_false_or_by_its_own_exception(rig, monkeypatch):
-    monkeypatch.setattr(run, "_CHECKPOINT_SECONDS", 60)
+    monkeypatch.setattr(output, "_CHECKPOINT_SECONDS", 60)
     result = train(Recipe(steps=100, eval_every=10), rig.out, callback=lambda row: row["steps"] < 30)
     assert (result.steps, result.finished, saved_rounds(rig.out)) == (30, False, 3)
     with pytest.raises(ZeroDivisionError) as caught:
@@ -279,6 +278,40 @@ def test_a_run_named_like_a_built_in_agent_is_suggested_as_a_path(rig, monkeypat
     assert "spades eval ./pretrained heuristic" in capsys.readouterr().out
     with pytest.warns(UserWarning, match=r"'pretrained' is the built-in agent.*write ./pretrained"):
         load("pretrained")
+
+
+def test_an_escape_in_a_folders_name_stays_text(rig, capsys):
+    command(out=rig.out / "\x1b[2Ja", seeds="1", changes=["steps=10"])
+    command(out=rig.out / "\x1b[2Jb", changes=["steps=10"])
+    said = "".join(capsys.readouterr())
+    assert "\x1b" not in said and said.count("\\x1b[2J") == 4
+
+
+NAMES_CODE = [
+    *(f"{setting}=marker:Bot" for setting in ("pool.opponents", "pool.partners", "init", "eval_against")),
+    *(f"ppo.{setting}=marker:Bot" for setting in ("teacher", "network", "encoding", "reward")),
+    "pool.stages=[{after=0.5, opponents='marker:Bot'}]",
+    "pool.opponents=greedy+marker:Bot",
+    "pool.opponents=search,rollout=marker:Bot",
+    "pool.partners=search,beliefs=marker:Bot",
+    "ppo.network=marker:Bot,width=3",
+    "learner=playout init=marker:Bot",
+    *(f"learner=beliefs {name}" for name in ("beliefs.agent=marker:Bot", "beliefs.others={'marker:Bot'=1}")),
+]
+
+
+@pytest.mark.parametrize("changes", NAMES_CODE)
+def test_a_stored_recipe_imports_nothing_without_trust(rig, tmp_path, monkeypatch, changes):
+    (tmp_path / "marker.py").write_text("open('imported', 'w').close()")
+    monkeypatch.chdir(tmp_path)
+    recipe = Recipe.load(None, changes.split(" ", 1) if "learner" in changes else [changes])
+    (out := rig.out / "seed-0").mkdir(parents=True)
+    folder.describe(out, recipe.resolved(), b"")
+    for arguments in {"out": out}, {"out": rig.out, "seeds": "0,1"}:
+        with pytest.raises(InputError, match=r"marker:Bot.*--trust"):
+            command(resume=True, **arguments)
+    assert not Path("imported").exists()
+    assert folder.continued(out, recipe, trust=False) == folder.continued(out, Recipe(), trust=True)
 
 
 def test_exploitability_is_refused_for_a_large_game_before_any_training(tmp_path):

@@ -1,10 +1,10 @@
-"""Every setting of a recipe but the playout learner's own."""
+"""Every setting of a recipe but those of the playout and belief learners."""
 
 import json
 
 from spades_training import Recipe
 
-_SECTIONS = ("pool", "ppo", "playout")
+_SECTIONS = ("pool", "ppo", "playout", "beliefs")
 
 
 def table() -> str:

@@ -1,18 +1,17 @@
-"""How Spades agents learn. Needs the `train` extra, except for recipes and `rollout_values`."""
+"""How Spades agents learn. Needs the `train` extra, except for recipes, `compare` and `rollout_values`."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+# At once, so that `compare` is the function, and not its module.
+from spades_training.compare import Comparison, compare
 from spades_training.recipe import Recipe
 
 if TYPE_CHECKING:
-    from spades_training._adapter import ModelAgent, load_model
-    from spades_training._run import Diverged, RunResult
-    from spades_training._seeds import train_seeds
-    from spades_training._train import train
-    from spades_training.comparing import Comparison, compare
-    from spades_training.comparison_chart import draw_curves
+    from spades_training.charts import draw_curves
     from spades_training.playout.targets import rollout_values
+    from spades_training.run import Diverged, RunResult, train, train_seeds
+    from spades_training.sb3_agent import ModelAgent, load_model
     from spades_training.vec_env import SpadesVecEnv
 
 __all__ = [
@@ -31,17 +30,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Comparison": "comparing",
-    "Diverged": "_run",
-    "ModelAgent": "_adapter",
-    "RunResult": "_run",
+    "Diverged": "run",
+    "ModelAgent": "sb3_agent",
+    "RunResult": "run",
     "SpadesVecEnv": "vec_env",
-    "compare": "comparing",
-    "draw_curves": "comparison_chart",
-    "load_model": "_adapter",
+    "draw_curves": "charts",
+    "load_model": "sb3_agent",
     "rollout_values": "playout.targets",
-    "train": "_train",
-    "train_seeds": "_seeds",
+    "train": "run",
+    "train_seeds": "run",
 }
 
 

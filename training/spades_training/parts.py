@@ -14,14 +14,13 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from spades_agents.faults import blaming
-from spades_agents.loading.importing import imported_with_options
+from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError
-from spades_env.seats.player import culprit_of
+from spades_env.seats.agent import culprit_of
+from spades_training.folder import OBJECTS
 from spades_training.ppo.config import CODE_PARTS, is_label
 from spades_training.recipe import Recipe
 
-OBJECTS = "parts.pickle"
-"""In a run folder: the parts that can't be imported by name, such as those defined in a notebook."""
 _DEPTH = 8
 
 
@@ -71,12 +70,6 @@ def _essence(part: Any, depth: int) -> Any:
     return [_essence(each, depth - 1) for each in inner] if depth else None
 
 
-def code_in(recipe: Recipe) -> dict[str, str]:
-    """The parts of a saved recipe that are the user's own."""
-    parts = {kind: getattr(recipe.ppo, kind) for kind in CODE_PARTS} if recipe.learner == "ppo" else {}
-    return {kind: name for kind, name in parts.items() if name is not None and name not in CODE_PARTS[kind]}
-
-
 def find(kind: str, name: str, objects: Mapping[str, Any]) -> Any:
     """What a name stands for. It imports any code that is named."""
     if name in CODE_PARTS[kind]:
@@ -88,7 +81,7 @@ def find(kind: str, name: str, objects: Mapping[str, Any]) -> Any:
             )
         return objects[kind]
     with blaming(f"While it was being loaded, the {kind} {name!r}"):
-        found = imported_with_options(name)
+        found = Spec.parse(name).bound()
         made = found.func if isinstance(found, functools.partial) else found
         return found() if kind != "network" and isinstance(made, type) else found
 

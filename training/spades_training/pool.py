@@ -1,7 +1,7 @@
 """The agents that a learner plays with and against, its own past selves among them."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from spades_agents.loading.loader import Loader
+from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError
 from spades_env.seats.agent import Agent
 from spades_training.learner import Network, State
@@ -20,24 +21,38 @@ class Pool:
     """`opponents` and `partners` map names to shares that add up to 1; `agent` seats them."""
 
     def __init__(self, recipe: Recipe, loader: Loader | None = None) -> None:
-        self.loader = loader or Loader()
-        """For every agent that the recipe names."""
+        self._loader, self._rules = loader or Loader(), recipe.rules
+        self.met: tuple[str, ...] = ()
+        """For the weights' `trained_with`: every agent loaded here, and those that `inherit` adds."""
         config = recipe.resolved().pool
         self.opponents = _shares(config.opponents or {})
         self.partners = _shares(config.partners or {})
         self._stages = {0.0: self.opponents} | {
             stage.after: _shares(stage.opponents) for stage in config.stages
         }
-        self.past: deque[Network] = deque(maxlen=config.snapshots)
+        self.past: deque[Any] = deque(maxlen=config.snapshots)
         """The latest snapshots, oldest first."""
         self.agents: dict[str, Agent] = {}
         """Every member but `self` and `past`, by name."""
         for name in dict.fromkeys(name for mix in (*self._stages.values(), self.partners) for name in mix):
             if name not in (SELF, PAST):
                 try:
-                    self.agents[name] = self.loader.load(name, recipe.rules)
+                    self.agents[name] = self.load("pool", name)
                 except InputError as error:
-                    raise InputError(f"pool: {error} A pool also takes {SELF} and {PAST}.") from None
+                    raise InputError(f"{error} A pool also takes {SELF} and {PAST}.") from None
+
+    def load(self, setting: str, name: str) -> Agent:
+        """The agent that this setting of the recipe names, which the learner then counts as met."""
+        try:
+            agent = self._loader.load(name, self._rules)
+        except InputError as error:
+            raise InputError(f"{setting}: {error}") from None
+        self.met = tuple(sorted({*self.met, *Spec.parse(name).names}))
+        return agent
+
+    def inherit(self, names: Iterable[str]) -> None:
+        """Count as met whomever a network trained with, since the learner starts from it or imitates it."""
+        self.met = tuple(sorted({*self.met, *names}))
 
     def move_on(self, progress: float) -> None:
         """Take the opponents of the curriculum's stage at this share of the run."""
@@ -70,7 +85,7 @@ class Pool:
             self.past.append(_like(current, tensors))
 
 
-def _like(agent: Network, tensors: dict[str, NDArray[Any]]) -> Network:
+def _like(agent: Any, tensors: dict[str, NDArray[Any]]) -> Network:
     return (
         agent.with_tensors(tensors) if isinstance(agent, ModuleAgent) else type(agent)(tensors, agent.header)
     )

@@ -1,6 +1,7 @@
 """What a training run is asked to do, as validated data."""
 
 import itertools
+import math
 import os
 import re
 import tomllib
@@ -10,21 +11,21 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
-from spades_agents.loading.versions import FIRST, NEWEST, versioned
+from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError, unknown, whole_number
 from spades_env.rules import Rules, as_rules
 from spades_env.settings import Settings, read_toml
+from spades_training.beliefs.config import BeliefsConfig
+from spades_training.migrate import FORMAT, upgraded
 from spades_training.playout.config import PlayoutConfig
 from spades_training.ppo.config import CODE_PARTS, PPOConfig
 
-_FORMAT = 1
+LEARNERS = ("ppo", "playout", "beliefs")
 _MAX_ROWS = 100_000
-_DEFAULT_MINUTES = {"ppo": 3.0, "playout": 10.0}
+_DEFAULT_MINUTES = {"ppo": 3.0, "playout": 10.0, "beliefs": 3.0}
 # Torch's threads wait for each other at every product, so one busy core slows two-thread PPO severalfold.
-_DEFAULT_THREADS = {"ppo": 1, "playout": 2}
+_DEFAULT_THREADS = {"ppo": 1, "playout": 2, "beliefs": 1}
 SELF, PAST = "self", "past"
-RECIPE_FILE, VERSIONS_FILE = "recipe.toml", "versions.json"
-"""In a run folder."""
 
 Section = TypeVar("Section", bound=Settings)
 Mix = dict[str, Annotated[float, Field(ge=0, le=1e9)]]
@@ -78,22 +79,22 @@ class PoolConfig(Settings):
 
 
 class Recipe(Settings):
-    """A training run. The section of the learner that isn't chosen is ignored."""
+    """A training run. The sections of the learners that aren't chosen are ignored."""
 
-    format: int = _FORMAT
-    """The version of the recipe format."""
-    learner: Literal["ppo", "playout"] = "ppo"
-    """Which learner trains."""
+    format: int = Field(default=FORMAT, strict=True)
+    """The version of the recipe format. A file without it has the defaults of the release that reads it."""
+    learner: Literal["ppo", "playout", "beliefs"] = "ppo"
+    """`ppo`, `playout` or `beliefs`."""
     rules: Rules = Field(default_factory=Rules)
     """A preset name, a TOML path, or a table of rules that may start from a `preset`."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Decides the deals, the first weights and all sampling."""
     minutes: float | None = Field(default=None, gt=0, le=1e6)
-    """The time to train for. With no budget given, 3 for `ppo` and 10 for `playout`."""
+    """The time to train for. With no budget given, 10 for `playout` and 3 for the others."""
     steps: int | None = Field(default=None, ge=1, le=10**15)
     """A budget of decisions. Schedules then follow it and not the clock, so the run can be repeated."""
     threads: int | None = Field(default=None, ge=1, le=256)
-    """For each process, up to its share of the cores. By default, 1 for `ppo` and 2 for `playout`."""
+    """For each process, up to its share of the cores. By default, 2 for `playout` and 1 for the others."""
     device: str = "cpu"
     """Where the network trains: `cpu`, `cuda` or `cuda:N`."""
     init: str | None = None
@@ -109,13 +110,18 @@ class Recipe(Settings):
     pool: PoolConfig = Field(default_factory=PoolConfig)
     ppo: PPOConfig = Field(default_factory=PPOConfig)
     playout: PlayoutConfig = Field(default_factory=PlayoutConfig)
+    beliefs: BeliefsConfig = Field(default_factory=BeliefsConfig)
+
+    def __init__(self, /, **fields: Any) -> None:
+        super().__init__(**(upgraded(fields) if "format" in fields else fields))
 
     @model_validator(mode="before")
     @classmethod
     def _check_places(cls, fields: Any) -> Any:
         """A known key in the wrong section would otherwise be called unknown."""
         sections: dict[str, type[Settings]]
-        sections = {"ppo": PPOConfig, "playout": PlayoutConfig, "pool": PoolConfig, "rules": Rules}
+        sections = {"ppo": PPOConfig, "playout": PlayoutConfig, "beliefs": BeliefsConfig}
+        sections |= {"pool": PoolConfig, "rules": Rules}
         known = {name: set(section.model_fields) for name, section in sections.items()}
         for key, value in fields.items() if isinstance(fields, Mapping) else ():
             name = str(key).lower()
@@ -147,7 +153,12 @@ class Recipe(Settings):
     def _check_combination(self) -> Self:
         for kind, names in CODE_PARTS.items() if self.learner != "ppo" else ():
             if getattr(self.ppo, kind) not in (None, *names):
-                raise InputError(f"ppo.{kind} is for the ppo learner. The playout learner has its own.")
+                raise InputError(f"ppo.{kind} is for the ppo learner, not for {self.learner}.")
+        if self.learner == "beliefs":
+            if self.device != "cpu" or self.exploitability:
+                raise InputError("The beliefs learner trains on the cpu, and has no exploitability.")
+            if self.pool.opponents or self.pool.partners or self.pool.stages:
+                raise InputError("The beliefs learner has no pool: set beliefs.agent and beliefs.others.")
         if self.steps and self.eval_every and self.steps // self.eval_every > _MAX_ROWS:
             raise InputError(f"steps over eval_every is above the limit of {_MAX_ROWS:,} rows.")
         return self
@@ -155,7 +166,7 @@ class Recipe(Settings):
     @field_validator("format")
     @classmethod
     def _check_format(cls, version: int) -> int:
-        if whole_number("format", version, 1) > _FORMAT:
+        if whole_number("format", version, 1) > FORMAT:
             raise InputError(f"{version} is newer than this release reads. Upgrade spades-env.")
         return version
 
@@ -172,8 +183,7 @@ class Recipe(Settings):
         """Read a recipe.
 
         Args:
-            source: `ppo`, `playout` or the path of a TOML file. By default, `ppo`. In the `recipe.toml` of a
-                run folder, a bare `pretrained` or `expert` is version 1, since later runs name the version.
+            source: A learner's name or the path of a TOML file. By default, `ppo`.
             changes: Settings to override, each as `"ppo.envs=256"`.
 
         Raises:
@@ -181,7 +191,7 @@ class Recipe(Settings):
         """
         name = None if source is None else os.fspath(source)
         fields: dict[str, Any] = {}
-        if name is not None and name.lower() in _DEFAULT_MINUTES:
+        if name is not None and name.lower() in LEARNERS:
             fields["learner"] = name
         elif name is not None:
             path = Path(name)
@@ -190,28 +200,25 @@ class Recipe(Settings):
                     f"{path} is a folder, not a recipe. To continue a run: --resume --out {path}"
                 )
             if not (path.suffix or path.exists()):
-                raise unknown("recipe", name, [*_DEFAULT_MINUTES, "FILE.toml"])
+                raise unknown("recipe", name, [*LEARNERS, "FILE.toml"])
             if not (fields := read_toml(path)):
                 raise InputError(f"{path} is empty. For the defaults, name a learner: ppo or playout.")
+            fields = upgraded(fields, str(path))
             rules = _key_like("rules", fields)
             if isinstance(fields.get(rules), str) and os.path.isfile(path.parent / fields[rules]):
                 fields[rules] = str(path.parent / fields[rules])
             try:
                 # Checked before the changes too, so that the file is blamed only for its own mistakes.
-                recipe = cls(**fields)
+                cls(**fields)
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
-            if path.name == RECIPE_FILE and path.with_name(VERSIONS_FILE).is_file():
-                fields = recipe.with_versions(FIRST).model_dump(exclude_unset=True)
-                if recipe.learner == "playout":
-                    fields["playout"] = PlayoutConfig.UNWRITTEN | fields.get("playout", {})
         for change in changes:
             _apply(change, fields)
         return cls(**fields)
 
     def resolved(self) -> Self:
         """The same run with nothing left implicit: the budget, threads, pool and agents' versions."""
-        learner = self.ppo if self.learner == "ppo" else self.playout
+        learner = getattr(self, self.learner)
         pool = PoolConfig(
             opponents=self.pool.opponents or learner.DEFAULT_OPPONENTS,
             partners=self.pool.partners or learner.DEFAULT_PARTNERS,
@@ -222,13 +229,13 @@ class Recipe(Settings):
         threads = self.threads or _DEFAULT_THREADS[self.learner]
         return self.model_copy(update={"pool": pool, "minutes": minutes, "threads": threads}).with_versions()
 
-    def with_versions(self, version: int = NEWEST) -> Self:
-        """The same recipe with `version` added to every bare `pretrained` and `expert` that it names."""
+    def with_versions(self) -> Self:
+        """The same recipe, with the newest version added to every bare name, such as `pretrained`."""
 
         def mix(weights: Mix | None) -> Mix | None:
             merged: Mix = {}
             for spec, weight in (weights or {}).items():
-                name = versioned(spec, version)
+                name = Spec.parse(spec).text
                 merged[name] = merged.get(name, 0) + weight
             return merged or None
 
@@ -236,18 +243,58 @@ class Recipe(Settings):
         opponents, partners = mix(self.pool.opponents), mix(self.pool.partners)
         return _changed(
             self,
-            init=self.init and versioned(self.init, version),
-            eval_against=tuple(dict.fromkeys(versioned(spec, version) for spec in self.eval_against)),
+            init=self.init and Spec.parse(self.init).text,
+            eval_against=tuple(dict.fromkeys(Spec.parse(spec).text for spec in self.eval_against)),
             pool=_changed(self.pool, opponents=opponents, partners=partners, stages=stages),
-            ppo=_changed(self.ppo, teacher=versioned(self.ppo.teacher, version)),
+            ppo=_changed(self.ppo, teacher=Spec.parse(self.ppo.teacher).text),
+            beliefs=_changed(
+                self.beliefs, agent=Spec.parse(self.beliefs.agent).text, others=mix(self.beliefs.others)
+            ),
         )
+
+    @property
+    def judges(self) -> tuple[str, ...]:
+        """The agents that the run plays its matches against. A belief network plays none."""
+        return () if self.learner == "beliefs" else self.eval_against
+
+    @property
+    def own_parts(self) -> dict[str, Any]:
+        """The network, encoding and reward, where they are the user's own."""
+        parts = {kind: getattr(self.ppo, kind) for kind in CODE_PARTS}
+        return {kind: part for kind, part in parts.items() if part not in (None, *CODE_PARTS[kind])}
+
+    def names(self) -> list[str]:
+        """All that the run loads by name: its agents, its `init`, and the user's own parts."""
+        mixes = self.pool.opponents, self.pool.partners, *(stage.opponents for stage in self.pool.stages)
+        names = [name for mix in mixes for name in mix or () if name not in (SELF, PAST)]
+        names += [*self.judges, *filter(None, [self.init])]
+        own = {"ppo": [self.ppo.teacher], "beliefs": [self.beliefs.agent, *self.beliefs.others]}
+        return [*names, *own.get(self.learner, ()), *self.own_parts.values()]
+
+    def settings(self, only_given: bool = False) -> dict[str, Any]:
+        """By the names that `--set` takes: all that the run goes by, or only those that were given."""
+        sections = {"": self} | {f"{name}.": getattr(self, name) for name in ("pool", *LEARNERS)}
+        return {
+            prefix + name: value
+            for prefix, section in sections.items()
+            for name, value in section
+            if f"{prefix}{name}." not in sections
+            and name != "stagger"  # it makes no difference to PPO
+            and (
+                name in section.model_fields_set
+                if only_given
+                else prefix in ("", "pool.", f"{self.learner}.")
+            )
+        }
+
+    def is_spent(self, steps: float, seconds: float) -> bool:
+        """Whether a run that has got this far is at the end of its budget."""
+        return steps >= (self.steps or math.inf) or seconds >= 60 * (self.minutes or math.inf)
 
 
 def _changed(section: Section, **fields: Any) -> Section:
-    """A copy with these values. One that stays the same is not marked as set, which resuming goes by."""
-    return section.model_copy(
-        update={name: new for name, new in fields.items() if new != getattr(section, name)}
-    )
+    """A copy with these values. They don't count as given by the user, which resuming goes by."""
+    return section.model_construct(set(section.model_fields_set), **dict(section) | fields)
 
 
 def _key_like(name: str, table: Mapping[str, Any]) -> str:

@@ -3,13 +3,13 @@
 import json as json_format
 import sys
 from contextlib import redirect_stdout
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from spades_cli import arena_options as shared
-from spades_cli.extras import need_train_extra
 from spades_cli.options import TrustOption
 
 if TYPE_CHECKING:
@@ -32,9 +32,14 @@ def command(
     trust: TrustOption = False,
 ) -> None:
     """Draw training runs' learning curves, and tabulate their final strength over seeds."""
-    need_train_extra("Comparing runs")
-    from spades_training.comparing import FINAL_SEED, compare
-    from spades_training.comparison_chart import check_chart, draw_curves
+    from spades_env import InputError
+
+    if find_spec("matplotlib") is None:
+        raise InputError(
+            "Comparing runs needs matplotlib, of the train and jax extras: pip install matplotlib"
+        )
+    from spades_training.charts import check_chart, draw_curves
+    from spades_training.compare import FINAL_SEED, compare
 
     check_chart(out)
     with redirect_stdout(sys.stderr):  # what an agent prints must not get into the results

@@ -1,1 +1,1 @@
-"""Training a belief network: `python -m spades_training.beliefs configs/beliefs.toml OUT.safetensors`."""
+"""The belief learner: who holds each card that a seat can't see."""

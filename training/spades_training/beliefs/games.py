@@ -33,14 +33,12 @@ from spades_env.engine.table import (
     seat_after,
 )
 from spades_env.rules import Rules
-from spades_env.seats.agent import Agent, BatchedAgent
+from spades_env.seats.agent import Agent, BatchedAgent, adapt
 from spades_env.seats.driver import Driver
-from spades_env.seats.player import ask_afresh
-from spades_training.beliefs.recipe import BeliefRecipe
+from spades_training.recipe import Recipe
 
-_TABLES = 4096
 _MOST_HANDS = 20
-# Far beyond any episode that an evaluation reaches, so that no test deal is ever trained on.
+# Far beyond the benchmarks' episodes, so that no seed trains on their deals.
 _FIRST_EPISODE = 1 << 59
 
 
@@ -60,42 +58,39 @@ class Careless(BatchedAgent):
     """
 
     def __init__(self, agent: Agent, mistakes: float) -> None:
-        self._agent, self._mistakes = agent, mistakes
+        self._player, self._mistakes = adapt(agent), mistakes
 
     def act_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Ints:
-        actions = np.array(ask_afresh(self._agent, rules, tables, rows), np.int64)
+        actions = np.array(self._player.decide(rules, tables, rows), np.int64)
         _blur(tables, rulebook(rules), rows, self._mistakes, actions)
         return actions
 
 
-class Games:
+class Lessons:
     """Tables that play on, hand after hand, with the recipe's agents drawn anew for each hand."""
 
-    def __init__(self, recipe: BeliefRecipe, agents: Mapping[str, Agent], rng: np.random.Generator) -> None:
-        self._recipe, self._rng, self._round = recipe, rng, 0
-        self.tables = new_tables(min(_TABLES, recipe.hands))
+    def __init__(self, recipe: Recipe, agents: Mapping[str, Agent]) -> None:
+        self._recipe, config = recipe, recipe.beliefs
+        self.tables = new_tables(config.tables)
         self._driver = Driver(recipe.rules, len(self.tables))
-        others = [agents[name] for name in recipe.others]
-        seated = [*others, *(Careless(agent, recipe.mistakes) for agent in others), agents[recipe.agent]]
+        others = [agents[name] for name in config.others]
+        seated = [*others, *(Careless(agent, config.mistakes) for agent in others), agents[config.agent]]
         self._numbers = np.array([self._driver.enrol(agent) for agent in seated])
-        shares = np.array(list(recipe.others.values())) / sum(recipe.others.values())
-        self._shares = np.outer([1 - recipe.careless, recipe.careless], shares).ravel()
-        self.rounds = -(-recipe.hands // len(self.tables))
-        """How many calls of `play` make up the recipe's hands."""
+        shares = np.array(list(config.others.values())) / sum(config.others.values())
+        self._shares = np.outer([1 - config.careless, config.careless], shares).ravel()
 
-    def play(self) -> Examples:
-        """Play one hand at every table, and return its views in a random order."""
-        recipe, tables, rng = self._recipe, self.tables, self._rng
+    def play(self, number: int, rng: np.random.Generator) -> Examples:
+        """Play one hand at every table, as this round of the run, and return its views in a random order."""
+        recipe, config, tables = self._recipe, self._recipe.beliefs, self.tables
         book, players, rows = rulebook(recipe.rules), recipe.rules.players, np.arange(len(tables))
-        _deal(tables, book, recipe.seed, _FIRST_EPISODE + self._round)
-        self._round += 1
+        _deal(tables, book, recipe.seed, _FIRST_EPISODE + number)
         starts = copy_tables(tables)
         drawn = rng.choice(len(self._shares), (len(rows), players), p=self._shares)
-        drawn[rng.random(len(rows)) < recipe.self_play] = -1
+        drawn[rng.random(len(rows)) < config.self_play] = -1
         self._driver.seated[:] = self._numbers[drawn, np.arange(players)]
         self._driver.begin(rows)
         self._driver.play(tables, rows, lambda ended: False)
-        size = len(rows) * recipe.views_per_hand
+        size = len(rows) * config.views_per_hand
         examples = Examples(
             np.empty((size, LISTS, LIST_LENGTH), np.int16),
             np.empty((size, players, SETS), np.int64),

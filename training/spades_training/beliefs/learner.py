@@ -1,18 +1,23 @@
 """Fitting a belief network to the true holders of the unseen cards, by their log loss."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from spades_agents.belief import features
+from spades_agents.belief import features, load_beliefs
 from spades_agents.belief.features import SETS, Features, add_logits
-from spades_agents.belief.network import KIND, BeliefNetwork, dense_layers, embed, tensor_shapes
+from spades_agents.belief.network import (
+    KIND,
+    BeliefNetwork,
+    check_learnable,
+    dense_layers,
+    embed,
+    tensor_shapes,
+)
 from spades_agents.belief.unseen import Matrix, balance
-from spades_agents.loading.loader import Loader
 from spades_agents.loading.weights import Header
 from spades_env.cards import CARDS, SUITS
 from spades_env.engine.bits import count, has, lowest, without_lowest
@@ -20,68 +25,79 @@ from spades_env.engine.jit import kernel, stack
 from spades_env.engine.suits import suit_of
 from spades_env.engine.table import MAX_SEATS, Rulebooks, rulebook
 from spades_env.errors import InputError
-from spades_training.beliefs.games import Examples, Games
-from spades_training.beliefs.recipe import BeliefRecipe
-from spades_training.muon import Muon
-from spades_training.precision import compute_dtype
+from spades_training.beliefs.games import Examples, Lessons
+from spades_training.learner import Learner, State, part, prefixed
+from spades_training.optim import Muon, compute_dtype
+from spades_training.pool import Pool
+from spades_training.recipe import Recipe
 
 Floats = NDArray[np.float32]
-_WARM_UP = 0.02
+_WARM_UP = 40
+"""Batches over which the learning rate rises."""
 _TOLERANCE = 0.05
 """In cards: how closely a view's probabilities are fitted to the sizes of the hands."""
 
 
-def train_beliefs(
-    recipe: BeliefRecipe, report: Callable[[float, float], object] | None = None
-) -> BeliefNetwork:
-    """Train a belief network.
-
-    Args:
-        recipe: The games to learn from, and the settings.
-        report: Called after each round with the share of the run done, and the round's log loss a card.
-
-    Returns:
-        The network, with float16 weights. `save_weights(path, network.tensors, network.header)` stores it.
-    """
-    rng, book = np.random.default_rng(recipe.seed), rulebook(recipe.rules)
-    learner = _Learner(recipe, rng)
-    with Loader() as loader:
-        agents = {name: loader.load(name, recipe.rules) for name in {recipe.agent: 0} | recipe.others}
-        games = Games(recipe, agents, rng)
-        for done in range(games.rounds):
-            examples, losses = games.play(), []
-            for start in range(0, size := len(examples.held), recipe.batch_size):
-                progress = (done + start / size) / games.rounds
-                rate = recipe.learning_rate * min(progress / _WARM_UP + 0.05, 1 - progress)
-                batch = Examples._make(part[start : start + recipe.batch_size] for part in examples)
-                losses.append(learner.learn(batch, book, rate))
-            if not math.isfinite(loss := float(np.mean(losses))):
-                raise InputError("The loss is no longer finite. Lower the recipe's learning_rate.")
-            if report:
-                report((done + 1) / games.rounds, loss)
-    tensors = {name: weight.detach().half().numpy() for name, weight in learner.weights.items()}
-    return BeliefNetwork(tensors, Header(KIND, recipe.rules, features.NAME, features.VERSION))
-
-
-class _Learner:
+class BeliefLearner(Learner):
     """Torch has the dense layers. The embedding and the loss are kernels, which are several times faster."""
 
-    def __init__(self, recipe: BeliefRecipe, rng: np.random.Generator) -> None:
-        self._dtype = compute_dtype(recipe.precision)
-        self.weights: dict[str, Tensor] = {}
-        for name, shape in tensor_shapes(recipe.rules, recipe.width).items():
+    def __init__(self, recipe: Recipe, pool: Pool) -> None:
+        check_learnable(recipe.rules)
+        self._recipe, self._config = recipe, recipe.beliefs
+        config, rng = recipe.beliefs, np.random.default_rng(recipe.seed)
+        self.round_size, self._rounds = config.tables * config.views_per_hand, 0
+        self._lessons = Lessons(
+            recipe, {name: pool.load("beliefs", name) for name in (config.agent, *config.others)}
+        )
+        self._weights: dict[str, Tensor] = {}
+        for name, shape in tensor_shapes(recipe.rules, config.width).items():
             spread = {"embedding": 0.05, "output": 0.005}.get(name, (len(shape) - 1) / math.sqrt(shape[0]))
-            self.weights[name] = torch.tensor(rng.normal(0, spread, shape), dtype=torch.float32)
-        self._embedding = self.weights["embedding"]
-        self._embedding.grad = torch.zeros_like(self._embedding)
-        self._dense = {name: w.requires_grad_() for name, w in self.weights.items() if name != "embedding"}
-        self._optimizers = (
-            Muon(self._dense.values(), recipe.learning_rate, self._dtype),
-            torch.optim.Adam([self._embedding], betas=(0.9, 0.99), fused=True),
+            self._weights[name] = torch.tensor(rng.normal(0, spread, shape), dtype=torch.float32)
+        if recipe.init is not None:
+            start = load_beliefs(recipe.init)
+            if not isinstance(start, BeliefNetwork):
+                raise InputError(f"init: {recipe.init} is not a belief network, such as learned.")
+            start.check_rules(recipe.rules)
+            pool.inherit(start.header.trained_with or ())
+            self._weights = {name: torch.tensor(start.tensors[name]).float() for name in self._weights}
+        self._header = Header(KIND, recipe.rules, features.NAME, features.VERSION, trained_with=pool.met)
+        self._embedding, self._dtype = self._weights["embedding"], compute_dtype(config.precision)
+        self._dense = {name: w.requires_grad_() for name, w in self._weights.items() if name != "embedding"}
+        self._optimizer = Muon(self._weights.values(), 0.0, self._dtype, matrices=self._dense.values())
+
+    def advance(self, progress: float) -> dict[str, float]:
+        """Play a hand at every table, and learn once from each view. The loss is from before it did."""
+        recipe, config = self._recipe, self._config
+        examples = self._lessons.play(self._rounds, np.random.default_rng([recipe.seed, 1, self._rounds]))
+        losses, rate = [], 0.0
+        for start in range(0, self.round_size, config.batch_size):
+            done = progress + start / (recipe.steps or math.inf)
+            seen = self._rounds * self.round_size + start
+            rate = config.learning_rate * max(0, min(seen / config.batch_size / _WARM_UP + 0.05, 1 - done))
+            batch = Examples._make(each[start : start + config.batch_size] for each in examples)
+            losses.append(self._learn(batch, rulebook(recipe.rules), rate))
+        self._rounds += 1
+        return {"loss": float(np.mean(losses)), "learning_rate": rate}
+
+    def network(self) -> BeliefNetwork:
+        """With float16 weights."""
+        return BeliefNetwork(
+            {name: w.detach().half().numpy() for name, w in self._weights.items()}, self._header
         )
 
-    def learn(self, batch: Examples, book: Rulebooks, rate: float) -> float:
-        """One step of the optimizers. Returns the log loss a card before it."""
+    def state(self) -> State:
+        """The games in progress are left out: a resumed run starts new ones."""
+        return prefixed("weights/", self._weights) | prefixed("optimizer/", self._optimizer.moments())
+
+    def restore(self, state: State, steps: int) -> None:
+        """Go on from what `state` gave."""
+        self._rounds = steps // self.round_size
+        for name, weight in self._weights.items():
+            weight.detach().copy_(state[f"weights/{name}"])
+        self._optimizer.restore(part("optimizer/", state))
+
+    def _learn(self, batch: Examples, book: Rulebooks, rate: float) -> float:
+        """One step of the optimizer. Returns the log loss a card before it."""
         sums = torch.zeros(len(batch.held), SUITS, self._embedding.shape[1])
         embed(batch.features, self._embedding.numpy(), sums.numpy())
         inputs = sums.to(self._dtype).requires_grad_()
@@ -90,15 +106,12 @@ class _Learner:
         shares = np.empty((MAX_SEATS, CARDS))
         loss = _log_loss(book, batch, outputs.detach().float().numpy(), shares, slopes.numpy())
         outputs.backward(slopes.to(self._dtype))
-        assert inputs.grad is not None and self._embedding.grad is not None
-        by_suit = inputs.grad.float()
-        _embedding_gradient(
-            batch.features, by_suit.numpy(), by_suit.sum(1).numpy(), self._embedding.grad.zero_().numpy()
-        )
-        for optimizer in self._optimizers:
-            optimizer.param_groups[0]["lr"] = rate
-            optimizer.step()
-        self._optimizers[0].zero_grad()
+        assert inputs.grad is not None
+        by_suit, self._embedding.grad = inputs.grad.float(), (gradient := torch.zeros_like(self._embedding))
+        _embedding_gradient(batch.features, by_suit.numpy(), by_suit.sum(1).numpy(), gradient.numpy())
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.step()
+        self._optimizer.zero_grad()
         return loss
 
 

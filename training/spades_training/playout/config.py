@@ -23,17 +23,13 @@ class PlayoutConfig(Settings):
         "greedy": 0.03,
     }
     DEFAULT_PARTNERS: ClassVar[dict[str, float]] = {"self": 0.85, "past": 0.05, "heuristic": 0.1}
-    UNWRITTEN: ClassVar[dict[str, float]] = dict.fromkeys(
-        ("suit", "horizon", "warm_up", "auxiliary", "follow", "nil_caution"), 0
-    )
-    """How a run went whose folder is older than these settings."""
 
     trunk: tuple[_Width, ...] = Field(default=(128, 128), min_length=1, max_length=8)
     """Widths of the layers that read the position, in multiples of 64. With `init`, its own are used."""
     head: tuple[_Width, ...] = Field(default=(64, 64), min_length=1, max_length=8)
     """Widths of the layers that value each action, which all actions share."""
     suit: int = Field(default=64, ge=0, le=1024, multiple_of=64)
-    """Width of the layer that reads each suit. 0 gives a network like `pretrained-v1`, which has none."""
+    """Width of the layer that reads each suit, in multiples of 64."""
     horizon: int = Field(default=1, ge=0, le=32)
     """Tricks that a playout finishes before the critic judges it. With 0 there is no critic."""
     ending: int = Field(default=3, ge=1, le=32)

@@ -8,21 +8,24 @@ from numpy.typing import NDArray
 from spades_agents.compiled.choices import MAX_CHOICES, distinct_choices, representative
 from spades_agents.compiled.rollouts import action_of
 from spades_agents.network.features import describe_action, describe_position
-from spades_agents.network.fields import Marks
+from spades_agents.network.fields import Marks, mark_limits
 from spades_agents.network.forward import best_of, value_choices
 from spades_agents.network.notes import NOTES
-from spades_agents.network.packing import Floats
+from spades_agents.network.packing import Floats, Packed
 from spades_agents.scripted.counting import Tuning, Tunings
 from spades_env.engine.deal import new_game, next_hand
-from spades_env.engine.jit import inner, kernel, stack
+from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import tricks_left
 from spades_env.engine.rng import Stream, derive, draw, uniform
 from spades_env.engine.step import step
-from spades_env.engine.table import OVER, PLAY, TABLE, Ints, Rulebook, Rulebooks, Table
+from spades_env.engine.table import OVER, PLAY, TABLE, Ints, Rulebook, Rulebooks, Table, seat_after
+from spades_env.rules import Rules
 from spades_training.playout.critic import (
     MOST_TRICKS,
+    OUTCOME,
     STAKES,
     TRICK,
+    TRICKS,
     Tricks,
     copy_outcome,
     note_exploring,
@@ -31,24 +34,50 @@ from spades_training.playout.critic import (
     set_stakes,
     write_targets,
 )
-from spades_training.playout.playouts import (
-    PLAYOUT,
-    GatherSettings,
-    Players,
-    is_judged,
-    look_ahead,
-    record_result,
-)
+from spades_training.playout.results import Shaping, result_of, shaped_reward
 
 LEARNER = 0
 """The player whose decisions are measured: the first packed network."""
 _MOST_HANDS = 20
-# Far beyond any episode that an evaluation reaches, so that no test deal is ever trained on.
+# Far beyond the benchmarks' episodes, so that no seed trains on their deals.
 _TRAINING_EPISODES = 1 << 60
 _LONG_PLAYOUTS = 3
 """With a critic, the most candidates for a bid, whose playouts then cost far more than a card's."""
 _CERTAIN = 1e6
 """The weight that makes the network's best action a candidate, for a game that is to follow it."""
+PLAYOUT = np.dtype([("end", TABLE), ("outcome", "f4", OUTCOME)], align=True)
+"""Where a playout stopped, and how the hand ended or is expected to."""
+
+
+class GatherSettings(NamedTuple):
+    """See `PlayoutConfig` for most of these."""
+
+    scripted: bool
+    """Every decision is measured, whoever makes it."""
+    imitate: bool
+    guidance: float
+    winning: float
+    smoothing: float
+    temperature: float
+    explore: float
+    shaping: Shaping = Shaping()
+    horizon: int = 0
+    ending: int = 0
+    trace: float = 0.0
+    measured: float = 1.0
+    follow: float = 0.0
+
+
+class Players(NamedTuple):
+    """Who plays one round's hands."""
+
+    nets: Packed
+    critic: Packed
+    """Has no layers if there is no critic."""
+    by_member: Ints
+    """The compiled player for each member of the pool. The first is the learner."""
+    lineups: Ints
+    """(L, seats) members. Each hand is played by a random one of these."""
 
 
 class Decisions(NamedTuple):
@@ -57,6 +86,15 @@ class Decisions(NamedTuple):
     positions: Marks  # (N, marks)
     actions: Marks  # (N, K, marks)
     results: NDArray[np.float32]  # (N, K, 1 + seats): points, then tricks from the deciding seat on
+
+
+def empty_decisions(rules: Rules, version: int, n: int, candidates: int) -> Decisions:
+    position, action = mark_limits(rules, version)
+    return Decisions(
+        np.zeros((n, position + 1), np.int16),
+        np.zeros((n, candidates, action + 1), np.int16),
+        np.zeros((n, candidates, 1 + rules.players), np.float32),
+    )
 
 
 @kernel
@@ -106,7 +144,7 @@ def _play_hand(
     playouts, is_foreseen, version = stack(2, PLAYOUT), False, players.nets.layers[LEARNER].version
     trial, foreseen = playouts[0], playouts[1]
     while True:
-        if len(players.critic.layers) and is_judged(table, rules, settings):
+        if len(players.critic.layers) and _is_judged(table, rules, settings):
             trick = history[n_tricks]
             trick.start, trick.had_explored = table, False
             if is_foreseen and foreseen.end.plays == table.plays:
@@ -140,8 +178,8 @@ def _play_hand(
                     playouts[0] = foreseen
                 else:
                     trial.end = table
-                    look_ahead(trial, rules, tuning, players, members, settings, stakes, actions[place])
-                record_result(table, trial, rules, settings, stakes, out.results[row, place])
+                    _look_ahead(trial, rules, tuning, players, members, settings, stakes, actions[place])
+                _record_result(table, trial, rules, settings, stakes, out.results[row, place])
                 if place == 0 and taken and n_tricks:
                     note_exploring(history[n_tricks - 1], trial.outcome)
                 if place == taken:
@@ -190,3 +228,51 @@ def describe(
     describe_position(table, rules, version, notes, position)
     for place in range(n):
         describe_action(table, rules, version, notes, choices, actions[place], candidates[place])
+
+
+@inline
+def _is_judged(table: Table, rules: Rulebook, settings: GatherSettings) -> bool:
+    """Whether this is the start of a trick that the critic predicts from."""
+    return table.phase == PLAY and table.trick_size == 0 and tricks_left(table, rules) > settings.ending
+
+
+@inner
+def _look_ahead(
+    playout: Table,
+    rules: Rulebook,
+    tuning: Tuning,
+    players: Players,
+    members: Ints,
+    settings: GatherSettings,
+    stakes: Table,
+    action: int,
+) -> None:
+    """Take `action` at the playout's table, play on as far as the settings say, and fill in its outcome."""
+    table, horizon, passed = playout.end, settings.horizon, 0
+    if horizon and table.phase != PLAY:
+        # Early on, the critic takes a high bid for a sign of good cards, and would reward overbidding.
+        horizon = max(horizon, rules.hand_size // 2 + 2)
+    while not step(table, rules, action):
+        if _is_judged(table, rules, settings):
+            passed += 1
+            if passed == horizon:
+                predict_outcome(table, rules, players.critic, members, playout.outcome)
+                return
+        action = action_of(players.by_member[members[table.turn]], table, rules, tuning, players.nets)
+    outcome_of(table, rules, stakes, playout.outcome)
+
+
+@inner
+def _record_result(
+    now: Table, playout: Table, rules: Rulebook, settings: GatherSettings, stakes: Table, result: Floats
+) -> None:
+    """Write a playout's result for the seat to act `now`: points, then tricks from that seat on."""
+    team = rules.team[now.turn]
+    result[0] = playout.outcome[team]
+    if not settings.horizon:
+        result[0] = result_of(
+            now, playout.end, rules, stakes.rate[team], settings.winning, settings.smoothing
+        )
+        result[0] += shaped_reward(playout.end, rules, now.turn, settings.shaping)
+    for steps in range(rules.players):
+        result[1 + steps] = playout.outcome[TRICKS + seat_after(rules, now.turn, steps)]

@@ -8,37 +8,40 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from spades_agents.loading.weights import Header, Tensors
+from spades_agents.compiled.players import scripted_player
+from spades_agents.compiled.rollouts import HEURISTIC
+from spades_agents.loading.weights import Header, trained_with
 from spades_agents.network import ValueNetwork, fields
-from spades_agents.network.packing import pack, pack_trunk
+from spades_agents.network.packing import Packed, pack, pack_trunk
 from spades_agents.scripted.tuning import tuning_for
 from spades_env.engine.layers import GROUP
-from spades_env.engine.table import rulebook
+from spades_env.engine.table import Ints, rulebook
 from spades_env.errors import InputError
-from spades_training.learner import State
-from spades_training.playout import open_hands
-from spades_training.playout.critic import PREFIX, Tricks
-from spades_training.playout.gather import Decisions, gather
-from spades_training.playout.lineups import check_pool, draw_players, scripted_players
+from spades_env.rules import Rules
+from spades_training.learner import Learner, State, part, prefixed
+from spades_training.optim import autocast, compute_dtype
+from spades_training.playout.critic import PREFIX, Tricks, critic_sizes, empty_tricks
+from spades_training.playout.gather import Decisions, Players, empty_decisions, gather
 from spades_training.playout.model import Trunk, ValueModel, critic_loss, playout_loss, widths_of
-from spades_training.playout.replay import Replay, empty_decisions, empty_tricks
 from spades_training.playout.schedule import Schedule
-from spades_training.playout.trainee import Trainee
+from spades_training.playout.trainee import Replay, Trainee
 from spades_training.pool import Pool
-from spades_training.precision import autocast, compute_dtype
 from spades_training.ranks import Ranks
-from spades_training.recipe import Recipe
+from spades_training.recipe import PAST, SELF, Recipe
 
 _CHUNK = 1024
 """Decisions in one thread's task. Fixed, so that the result doesn't depend on the number of threads."""
 _TRICKS_A_DECISION = 2
 """Room for the critic's examples. There are fewer, unless `measured` is very low."""
 _SNAPSHOTS_A_RUN = 25
+_LINEUPS = 256
 
 
-class PlayoutLearner:
+class PlayoutLearner(Learner):
+    """Approximate policy iteration, by playouts of a few candidate actions at each decision."""
+
     def __init__(self, recipe: Recipe, pool: Pool, ranks: Ranks) -> None:
-        check_pool(pool)
+        _check_pool(pool)
         config, rules = recipe.playout, recipe.rules
         self._recipe, self._config, self._pool, self._ranks = recipe, config, pool, ranks
         self.round_size = config.round_size
@@ -52,29 +55,34 @@ class PlayoutLearner:
         if critic:
             replay = Replay(empty_tricks(rules, _TRICKS_A_DECISION * config.round_size + config.buffer // 2))
             self._critic = Trainee(critic.to(recipe.device), replay, config, self._dtype, ranks)
-        self._rounds, self._snapshots = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+        self._rounds = self._snapshots = 0
+        self._schedule = Schedule(recipe, steps=0)
+        self._header = Header("values", rules, fields.NAME, self._version, trained_with=pool.met)
         # Freeing one large block makes glibc keep freed memory, rather than fault it in again at each step.
         np.empty(30 << 20, np.uint8)
         # The other threads gather: one keeps up with several of them.
         torch.set_num_threads(max(1, (recipe.threads or 1) // 4))
 
-    def advance(self, progress: float) -> tuple[int, dict[str, float]]:
+    def advance(self, progress: float) -> dict[str, float]:
+        """Gather a round of decisions, while learning from the one before."""
         config, rules = self._config, self._recipe.rules
-        rng = np.random.default_rng([self._recipe.seed, self._ranks.rank, int(self._rounds)])
-        schedule = self._schedule()
-        self._rounds += 1
-        self._pool.move_on(progress)
-        current, settings = self.agent(), schedule.settings(progress, self._critic is not None)
+        rng = np.random.default_rng([self._recipe.seed, self._ranks.rank, self._rounds])
+        schedule, self._rounds = self._schedule, self._rounds + 1
+        self._schedule = Schedule(self._recipe, schedule.steps + self.round_size * self._ranks.size)
+        current, settings = self.network(), schedule.settings(progress, self._critic is not None)
         critic, trained_critic = pack([])[0], self._critic if schedule.trains_critic else None
         if trained_critic:
-            critic = pack_trunk(trained_critic.tensors(), open_hands.input_sizes(rules))
+            critic = pack_trunk(trained_critic.tensors(), critic_sizes(rules))
         if settings.scripted:
-            players = scripted_players(current, critic, rules)
+            # `heuristic` sits in every seat as the learner will, so that the critic carries over.
+            players = Players(
+                current.packed, critic, np.array([HEURISTIC]), np.zeros((1, rules.players), np.int64)
+            )
         else:
             if progress * _SNAPSHOTS_A_RUN >= self._snapshots:
-                self._snapshots.fill_(int(progress * _SNAPSHOTS_A_RUN) + 1)
+                self._snapshots = int(progress * _SNAPSHOTS_A_RUN) + 1
                 self._pool.remember(current)
-            players = draw_players(self._pool, current, critic, rules, rng)
+            players = _draw_players(self._pool, current, critic, rules, rng)
         new = empty_decisions(rules, self._version, config.round_size, config.candidates)
         tricks = empty_tricks(rules, _TRICKS_A_DECISION * config.round_size if trained_critic else 0)
         parts = [slice(start, start + _CHUNK) for start in range(0, config.round_size, _CHUNK)]
@@ -82,10 +90,10 @@ class PlayoutLearner:
         rate = schedule.learning_rate(progress)
         shared = rulebook(rules), tuning_for(rules), players, settings
 
-        def gather_part(seed: int, part: slice) -> None:
-            room = slice(_TRICKS_A_DECISION * part.start, _TRICKS_A_DECISION * part.stop)
+        def gather_part(seed: int, rows: slice) -> None:
+            room = slice(_TRICKS_A_DECISION * rows.start, _TRICKS_A_DECISION * rows.stop)
             gather(
-                *shared, seed, Decisions._make(a[part] for a in new), Tricks._make(a[room] for a in tricks)
+                *shared, seed, Decisions._make(a[rows] for a in new), Tricks._make(a[room] for a in tricks)
             )
 
         with ThreadPoolExecutor(self._recipe.threads) as threads:
@@ -97,11 +105,8 @@ class PlayoutLearner:
             # Every rank must take as many gradient steps.
             rows = np.resize(found, int(self._ranks.share(b"%d" % len(found))))
             trained_critic.replay.add([array[rows] for array in tricks])
-        self._ranks.check_agreed(self._player.optimizer.weights)
-        return config.round_size, learning.result() | {"learning_rate": rate}
-
-    def _schedule(self) -> Schedule:
-        return Schedule(self._recipe, int(self._rounds) * self.round_size * self._ranks.size)
+        self._ranks.check_agreed(self._player.weights)
+        return learning.result() | {"learning_rate": rate}
 
     def _learn(self, rate: float, reuse: int, rng: np.random.Generator) -> dict[str, float]:
         losses = {"loss": self._player.learn(self._player_loss, rate, reuse, rng)}
@@ -130,34 +135,33 @@ class PlayoutLearner:
     def _on_device(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self._recipe.device)
 
-    def agent(self) -> ValueNetwork:
+    def network(self) -> ValueNetwork:
         """The network that plays. It carries a trusted critic's weights, for a later run to start from."""
         tensors = self._player.tensors()
-        if self._critic and self._schedule().trusts_critic:
-            tensors |= _prefixed(self._critic.tensors())
-        return ValueNetwork(tensors, Header("values", self._recipe.rules, fields.NAME, self._version))
+        if self._critic and self._schedule.trusts_critic:
+            tensors |= prefixed(PREFIX, self._critic.tensors())
+        return ValueNetwork(tensors, self._header)
 
     def state(self) -> State:
-        counters = {"rounds": self._rounds, "snapshots": self._snapshots}
-        return self._player.state() | counters | _prefixed(self._critic.state() if self._critic else {})
+        """The networks with their optimizers, and the counters."""
+        counters = {"rounds": torch.tensor(self._rounds), "snapshots": torch.tensor(self._snapshots)}
+        return (
+            self._player.state() | counters | prefixed(PREFIX, self._critic.state() if self._critic else {})
+        )
 
-    def restore(self, state: State) -> None:
-        for name, tensor in self.state().items():
-            tensor.copy_(state[name])
-
-
-def _prefixed(critic: dict[str, Any]) -> dict[str, Any]:
-    return {PREFIX + name: tensor for name, tensor in critic.items()}
-
-
-def _critic_in(tensors: Tensors) -> Tensors:
-    return {name.removeprefix(PREFIX): tensor for name, tensor in tensors.items() if name.startswith(PREFIX)}
+    def restore(self, state: State, steps: int) -> None:
+        """The schedule goes by `steps`, since the rounds so far may have been on another number of ranks."""
+        self._rounds, self._snapshots = int(state["rounds"]), int(state["snapshots"])
+        self._schedule = Schedule(self._recipe, steps)
+        self._player.restore(state)
+        if self._critic:
+            self._critic.restore(part(PREFIX, state))
 
 
 def _first_models(recipe: Recipe, pool: Pool) -> tuple[ValueModel, Trunk | None]:
     """The network that plays and the critic, new or from `init`. A new critic would mislead an old player."""
     config, rules = recipe.playout, recipe.rules
-    open_sizes = open_hands.input_sizes(rules)
+    open_sizes = critic_sizes(rules)
     has_critic = config.horizon > 0 and config.target == "playouts" and not config.shaping
     if recipe.init is None:
         sizes, outputs = (
@@ -166,10 +170,10 @@ def _first_models(recipe: Recipe, pool: Pool) -> tuple[ValueModel, Trunk | None]
         )
         model = ValueModel(sizes, config.suit, config.trunk, config.head, outputs)
         return model, Trunk(open_sizes, config.critic_suit, (*config.critic, GROUP)) if has_critic else None
-    start = pool.loader.load(recipe.init)
+    start = pool.load("init", recipe.init)
+    pool.inherit(trained_with(start))
     if not isinstance(start, ValueNetwork):
         raise InputError(f"init: {recipe.init} is not a network of the playout learner, such as pretrained.")
-    start.check_rules(rules)
     suit, trunk, head = widths_of(start.tensors)
     sizes, outputs = (
         fields.input_sizes(rules, start.header.encoding_version),
@@ -177,6 +181,39 @@ def _first_models(recipe: Recipe, pool: Pool) -> tuple[ValueModel, Trunk | None]
     )
     model, critic = (
         ValueModel(sizes, suit, trunk[:-1], head, outputs).holding(start.tensors),
-        _critic_in(start.tensors),
+        part(PREFIX, start.tensors),
     )
     return model, Trunk(open_sizes, *widths_of(critic)[:2]).holding(critic) if has_critic and critic else None
+
+
+def _check_pool(pool: Pool) -> None:
+    for name, agent in pool.agents.items():
+        if type(agent) is not ValueNetwork and scripted_player(agent) is None:
+            raise InputError(
+                f"pool: {name} can't sit in compiled playouts. The playout learner takes {SELF}, {PAST}, "
+                "random, greedy, heuristic, pretrained, the synthetic partners and its own runs; "
+                "the ppo learner takes any agent."
+            )
+
+
+def _draw_players(
+    pool: Pool, current: ValueNetwork, critic: Packed, rules: Rules, rng: np.random.Generator
+) -> Players:
+    """One round's players. One seat of each lineup is the learner's for certain."""
+    # A single past self for a round keeps the networks in play few enough to stay in the cache.
+    names = [SELF, PAST, *pool.agents]
+    is_seated = pool.opponents | pool.partners
+    members = [pool.agent(name, rng, current) if name in is_seated else current for name in names]
+    networks = list(dict.fromkeys(agent for agent in members if isinstance(agent, ValueNetwork)))
+    packed, indices = pack([network.packed for network in networks])
+    by_member = [
+        indices[networks.index(agent)] if isinstance(agent, ValueNetwork) else scripted_player(agent)
+        for agent in members
+    ]
+
+    def drawn(shares: dict[str, float]) -> Ints:
+        return rng.choice([names.index(name) for name in shares], size=(_LINEUPS, 1), p=list(shares.values()))
+
+    seats, own = np.arange(rules.players), rng.integers(rules.players, size=(_LINEUPS, 1))
+    lineups = np.where((seats - own) % rules.teams == 0, drawn(pool.partners), drawn(pool.opponents))
+    return Players(packed, critic, np.array(by_member), np.where(seats == own, 0, lineups))

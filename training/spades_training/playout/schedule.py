@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spades_training.playout.playouts import GatherSettings
+from spades_training.playout.gather import GatherSettings
 from spades_training.playout.results import Shaping
 from spades_training.recipe import Recipe
 

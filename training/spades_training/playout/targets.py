@@ -34,10 +34,10 @@ def rollout_values(
         raise InputError(
             f"winning is from 0 to 1 and smoothing from 0 to 1/3, not {winning} and {smoothing}."
         )
-    agent, rules, episodes = load(policy), batch.rules, batch._running()
+    agent, rules, episodes = load(policy), batch.rules, batch.episodes
     check_agent(agent, rules)
     if type(agent) is ValueNetwork:
-        nets, player = agent._packed, 0
+        nets, player = agent.packed, 0
     elif (scripted := scripted_player(agent)) is not None:
         nets, player = pack([])[0], scripted
     else:
@@ -45,8 +45,8 @@ def rollout_values(
             f"{policy!r:.80} can't play compiled rollouts. Use heuristic, greedy, random, pretrained, "
             "a synthetic partner or a run of the playout learner."
         )
-    masks = batch.encoding.encode_batch(episodes.tables, episodes.rows, dtype=episodes.dtype)[1]
-    masks[episodes.statuses["outcome"] != 0] = 0  # tables that wait for their next episode
+    masks = batch.encoding.encode_batch(batch.tables, episodes.rows, dtype=episodes.dtype)[1]
+    masks[~episodes.running] = 0  # tables that wait for their next episode
     rows, choices = map(np.ascontiguousarray, masks.nonzero())
     actions, results = batch.encoding.to_game_batch(episodes.tables, rows, choices), np.empty(len(rows))
     players = tuning_for(rules), nets, np.full(MAX_SEATS, player)

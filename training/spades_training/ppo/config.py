@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from spades_agents.loading.specs import is_reference, split_options
+from spades_agents.loading.specs import is_reference
 from spades_env.errors import InputError, unknown
 from spades_env.settings import Settings
 
@@ -13,8 +13,8 @@ _Width = Annotated[int, Field(ge=1, le=4096)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 CODE_PARTS = {
     "network": (),
-    "encoding": ("relative", "flat", "history"),
-    "reward": ("margin", "win", "points"),
+    "encoding": ("relative", "flat", "history", "slots"),
+    "reward": ("margin", "chance", "win", "points"),
 }
 """The settings that may be the user's own code, and their built-in choices."""
 
@@ -33,13 +33,17 @@ class PPOConfig(Settings):
     network: Any = None
     """Your own, as `module:attribute`: called with the encoding, it gives a torch module."""
     encoding: Any = "relative"
-    """`relative`, `flat`, `history`, or your own as `module:attribute`. With `init`, that network's own."""
+    """A built-in encoding's name, or your own as `module:attribute`. With `init`, that network's own."""
     episode: Literal["hand", "game"] = "hand"
     """One deal, from random scores and bags, or a whole game."""
-    reward: Any = "margin"
-    """`margin`, `win`, `points`, or a reward function as `module:attribute`."""
-    stagger: bool = False
-    """Whether the tables start spread over the hand."""
+    reward: Any = Field(
+        default_factory=lambda given: "chance" if given.get("episode") == "game" else "margin"
+    )
+    """For games it is `chance`. Also `win`, `points`, or a reward function as `module:attribute`."""
+    truncate_after: Annotated[int, Field(ge=1, le=10_000, strict=True)] | Literal["auto"] = "auto"
+    """Hands after which a game goes to the leader. `auto` is as in the environments."""
+    stagger: bool = True
+    """As in the environments. PPO skips forced moves, so its tables drift apart either way."""
     actor: tuple[_Width, ...] = Field(default=(128, 128, 128), min_length=1, max_length=8)
     """Widths of the policy's hidden layers. With `init`, that network's own are used."""
     critic: tuple[_Width, ...] = Field(default=(32,), min_length=1, max_length=8)
@@ -91,7 +95,7 @@ class PPOConfig(Settings):
         text = part.strip()
         if text.lower() in names:
             return text.lower()
-        if is_reference(split_options(text)[0]) or is_label(text):
+        if is_reference(text) or is_label(text):
             return text
         raise unknown(kind, part, (*names, "module:attribute"))
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from spades_agents.faults import blaming
-from spades_agents.loading.weights import Header
+from spades_agents.loading.weights import Header, trained_with
 from spades_agents.policy import PolicyNetwork
 from spades_env import Agent, BatchEnv, InputError
 from spades_env.encodings import as_encoding
@@ -30,28 +30,24 @@ class Design(NamedTuple):
     own: Logits | None
 
 
-def teacher_and_start(recipe: Recipe, pool: Pool) -> tuple[Agent, PolicyNetwork | ModuleAgent | None]:
-    """The agent to imitate, and any weights to start from. An `init` of another kind becomes the teacher."""
-    teacher, start = (
-        None if name is None else _loaded(setting, name, recipe, pool)
-        for setting, name in (("ppo.teacher", recipe.ppo.teacher), ("init", recipe.init))
+def teacher_and_start(recipe: Recipe, pool: Pool) -> tuple[Agent | None, PolicyNetwork | ModuleAgent | None]:
+    """Any agent to imitate, or weights to start from. An `init` of another kind becomes the teacher."""
+    if recipe.init is None and not recipe.ppo.warm_start:
+        return None, None
+    start = (
+        pool.load("ppo.teacher", recipe.ppo.teacher)
+        if recipe.init is None
+        else pool.load("init", recipe.init)
     )
-    assert teacher is not None
-    if start is None or isinstance(start, PolicyNetwork | ModuleAgent):
-        return teacher, start
+    pool.inherit(trained_with(start))
+    if recipe.init is not None and isinstance(start, PolicyNetwork | ModuleAgent):
+        return None, start
     if not recipe.ppo.warm_start:
         raise InputError(
             f"init: {recipe.init} is not the weights of a ppo run, so it can only be imitated, which "
             "warm_start=false turns off. To train `pretrained` itself on, use the playout learner."
         )
     return start, None
-
-
-def _loaded(setting: str, name: str, recipe: Recipe, pool: Pool) -> Agent:
-    try:
-        return pool.loader.load(name, recipe.rules)
-    except InputError as error:
-        raise InputError(f"{setting}: {error}") from None
 
 
 def design_of(

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from spades_agents.scripted.tuning import tuning_for
 from spades_env.engine.table import new_tables, rulebook
 from spades_env.seats.agent import Agent
-from spades_training.ppo.forecast import FORECAST_SCALE, write_forecasts
+from spades_training.ppo.forecast import CHANCE_SCALE, MARGIN_SCALE, write_forecasts
 from spades_training.vec_env import SpadesVecEnv
 
 
@@ -28,9 +28,13 @@ class TrainingEnv(SpadesVecEnv):
         """Of the episodes that have ended since this was last emptied."""
         self._earned = np.zeros(num_envs)
         self._teacher = teacher
-        self._width = self.encoding.size + 1 + len(FORECAST_SCALE)
+        reward = settings.get("reward", "margin")
+        self._by_chance = reward == "chance" and settings["episode"] == "game"
+        self.forecasts_reward = self._by_chance or reward == "margin"
+        self.scale = [*self.encoding.scale.tolist(), 0, *(CHANCE_SCALE if self._by_chance else MARGIN_SCALE)]
+        """For each column of an observation."""
+        self._width = len(self.scale)
         self.observation_space = spaces.Box(-128, 127, (self._width,), self._dtype.type)
-        self.batch = self._core.batch
         self.seconds = 0.0
         """Time spent stepping the tables, the opponents' decisions included."""
         self._ends = new_tables(num_envs)
@@ -45,7 +49,7 @@ class TrainingEnv(SpadesVecEnv):
     def play(self, actions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """A step without those columns: observations as `reset` gives them, rewards and dones."""
         began = time.perf_counter()
-        step = self._core.step(actions)
+        step = self.core.step(actions)
         self.seconds += time.perf_counter() - began
         done = step.terminated | step.truncated
         self._earned += step.reward
@@ -60,8 +64,8 @@ class TrainingEnv(SpadesVecEnv):
         observations[:, self.encoding.size] = (
             0 if self._teacher is None else self.batch.actions_of(self._teacher)
         )
-        tables = self.batch._running().tables
-        write_forecasts(tables, rulebook(self.rules), tuning_for(self.rules), self._ends, observations)
+        book, tuning = rulebook(self.rules), tuning_for(self.rules)
+        write_forecasts(self.batch.tables, book, tuning, self._by_chance, self._ends, observations)
         return observations
 
     def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> Any:

@@ -11,18 +11,24 @@ from spades_agents.compiled.choices import representative
 from spades_agents.scripted.counting import Tuning, Tunings
 from spades_agents.scripted.kernels import heuristic_action
 from spades_env.engine.jit import inner, kernel
+from spades_env.engine.odds import win_chance
 from spades_env.engine.score import charged_margin
 from spades_env.engine.step import step
 from spades_env.engine.table import PLAY, Rulebook, Rulebooks, Table, Tables
 
-FORECAST_SCALE = (0.1, 0.01)
-"""The forecast is two bytes, tens and ones of points. Times these, they add up to the `margin` reward."""
-_MOST_POINTS = 1270
+MARGIN_SCALE, CHANCE_SCALE = (0.1, 0.01), (0.02, 0.002)
+"""The forecast is two bytes, tens and ones. Times these, they add up to the `margin` or `chance` reward."""
+_MOST = 1270
 
 
 @kernel
 def write_forecasts(
-    tables: Tables, rules: Rulebooks, tunings: Tunings, ends: Tables, observations: NDArray[np.int8]
+    tables: Tables,
+    rules: Rulebooks,
+    tunings: Tunings,
+    by_chance: bool,
+    ends: Tables,
+    observations: NDArray[np.int8],
 ) -> None:
     """Fill the last two columns, for the team to act. `ends` keeps each table's playout for the next call."""
     book = rules[0]
@@ -31,8 +37,12 @@ def write_forecasts(
         if not _leads_to(tables[row], book, ends[row]):
             ends[row] = tables[row]
             _play_out(ends[row], book, tunings[0], team)
-        points = round(min(max(charged_margin(ends[row], book, team), -_MOST_POINTS), _MOST_POINTS))
-        observations[row, -2], observations[row, -1] = divmod(points, 10)
+        ones = charged_margin(ends[row], book, team)
+        if by_chance:
+            before = win_chance(tables[row], book, team, 0) if tables[row].hands else 1 / book.teams
+            gain = win_chance(ends[row], book, team, 0) - before
+            ones = gain * book.teams / (book.teams - 1) / CHANCE_SCALE[1]
+        observations[row, -2], observations[row, -1] = divmod(round(min(max(ones, -_MOST), _MOST)), 10)
 
 
 @inner

@@ -6,8 +6,7 @@ import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from torch import Tensor, nn
 
-from spades_training.ppo.forecast import FORECAST_SCALE
-from spades_training.precision import autocast
+from spades_training.optim import autocast
 
 _ILLEGAL = -1e8
 
@@ -18,7 +17,7 @@ def actor_of(policy: MaskableActorCriticPolicy) -> nn.ModuleList:
 
 
 class Policy(MaskableActorCriticPolicy):
-    """Takes `TrainingEnv`'s observations. The actor reads only the first `len(scale)` values of each.
+    """Takes `TrainingEnv`'s observations. The actor doesn't read the last three values of each.
 
     If `anchored`, the critic's network gives only a correction to the forecast. `own` replaces the actor.
     """
@@ -29,12 +28,12 @@ class Policy(MaskableActorCriticPolicy):
     def __init__(
         self, *args: Any, scale: Any, dtype: torch.dtype, anchored: bool, own: nn.Module | None, **kwargs: Any
     ) -> None:
-        self._seen, self._dtype, self._anchored = len(scale), dtype, anchored
+        self._seen, self._dtype, self._anchored = len(scale) - 3, dtype, anchored
         kwargs["activation_fn"] = nn.ReLU
         super().__init__(*args, **kwargs)
         nn.init.zeros_(self.value_net.weight)
         self._scale: Tensor
-        self.register_buffer("_scale", torch.tensor([*scale.tolist(), 0, *FORECAST_SCALE]), persistent=False)
+        self.register_buffer("_scale", torch.tensor(scale), persistent=False)
         self.own = own
         self.entropies: list[float] = []
         """In nats, for each batch since this was last emptied."""

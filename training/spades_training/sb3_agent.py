@@ -3,6 +3,7 @@
 import copy
 import os
 import zipfile
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,11 @@ class ModelAgent(PolicyAgent):
 
     def _fitting(self, rules: Rules) -> Encoding:
         shape, actions = self._policy.observation_space.shape, getattr(self._policy.action_space, "n", None)
-        encodings = [as_encoding(choice, rules) for choice in self._choices]
+        encodings = []
+        for choice in self._choices:
+            # Not every built-in encoding suits every table.
+            with suppress(*[InputError] * (len(self._choices) > 1)):
+                encodings.append(as_encoding(choice, rules))
         for encoding in encodings:
             if (shape, actions) == ((encoding.size,), encoding.num_actions):
                 return encoding

@@ -1,5 +1,6 @@
-"""Learning curves of several settings, with bands over their seeds."""
+"""Learning curves: of one run, and of several settings with bands over their seeds."""
 
+import io
 import os
 from pathlib import Path
 
@@ -12,9 +13,49 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from spades_env.errors import InputError
 from spades_env.files import replacing
 from spades_env.game.words import printable
-from spades_training.comparing import Comparison, SettingResult
+from spades_training.compare import Comparison, SettingResult
+from spades_training.metrics import Tally
+from spades_training.recipe import Recipe
 
 FORMATS = (".png", ".svg", ".pdf")
+
+
+def learning_curve(tally: Tally, recipe: Recipe) -> bytes:
+    """A PNG of the run's strength against the first of `eval_against`, or else of its loss."""
+    figure = Figure(figsize=(8, 8 if tally.exploitability else 6))
+    figure.subplots_adjust(left=0.11, right=0.97, top=0.92, bottom=0.09, hspace=0.1)
+    if tally.curve:
+        _draw_strength(figure, tally, recipe)
+    else:
+        panel = figure.subplots()
+        panel.plot([row["steps"] for row in tally.rows], [row["loss"] for row in tally.rows], marker=".")
+        panel.set(title="beliefs, on views not yet learned from", xlabel="views", ylabel="log loss a card")
+    figure.axes[-1].xaxis.set_major_formatter(EngFormatter())
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    return picture.getvalue()
+
+
+def _draw_strength(figure: Figure, tally: Tally, recipe: Recipe) -> None:
+    steps, _, games, win_rates, lows, highs, margins = zip(*tally.curve, strict=True)
+    wins, points, *exact = panels = figure.subplots(2 + bool(tally.exploitability), sharex=True)
+    wins.set_title(
+        f"{recipe.learner} against {printable(recipe.eval_against[0])}, {games[-1]} games a point",
+        parse_math=False,
+    )
+    wins.plot(steps, win_rates, marker=".")
+    wins.fill_between(steps, lows, highs, alpha=0.2, label="95% interval")
+    wins.axhline(1 / recipe.rules.teams, color="grey", linestyle="--", label="equal strength")
+    wins.set(ylabel="games won", ylim=(0, 1))
+    wins.yaxis.set_major_formatter(PercentFormatter(1))
+    wins.legend(loc="lower right")
+    points.plot(steps, margins, marker=".")
+    points.axhline(0, color="grey", linestyle="--")
+    points.set(ylabel="margin, in points a hand")
+    for panel in exact:
+        panel.plot(*zip(*tally.exploitability, strict=True), marker=".")
+        panel.set(ylabel="exploitability", ylim=(0, None))
+    panels[-1].set(xlabel="decisions")
 
 
 def check_chart(path: Path) -> None:
