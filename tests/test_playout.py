@@ -269,7 +269,8 @@ def test_the_optimizer_is_adamw_and_goes_on_from_its_state():
     ],
 )
 def test_when_self_play_and_the_critic_take_over(changes, steps, progress, scripted, horizon):
-    settings = Schedule(Recipe.load("playout", changes), steps).settings(progress, has_critic=True)
+    recipe = Recipe.load("playout", changes)
+    settings = Schedule(recipe, steps, is_new=not recipe.init).settings(progress, has_critic=True)
     assert (settings.scripted, settings.horizon) == (scripted, horizon)
     assert settings.shaping.nil == (-12 if scripted else 0)
 
@@ -300,8 +301,7 @@ def test_it_trains_at_other_tables(preset, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("pool.opponents=search", "compiled playouts"),
-        ("init=heuristic", "not a network"),
+        ("pool.partners=runs/none-*/snapshot-*", "no run folder or weights file at runs/none-"),
         ("playout.trunk=[100]", "64"),
         ("playout.suit=0", "playout.suit=64"),
         ("playout.buffer=64", "round_size"),
@@ -310,6 +310,19 @@ def test_it_trains_at_other_tables(preset, tmp_path):
 def test_what_cannot_work_is_refused(change, message, tmp_path):
     with pytest.raises(InputError, match=message):
         train(Recipe.load("playout", [change, "steps=1"]), tmp_path / "run", quiet=True)
+
+
+def test_trained_weights_go_on_at_a_lower_rate_and_any_other_init_teaches_a_new_network():
+    def first_round(*changes):
+        recipe = Recipe.load("playout", [*TINY, "playout.round_size=64", *changes]).resolved()
+        learner = PlayoutLearner(recipe, Pool(recipe), Ranks())
+        return learner.advance(0)["learning_rate"], learner.network().header.trained_with
+
+    assert first_round("init=pretrained-v1", "pool.opponents=self", "pool.partners=self") == (
+        0.001,
+        ("pretrained-v1",),
+    )
+    assert first_round("init=greedy", "pool.opponents=self", "pool.partners=self") == (0.01, ("greedy",))
 
 
 def test_the_commented_recipe_is_the_default():

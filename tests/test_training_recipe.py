@@ -64,7 +64,7 @@ def test_a_file_as_windows_saves_it_finds_the_rules_beside_it(tmp_path):
         ("ppo", "minutes=nan", "minutes: .*finite"),
         ("ppo", "steps=1.5", "steps: .*integer"),
         ("ppo", "device=gpu", "Unknown device 'gpu'"),
-        ("ppo", "format=3", "newer than this release"),
+        ("ppo", "format=3", "newer than the 2 that this release"),
         ("ppo", "seed", "key=value"),
         ("ppo", "ppo.actor=64,64", r"actor: write the widths as a list, such as \[64,64\]"),
         (ROOT / "configs", "seed=1", "is a folder, not a recipe. To continue a run: --resume --out"),

@@ -60,7 +60,7 @@ class Counter(Learner):
 def rig(monkeypatch, tmp_path):
     rig = SimpleNamespace(events={}, learner=None, out=tmp_path / "run")
 
-    def new_learner(recipe, pool, ranks, objects):
+    def new_learner(recipe, pool, ranks, objects, resumes):
         rig.learner = Counter(recipe, pool, rig.events)
         return rig.learner
 
@@ -201,6 +201,21 @@ def test_the_pool_shares_by_weight_and_keeps_copies_of_the_latest_selves():
         pool.remember(current)
         current.tensors["w"] += 1
     assert {pool.agent("past", rng, current).tensors["w"].item() for _ in range(50)} == {1, 2}
+
+
+def test_snapshots_are_kept_and_a_pattern_names_them_once_and_for_all(rig):
+    train(Recipe(steps=100, keep_at=[0.01, 0.25, 0.3, 1]), rig.out)
+    kept = sorted(rig.out.glob("snapshot-*"))
+    assert {file.name: read_weights(file)[0]["rounds"] for file in kept} == {
+        f"snapshot-{10 * rounds}.safetensors": rounds for rounds in (1, 3, 10)
+    }
+    recipe = Recipe(pool={"partners": {f"{rig.out}/snap*": 6, "self": 1}}).resolved()
+    kept[0].unlink()
+    assert recipe.resolved().pool.partners == dict.fromkeys(map(str, kept), 2) | {"self": 1}
+    for number in range(65):
+        (rig.out / f"many-{number}").touch()
+    with pytest.raises(InputError, match="over 64 agents"):
+        Recipe(pool={"partners": f"{rig.out}/many-*"}).resolved()
 
 
 def test_the_wait_for_the_compiler_is_not_charged_to_the_budget(rig, monkeypatch):

@@ -14,7 +14,7 @@ from spades_training import Recipe, compare, folder, train, train_seeds
 
 SAMPLES = Path(__file__).parent / "samples"
 RECIPES = [
-    *(f"{run}/recipe.toml" for run in ("run-v1", "playout-run-v1", "bare-names/run", "run-0.2.0")),
+    *(f"{run}/recipe.toml" for run in ("run-v1", "playout-run-v1", "bare-names/run", "run-0.2.0", "run-v2")),
     "recipes-0.2.0/playout.toml",
 ]
 NEW_IN_0_2 = ("suit", "horizon", "warm_up", "auxiliary", "follow", "nil_caution")
@@ -52,6 +52,7 @@ def test_a_format_1_recipe_that_could_be_of_either_release_says_so(tmp_path):
     with pytest.warns(UserWarning, match=r"differ in init, .*playout\.suit.*read as 0\.2\.0"):
         recipe = Recipe.load(file)
     assert (recipe.init, recipe.playout.suit) == ("pretrained-v2", 64)
+    assert recipe.playout.learning_rate == 0.01
     file.write_text('format = 1\n[ppo]\nepisode = "game"\n')
     assert Recipe.load(file).ppo.reward == "margin"
 
@@ -83,6 +84,12 @@ def test_a_run_of_0_2_0_keeps_its_rows_reward_and_deals(tmp_path):
     assert result.strength.margin_per_hand == match.margin_per_hand
     assert compare(out, 2).results[0].curves[0].steps == [512, 1024, 1536]
     assert "partner-overbidder" in load(out).header.trained_with
+
+
+def test_a_run_of_format_2_resumes(tmp_path):
+    out = copied("run-v2", tmp_path / "run")
+    assert train(Recipe(steps=768), out, resume=True, quiet=True).steps == 768
+    assert compare(out, 2).results[0].curves[0].steps == [256, 512, 768]
 
 
 def test_weights_from_before_the_record_pass_on_what_their_runs_recipe_says(tmp_path):

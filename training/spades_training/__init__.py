@@ -10,6 +10,7 @@ from spades_training.recipe import Recipe
 if TYPE_CHECKING:
     from spades_training.charts import draw_curves
     from spades_training.playout.targets import rollout_values
+    from spades_training.response import train_response
     from spades_training.run import Diverged, RunResult, train, train_seeds
     from spades_training.sb3_agent import ModelAgent, load_model
     from spades_training.vec_env import SpadesVecEnv
@@ -26,6 +27,7 @@ __all__ = [
     "load_model",
     "rollout_values",
     "train",
+    "train_response",
     "train_seeds",
 ]
 
@@ -38,6 +40,7 @@ _HOMES = {
     "load_model": "sb3_agent",
     "rollout_values": "playout.targets",
     "train": "run",
+    "train_response": "response",
     "train_seeds": "run",
 }
 

@@ -91,7 +91,7 @@ class Measurer:
         if recipe.exploitability:
             game_size(recipe.rules)  # refuses a large game before any training
         try:
-            self._opponents = {name: loader.load(name, recipe.rules) for name in recipe.judges}
+            self._opponents = {name: loader.get(name, recipe.rules) for name in recipe.judges}
         except InputError as error:
             raise InputError(f"eval_against: {error}") from None
         self._reported: dict[str, list[float]] = defaultdict(list)

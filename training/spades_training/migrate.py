@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
+from spades_agents.loading.migrate import migrate
 from spades_agents.loading.specs import Spec
 
 FORMAT = 2
@@ -37,9 +39,12 @@ def upgraded(fields: Mapping[str, Any], source: str = "This recipe") -> dict[str
     """A recipe's fields in today's format, with the meaning that they had. Mistakes are left in."""
     lower = _lowered(fields)
     if "learner" not in lower and lower.keys() & _BELIEFS_ONLY:
-        return _from_belief_recipe(lower)
-    if lower.get("format") != 1 or lower["format"] is True:
-        return dict(fields)
+        fields = lower = _from_belief_recipe(lower)
+    return migrate(dict(fields), lower.get("format", FORMAT), [partial(_from_format_1, source)], source)
+
+
+def _from_format_1(source: str, fields: dict[str, Any]) -> dict[str, Any]:
+    lower = _lowered(fields)
     learner = str(lower.get("learner", "ppo")).strip().lower()
     first, second = _as_read_by(1, learner, lower), _as_read_by(2, learner, lower)
     if _lowered(lower.get(learner)).keys() == _SETTINGS_OF_0_1.get(learner):
@@ -49,7 +54,7 @@ def upgraded(fields: Mapping[str, Any], source: str = "This recipe") -> dict[str
             f"{source} has format 1, which doesn't say whether it is for 0.1.0 or 0.2.0. Those differ in "
             f"{', '.join(unclear)}. It is read as 0.2.0 read it. To settle that, write these settings out, "
             "with the agents' versions.",
-            stacklevel=3,
+            stacklevel=5,
         )
     return second
 
@@ -84,7 +89,9 @@ def _as_read_by(version: int, learner: str, fields: dict[str, Any]) -> dict[str,
         games = {"reward": "margin", "truncate_after": 100} if is_game else {}
         fields["ppo"] = games | named(section, "teacher")
     elif learner == "playout":
-        fields["playout"] = (_PLAYOUT_OF_0_1 if version == 1 else {}) | _lowered(section)
+        fields["playout"] = (
+            {"learning_rate": 0.01} | (_PLAYOUT_OF_0_1 if version == 1 else {}) | _lowered(section)
+        )
     return fields
 
 

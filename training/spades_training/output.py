@@ -144,6 +144,12 @@ class Output(AbstractContextManager["Output"]):
                 write_file(out / folder.CURVE, learning_curve(tally, self._recipe))
             self._write_scalars()
 
+    def keep(self, network: Network) -> None:
+        """Write a snapshot of the weights, which later rounds leave alone."""
+        with self._writing():
+            file = self._out / folder.SNAPSHOT.format(steps=self._tally.steps)
+            save_weights(file, dict(network.tensors), network.header)
+
     def _write_scalars(self) -> None:
         tally, now = self._tally, time.time()
         points = [("exploitability", value, steps) for steps, value in tally.exploitability]

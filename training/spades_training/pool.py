@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from spades_agents.loading.loader import Loader
 from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError
-from spades_env.seats.agent import Agent
+from spades_env.seats.agent import Agent, describe_agent
 from spades_training.learner import Network, State
 from spades_training.module_agent import ModuleAgent
 from spades_training.recipe import PAST, SELF, Recipe
@@ -44,14 +44,14 @@ class Pool:
     def load(self, setting: str, name: str) -> Agent:
         """The agent that this setting of the recipe names, which the learner then counts as met."""
         try:
-            agent = self._loader.load(name, self._rules)
+            agent = self._loader.get(name, self._rules)
         except InputError as error:
             raise InputError(f"{setting}: {error}") from None
-        self.met = tuple(sorted({*self.met, *Spec.parse(name).names}))
+        self.inherit(Spec.parse(name).names or Spec.parse(describe_agent(agent)).names)
         return agent
 
     def inherit(self, names: Iterable[str]) -> None:
-        """Count as met whomever a network trained with, since the learner starts from it or imitates it."""
+        """Count these as met, such as all whom the learner's `init` or teacher trained with."""
         self.met = tuple(sorted({*self.met, *names}))
 
     def move_on(self, progress: float) -> None:

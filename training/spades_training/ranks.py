@@ -141,6 +141,9 @@ class SharedLoader(Loader):
         if scripted_player(agent) is not None:
             return _NAME + describe_agent(agent).encode()
         if type(agent) is not ValueNetwork:
-            return _ERROR + f"{spec} is neither scripted nor a network of the playout learner.".encode()
+            return (
+                _ERROR
+                + f"{spec} can't be sent to other ranks. Train with it on one, without torchrun.".encode()
+            )
         save_weights(file, agent.tensors, agent.header)
         return _WEIGHTS + file.read_bytes()

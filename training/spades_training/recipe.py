@@ -1,5 +1,6 @@
 """What a training run is asked to do, as validated data."""
 
+import glob
 import itertools
 import math
 import os
@@ -12,7 +13,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field, field_validator, model_validator
 
 from spades_agents.loading.specs import Spec
-from spades_env.errors import InputError, unknown, whole_number
+from spades_env.errors import InputError, unknown
 from spades_env.rules import Rules, as_rules
 from spades_env.settings import Settings, read_toml
 from spades_training.beliefs.config import BeliefsConfig
@@ -22,6 +23,7 @@ from spades_training.ppo.config import CODE_PARTS, PPOConfig
 
 LEARNERS = ("ppo", "playout", "beliefs")
 _MAX_ROWS = 100_000
+_MAX_MIX = 64
 _DEFAULT_MINUTES = {"ppo": 3.0, "playout": 10.0, "beliefs": 3.0}
 # Torch's threads wait for each other at every product, so one busy core slows two-thread PPO severalfold.
 _DEFAULT_THREADS = {"ppo": 1, "playout": 2, "beliefs": 1}
@@ -49,7 +51,7 @@ class Stage(Settings):
 
     after: float = Field(gt=0, lt=1)
     """The share of the run after which these opponents take over."""
-    opponents: Mix = Field(max_length=64)
+    opponents: Mix = Field(max_length=_MAX_MIX)
 
     _read = field_validator("opponents", mode="before")(_read_mix)
     _check = field_validator("opponents")(_checked_mix)
@@ -58,9 +60,9 @@ class Stage(Settings):
 class PoolConfig(Settings):
     """Who the learner plays with and against."""
 
-    opponents: Mix | None = Field(default=None, max_length=64)
-    """Agents and their weights. `self` is the learner now, `past` a random earlier snapshot of it."""
-    partners: Mix | None = Field(default=None, max_length=64)
+    opponents: Mix | None = Field(default=None, max_length=_MAX_MIX)
+    """Agents and their weights. `self` is the learner, `past` an earlier self, and `*` matches in paths."""
+    partners: Mix | None = Field(default=None, max_length=_MAX_MIX)
     """The same, for the other seats of the learner's team."""
     snapshots: int = Field(default=8, ge=1, le=256)
     """How many past selves are kept."""
@@ -98,7 +100,9 @@ class Recipe(Settings):
     device: str = "cpu"
     """Where the network trains: `cpu`, `cuda` or `cuda:N`."""
     init: str | None = None
-    """Weights to start from: a name such as `pretrained`, a weights file or a run folder."""
+    """An agent to start from. The learner's own kind of network is copied, and any other is imitated."""
+    keep_at: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(default=(), max_length=100)
+    """Shares of the run at which the weights are also kept, each as `snapshot-STEPS.safetensors`."""
     eval_every: int | None = Field(default=None, ge=1, le=10**15)
     """Decisions between two rows of `metrics.csv`. By default, matches take about 3% of the time."""
     eval_against: tuple[str, ...] = Field(default=("heuristic",), min_length=1, max_length=16)
@@ -113,7 +117,7 @@ class Recipe(Settings):
     beliefs: BeliefsConfig = Field(default_factory=BeliefsConfig)
 
     def __init__(self, /, **fields: Any) -> None:
-        super().__init__(**(upgraded(fields) if "format" in fields else fields))
+        super().__init__(**(upgraded(fields) if _key_like("format", fields) in fields else fields))
 
     @model_validator(mode="before")
     @classmethod
@@ -162,13 +166,6 @@ class Recipe(Settings):
         if self.steps and self.eval_every and self.steps // self.eval_every > _MAX_ROWS:
             raise InputError(f"steps over eval_every is above the limit of {_MAX_ROWS:,} rows.")
         return self
-
-    @field_validator("format")
-    @classmethod
-    def _check_format(cls, version: int) -> int:
-        if whole_number("format", version, 1) > FORMAT:
-            raise InputError(f"{version} is newer than this release reads. Upgrade spades-env.")
-        return version
 
     @field_validator("device")
     @classmethod
@@ -230,13 +227,15 @@ class Recipe(Settings):
         return self.model_copy(update={"pool": pool, "minutes": minutes, "threads": threads}).with_versions()
 
     def with_versions(self) -> Self:
-        """The same recipe, with the newest version added to every bare name, such as `pretrained`."""
+        """The same recipe, with versions for bare names, such as `pretrained`, and paths for each `*`."""
 
         def mix(weights: Mix | None) -> Mix | None:
             merged: Mix = {}
             for spec, weight in (weights or {}).items():
-                name = Spec.parse(spec).text
-                merged[name] = merged.get(name, 0) + weight
+                for name in (names := _meant_by(spec)):
+                    merged[name] = merged.get(name, 0) + weight / len(names)
+            if len(merged) > _MAX_MIX:
+                raise InputError(f"{', '.join(weights or ()):.200} names over {_MAX_MIX} agents, the limit.")
             return merged or None
 
         stages = tuple(_changed(stage, opponents=mix(stage.opponents)) for stage in self.pool.stages)
@@ -290,6 +289,16 @@ class Recipe(Settings):
     def is_spent(self, steps: float, seconds: float) -> bool:
         """Whether a run that has got this far is at the end of its budget."""
         return steps >= (self.steps or math.inf) or seconds >= 60 * (self.minutes or math.inf)
+
+
+def _meant_by(name: str) -> list[str]:
+    """The agents that share one weight of a mix. A pattern that matches nothing is left to the loader."""
+    spec = Spec.parse(name)
+    is_pattern = "*" in name and spec.kind == "invalid" and "\0" not in name
+    paths = glob.iglob(glob.escape(os.path.expanduser(name)).replace("[*]", "*")) if is_pattern else ()
+    return [Spec.parse(Path(path)).text for path in sorted(itertools.islice(paths, _MAX_MIX + 1))] or [
+        spec.text
+    ]
 
 
 def _changed(section: Section, **fields: Any) -> Section:

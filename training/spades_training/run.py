@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +16,10 @@ from stable_baselines3.common.utils import set_random_seed
 
 from spades_agents.faults import blaming_seated
 from spades_agents.loading.loader import Loader
+from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError, whole_number
 from spades_env.rules import Rules
+from spades_env.seats.agent import Agent
 from spades_training import folder, parts
 from spades_training.learner import Learner, Network
 from spades_training.metrics import Measurer, Strength, Tally
@@ -25,7 +27,7 @@ from spades_training.output import Callback, Output, unpack
 from spades_training.pool import Pool
 from spades_training.process import ProcessShare, stop_requests
 from spades_training.ranks import Ranks, SharedLoader, joined
-from spades_training.recipe import Recipe
+from spades_training.recipe import PAST, SELF, Recipe
 
 MAX_SEEDS = 1000
 
@@ -59,6 +61,7 @@ def train(
     trust: bool = False,
     quiet: bool = False,
     callback: Callback | None = None,
+    agents: Mapping[str, Agent] | None = None,
 ) -> RunResult:
     """Train an agent by a recipe, and keep the run in a folder. Ctrl-C and SIGTERM save it and return.
 
@@ -69,6 +72,7 @@ def train(
         trust: Allow code that `recipe` itself doesn't name, in a resumed run's folder or an agent's file.
         quiet: Show no progress.
         callback: Gets each row of `metrics.csv` as a dict. Returning False saves the run and stops it.
+        agents: Agent objects, under names of your choice that the recipe uses. Give them again to resume.
 
     Returns:
         How far the run got, and its folder, which loads as an agent.
@@ -79,6 +83,9 @@ def train(
     """
     if not (callback is None or callable(callback)):
         raise InputError(f"callback must be a function of a row, not {callback!r:.80}.")
+    for name in agents or ():
+        if Spec.parse(name).kind != "invalid" or name.lower() in (SELF, PAST):
+            raise InputError(f"agents: {name!r:.80} already names an agent. Choose another name.")
     recipe, objects = parts.by_name(recipe if isinstance(recipe, Recipe) else Recipe.load(recipe))
     out = Path(out)
     with joined() as ranks, ExitStack() as held:
@@ -98,14 +105,12 @@ def train(
             raise InputError(
                 f"Only the playout learner trains on several ranks. Run {recipe.learner} without torchrun."
             )
-        if recipe.learner == "playout" and not (recipe.playout.suit or recipe.init or saved):
-            raise InputError(
-                "playout.suit is 0, as for the networks of release 0.1.0. Those can be resumed, or given as "
-                "init, but a new network needs a layer for each suit: add --set playout.suit=64."
-            )
         local = {"threads": ranks.threads(recipe.threads or 1), "device": ranks.device(recipe.device)}
         loader = held.enter_context(SharedLoader(trust, ranks) if ranks.size > 1 else Loader(trust))
-        measurer = Measurer(recipe, held.enter_context(Loader(trust))) if leads else None
+        judges = held.enter_context(Loader(trust))
+        for each in loader, judges:
+            each.named |= agents or {}
+        measurer = Measurer(recipe, judges) if leads else None
         held.enter_context(blaming_seated(loader.named))
         run = _Run(
             recipe.model_copy(update=local), out, ranks, Pool(recipe, loader), measurer, objects, saved
@@ -163,12 +168,12 @@ def train_seeds(
     return results
 
 
-def _new_learner(recipe: Recipe, pool: Pool, ranks: Ranks, objects: dict[str, Any]) -> Learner:
+def _new_learner(recipe: Recipe, pool: Pool, ranks: Ranks, objects: dict[str, Any], resumes: bool) -> Learner:
     """Imported only when it is chosen, since each has kernels to load."""
     if recipe.learner == "playout":
         from spades_training.playout.learner import PlayoutLearner
 
-        return PlayoutLearner(recipe, pool, ranks)
+        return PlayoutLearner(recipe, pool, ranks, resumes)
     if recipe.learner == "beliefs":
         from spades_training.beliefs.learner import BeliefLearner
 
@@ -201,7 +206,7 @@ class _Run:
         """When the run's clock stood at 0. It starts after the first round and match, which may compile."""
         with self._process.held():
             set_random_seed(recipe.seed)
-            self._learner = _new_learner(recipe, pool, ranks, objects)
+            self._learner = _new_learner(recipe, pool, ranks, objects, bool(saved))
             try:
                 self.tally = unpack(saved, self._learner, pool) if saved else Tally(0, 0.0)
             except InputError as error:
@@ -218,13 +223,16 @@ class _Run:
                     output.save(self._finite_network(), self._learner, self._pool)
 
         while not (stopped or self._finished):
+            before = self._progress
             with self._process.held():
                 metrics, stopped = self._round(stop)
+                if output and any(before < share <= self._progress for share in self._recipe.keep_at):
+                    output.keep(self._finite_network())
             if self._origin is None:
                 self._origin, first_step = self._process.now() - tally.seconds, tally.steps
             if output:
                 speed = (tally.steps - first_step) / max(tally.seconds - first_second, 1e-3)
-                output.log(metrics, 1.0 if self._finished else self._progress, speed)
+                output.log(metrics, self._progress, speed)
             stopped = self._ranks.any(bool(output and not output.report(callback, save))) or stopped
         save()
         strength = tally.curve[-1] if tally.curve and output else None
@@ -267,6 +275,8 @@ class _Run:
     @property
     def _progress(self) -> float:
         recipe, tally = self._recipe, self.tally
+        if self._finished:
+            return 1.0
         return tally.steps / recipe.steps if recipe.steps else tally.seconds / (60 * (recipe.minutes or 1))
 
     @property

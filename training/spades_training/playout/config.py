@@ -43,17 +43,17 @@ class PlayoutConfig(Settings):
     auxiliary: float = Field(default=0.3, ge=0, le=100)
     """The weight of an auxiliary loss, on how each action changes the tricks that each seat wins."""
     scripted: _Share | Literal["auto"] = "auto"
-    """The scripted stage's share of the run. `auto` is 0.9, or `warm_up` if sooner. `init` skips it."""
+    """The scripted stage's share. `auto` is 0.9, or `warm_up` if sooner. Trained weights skip it."""
     warm_up: int = Field(default=5_000_000, ge=0)
     """Decisions before a new critic is consulted or saved. It starts to learn halfway through them."""
     target: Literal["playouts", "imitation"] = "playouts"
-    """What the network learns: each action's result, or only which action `heuristic` takes."""
+    """What the network learns: each action's result, or only which action the teacher takes."""
     follow: _Share = 1.0
-    """In the scripted stage, how often a game continues with the network's action, and not `heuristic`'s."""
+    """In the scripted stage, how often a game continues with the network's action, and not the teacher's."""
     nil_caution: _Share = 0.12
     """In the scripted stage, a penalty for bidding nil, as a share of the nil's points."""
     guidance: float = Field(default=12.0, ge=0, le=1000)
-    """In points: a bonus for `heuristic`'s own action, which fades out over the scripted share of the run."""
+    """In points: a bonus for the teacher's own action, which fades out over the scripted share of the run."""
     smoothing: float = Field(default=0.3, ge=0, le=1 / 3)
     """With no critic, the weight in a return of the same hand with one trick more, and with one fewer."""
     winning: _Share = 0.75
@@ -78,8 +78,8 @@ class PlayoutConfig(Settings):
     """Decisions in one gradient step, on each rank."""
     optimizer: Literal["muon", "adam"] = "muon"
     """Muon for the hidden layers with Adam for the rest, or Adam throughout."""
-    learning_rate: float = Field(default=0.01, gt=0, le=1)
-    """The learning rate at the start. It decays linearly, as the next two settings say."""
+    learning_rate: Annotated[float, Field(gt=0, le=1, strict=True)] | Literal["auto"] = "auto"
+    """At the start. `auto` is 0.01, or 0.001 for `init`'s weights. It decays as the next two settings say."""
     handover_learning_rate: _Share = 0.15
     """The learning rate when the scripted stage ends, as a share of the first. `auto` doesn't use it."""
     final_learning_rate: _Share = 0.02

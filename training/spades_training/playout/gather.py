@@ -162,10 +162,8 @@ def _play_hand(
         if n > 1:
             most, own = out.results.shape[1], representative(table, rules, action)
             most = min(most, _LONG_PLAYOUTS) if settings.horizon and table.phase != PLAY else most
-            n = _choose_candidates(actions, values, n, most, own, settings, stream)
-            taken = 1 if uniform(stream) < settings.explore else 0
-            if settings.follow and not taken and uniform(stream) < settings.follow:
-                taken = best_of(values, n)
+            n = choose_candidates(actions, values, n, most, own, settings, stream)
+            taken = choose_taken(values, n, settings, stream)
             is_measured = uniform(stream) < settings.measured ** (tricks_left(table, rules) / rules.hand_size)
             if is_measured:
                 describe(table, rules, version, actions, n, out.positions[row], out.actions[row])
@@ -179,7 +177,7 @@ def _play_hand(
                 else:
                     trial.end = table
                     _look_ahead(trial, rules, tuning, players, members, settings, stakes, actions[place])
-                _record_result(table, trial, rules, settings, stakes, out.results[row, place])
+                record_result(table, trial, rules, settings, stakes, out.results[row, place])
                 if place == 0 and taken and n_tricks:
                     note_exploring(history[n_tricks - 1], trial.outcome)
                 if place == taken:
@@ -197,7 +195,7 @@ def _play_hand(
 
 
 @inner
-def _choose_candidates(
+def choose_candidates(
     actions: Ints, values: Floats, n: int, most: int, first: int, settings: GatherSettings, stream: Stream
 ) -> int:
     """Move the `first` action to the front, and after it others drawn by their values.
@@ -218,6 +216,15 @@ def _choose_candidates(
         actions[place], actions[chosen] = actions[chosen], actions[place]
         values[place], values[chosen] = values[chosen], values[place]
     return min(n, most)
+
+
+@inline
+def choose_taken(values: Floats, n: int, settings: GatherSettings, stream: Stream) -> int:
+    """The place of the candidate that the game goes on with."""
+    taken = 1 if uniform(stream) < settings.explore else 0
+    if settings.follow and not taken and uniform(stream) < settings.follow:
+        taken = best_of(values, n)
+    return taken
 
 
 @inner
@@ -263,7 +270,7 @@ def _look_ahead(
 
 
 @inner
-def _record_result(
+def record_result(
     now: Table, playout: Table, rules: Rulebook, settings: GatherSettings, stakes: Table, result: Floats
 ) -> None:
     """Write a playout's result for the seat to act `now`: points, then tricks from that seat on."""

@@ -1,6 +1,9 @@
 """The playout learner's rounds: gather decisions with the averaged network while the live one learns."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,19 +12,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from spades_agents.compiled.players import scripted_player
-from spades_agents.compiled.rollouts import HEURISTIC
 from spades_agents.loading.weights import Header, trained_with
 from spades_agents.network import ValueNetwork, fields
 from spades_agents.network.packing import Packed, pack, pack_trunk
+from spades_agents.scripted import Heuristic
 from spades_agents.scripted.tuning import tuning_for
 from spades_env.engine.layers import GROUP
 from spades_env.engine.table import Ints, rulebook
 from spades_env.errors import InputError
 from spades_env.rules import Rules
+from spades_env.seats.agent import Agent
 from spades_training.learner import Learner, State, part, prefixed
 from spades_training.optim import autocast, compute_dtype
+from spades_training.playout.any_agent import gather_with_any_agent
 from spades_training.playout.critic import PREFIX, Tricks, critic_sizes, empty_tricks
-from spades_training.playout.gather import Decisions, Players, empty_decisions, gather
+from spades_training.playout.gather import Decisions, GatherSettings, Players, empty_decisions, gather
 from spades_training.playout.model import Trunk, ValueModel, critic_loss, playout_loss, widths_of
 from spades_training.playout.schedule import Schedule
 from spades_training.playout.trainee import Replay, Trainee
@@ -40,14 +45,23 @@ _LINEUPS = 256
 class PlayoutLearner(Learner):
     """Approximate policy iteration, by playouts of a few candidate actions at each decision."""
 
-    def __init__(self, recipe: Recipe, pool: Pool, ranks: Ranks) -> None:
-        _check_pool(pool)
+    def __init__(self, recipe: Recipe, pool: Pool, ranks: Ranks, resumes: bool = False) -> None:
         config, rules = recipe.playout, recipe.rules
         self._recipe, self._config, self._pool, self._ranks = recipe, config, pool, ranks
         self.round_size = config.round_size
         native = compute_dtype(config.precision, recipe.device) == torch.bfloat16
         self._dtype = torch.bfloat16 if ranks.share(bytes([native]))[0] else torch.float32
-        model, critic = _first_models(recipe, pool)
+        start = pool.load("init", recipe.init or "heuristic")
+        pool.inherit(trained_with(start))
+        # Any other agent has no weights to go on from, so it teaches a new network.
+        weights, self._teacher = (start, Heuristic()) if isinstance(start, ValueNetwork) else (None, start)
+        if not (config.suit or weights or resumes):
+            raise InputError(
+                "playout.suit is 0, as for the networks of release 0.1.0. Those can be resumed, or given as "
+                "init, but a new network needs a layer for each suit: add --set playout.suit=64."
+            )
+        is_compiled = all(map(_is_compiled, [self._teacher, *pool.agents.values()]))
+        model, critic = _first_models(recipe, weights, is_compiled)
         self._version = 2 if model.suit else 1
         replay = Replay(empty_decisions(rules, self._version, config.buffer, config.candidates))
         self._player = Trainee(model.to(recipe.device), replay, config, self._dtype, ranks)
@@ -56,7 +70,7 @@ class PlayoutLearner(Learner):
             replay = Replay(empty_tricks(rules, _TRICKS_A_DECISION * config.round_size + config.buffer // 2))
             self._critic = Trainee(critic.to(recipe.device), replay, config, self._dtype, ranks)
         self._rounds = self._snapshots = 0
-        self._schedule = Schedule(recipe, steps=0)
+        self._schedule = Schedule(recipe, steps=0, is_new=weights is None)
         self._header = Header("values", rules, fields.NAME, self._version, trained_with=pool.met)
         # Freeing one large block makes glibc keep freed memory, rather than fault it in again at each step.
         np.empty(30 << 20, np.uint8)
@@ -65,46 +79,45 @@ class PlayoutLearner(Learner):
 
     def advance(self, progress: float) -> dict[str, float]:
         """Gather a round of decisions, while learning from the one before."""
-        config, rules = self._config, self._recipe.rules
+        config, rules, threads = self._config, self._recipe.rules, self._recipe.threads
         rng = np.random.default_rng([self._recipe.seed, self._ranks.rank, self._rounds])
         schedule, self._rounds = self._schedule, self._rounds + 1
-        self._schedule = Schedule(self._recipe, schedule.steps + self.round_size * self._ranks.size)
+        self._schedule = replace(schedule, steps=schedule.steps + self.round_size * self._ranks.size)
         current, settings = self.network(), schedule.settings(progress, self._critic is not None)
-        critic, trained_critic = pack([])[0], self._critic if schedule.trains_critic else None
-        if trained_critic:
-            critic = pack_trunk(trained_critic.tensors(), critic_sizes(rules))
+        rate, reuse = schedule.learning_rate(progress), 1 if settings.scripted else config.reuse
+
         if settings.scripted:
-            # `heuristic` sits in every seat as the learner will, so that the critic carries over.
-            players = Players(
-                current.packed, critic, np.array([HEURISTIC]), np.zeros((1, rules.players), np.int64)
-            )
+            # The teacher sits in every seat as the learner will, so that the critic carries over.
+            members, lineups = [self._teacher], np.zeros((1, rules.players), np.int64)
         else:
             if progress * _SNAPSHOTS_A_RUN >= self._snapshots:
                 self._snapshots = int(progress * _SNAPSHOTS_A_RUN) + 1
                 self._pool.remember(current)
-            players = _draw_players(self._pool, current, critic, rules, rng)
+            members, lineups = _draw_lineups(self._pool, current, rules, rng)
+
+        critic = self._critic if schedule.trains_critic else None
+        judge = pack_trunk(critic.tensors(), critic_sizes(rules)) if critic else pack([])[0]
         new = empty_decisions(rules, self._version, config.round_size, config.candidates)
-        tricks = empty_tricks(rules, _TRICKS_A_DECISION * config.round_size if trained_critic else 0)
-        parts = [slice(start, start + _CHUNK) for start in range(0, config.round_size, _CHUNK)]
-        seeds = rng.integers(2**63, size=len(parts)).tolist()
-        rate = schedule.learning_rate(progress)
-        shared = rulebook(rules), tuning_for(rules), players, settings
+        tricks = empty_tricks(rules, _TRICKS_A_DECISION * config.round_size if critic else 0)
+        seeds = rng.integers(2**63, size=math.ceil(config.round_size / _CHUNK)).tolist()
+        with ThreadPoolExecutor(threads) as workers:
+            learning = workers.submit(self._learn, rate, reuse, rng)
+            if all(map(_is_compiled, members)):
+                players = _players(current, judge, members, lineups)
+                gather_part = partial(_gather_part, rules, players, settings, new, tricks)
+                list(workers.map(gather_part, range(len(seeds)), seeds))
+            else:
+                if threads == 1:
+                    learning.result()
+                own = np.random.default_rng(seeds)
+                gather_with_any_agent(rules, current, members, lineups, settings, own, new)
 
-        def gather_part(seed: int, rows: slice) -> None:
-            room = slice(_TRICKS_A_DECISION * rows.start, _TRICKS_A_DECISION * rows.stop)
-            gather(
-                *shared, seed, Decisions._make(a[rows] for a in new), Tricks._make(a[room] for a in tricks)
-            )
-
-        with ThreadPoolExecutor(self._recipe.threads) as threads:
-            learning = threads.submit(self._learn, rate, 1 if settings.scripted else config.reuse, rng)
-            list(threads.map(gather_part, seeds, parts))
         self._player.replay.add(new)
-        if trained_critic:
+        if critic:
             found = np.flatnonzero(tricks.positions[:, 0])
             # Every rank must take as many gradient steps.
             rows = np.resize(found, int(self._ranks.share(b"%d" % len(found))))
-            trained_critic.replay.add([array[rows] for array in tricks])
+            critic.replay.add([array[rows] for array in tricks])
         self._ranks.check_agreed(self._player.weights)
         return learning.result() | {"learning_rate": rate}
 
@@ -152,28 +165,26 @@ class PlayoutLearner(Learner):
     def restore(self, state: State, steps: int) -> None:
         """The schedule goes by `steps`, since the rounds so far may have been on another number of ranks."""
         self._rounds, self._snapshots = int(state["rounds"]), int(state["snapshots"])
-        self._schedule = Schedule(self._recipe, steps)
+        self._schedule = replace(self._schedule, steps=steps)
         self._player.restore(state)
         if self._critic:
             self._critic.restore(part(PREFIX, state))
 
 
-def _first_models(recipe: Recipe, pool: Pool) -> tuple[ValueModel, Trunk | None]:
-    """The network that plays and the critic, new or from `init`. A new critic would mislead an old player."""
+def _first_models(
+    recipe: Recipe, start: ValueNetwork | None, is_compiled: bool
+) -> tuple[ValueModel, Trunk | None]:
+    """The player and the critic, new or from `start`. A new critic would mislead an old player."""
     config, rules = recipe.playout, recipe.rules
     open_sizes = critic_sizes(rules)
-    has_critic = config.horizon > 0 and config.target == "playouts" and not config.shaping
-    if recipe.init is None:
+    has_critic = is_compiled and config.horizon > 0 and config.target == "playouts" and not config.shaping
+    if start is None:
         sizes, outputs = (
             fields.input_sizes(rules, 2 if config.suit else 1),
             2 + rules.players * bool(config.auxiliary),
         )
         model = ValueModel(sizes, config.suit, config.trunk, config.head, outputs)
         return model, Trunk(open_sizes, config.critic_suit, (*config.critic, GROUP)) if has_critic else None
-    start = pool.load("init", recipe.init)
-    pool.inherit(trained_with(start))
-    if not isinstance(start, ValueNetwork):
-        raise InputError(f"init: {recipe.init} is not a network of the playout learner, such as pretrained.")
     suit, trunk, head = widths_of(start.tensors)
     sizes, outputs = (
         fields.input_sizes(rules, start.header.encoding_version),
@@ -186,34 +197,49 @@ def _first_models(recipe: Recipe, pool: Pool) -> tuple[ValueModel, Trunk | None]
     return model, Trunk(open_sizes, *widths_of(critic)[:2]).holding(critic) if has_critic and critic else None
 
 
-def _check_pool(pool: Pool) -> None:
-    for name, agent in pool.agents.items():
-        if type(agent) is not ValueNetwork and scripted_player(agent) is None:
-            raise InputError(
-                f"pool: {name} can't sit in compiled playouts. The playout learner takes {SELF}, {PAST}, "
-                "random, greedy, heuristic, pretrained, the synthetic partners and its own runs; "
-                "the ppo learner takes any agent."
-            )
+def _is_compiled(agent: Agent) -> bool:
+    """Whether it can play inside a kernel. A subclass may act in its own way."""
+    return type(agent) is ValueNetwork or scripted_player(agent) is not None
 
 
-def _draw_players(
-    pool: Pool, current: ValueNetwork, critic: Packed, rules: Rules, rng: np.random.Generator
-) -> Players:
-    """One round's players. One seat of each lineup is the learner's for certain."""
+def _draw_lineups(
+    pool: Pool, current: ValueNetwork, rules: Rules, rng: np.random.Generator
+) -> tuple[list[Agent], Ints]:
+    """One round's members, and (L, seats) lineups of them. The first, the learner, is in each."""
     # A single past self for a round keeps the networks in play few enough to stay in the cache.
     names = [SELF, PAST, *pool.agents]
     is_seated = pool.opponents | pool.partners
     members = [pool.agent(name, rng, current) if name in is_seated else current for name in names]
-    networks = list(dict.fromkeys(agent for agent in members if isinstance(agent, ValueNetwork)))
-    packed, indices = pack([network.packed for network in networks])
-    by_member = [
-        indices[networks.index(agent)] if isinstance(agent, ValueNetwork) else scripted_player(agent)
-        for agent in members
-    ]
 
     def drawn(shares: dict[str, float]) -> Ints:
         return rng.choice([names.index(name) for name in shares], size=(_LINEUPS, 1), p=list(shares.values()))
 
     seats, own = np.arange(rules.players), rng.integers(rules.players, size=(_LINEUPS, 1))
     lineups = np.where((seats - own) % rules.teams == 0, drawn(pool.partners), drawn(pool.opponents))
-    return Players(packed, critic, np.array(by_member), np.where(seats == own, 0, lineups))
+    return members, np.where(seats == own, 0, lineups)
+
+
+def _players(current: ValueNetwork, critic: Packed, members: list[Agent], lineups: Ints) -> Players:
+    """Compiled members, as kernels know them."""
+    networks = list(dict.fromkeys(each for each in (current, *members) if isinstance(each, ValueNetwork)))
+    packed, indices = pack([network.packed for network in networks])
+    by_member = [
+        indices[networks.index(agent)] if isinstance(agent, ValueNetwork) else scripted_player(agent)
+        for agent in members
+    ]
+    return Players(packed, critic, np.array(by_member), lineups)
+
+
+def _gather_part(
+    rules: Rules,
+    players: Players,
+    settings: GatherSettings,
+    new: Decisions,
+    tricks: Tricks,
+    number: int,
+    seed: int,
+) -> None:
+    """Fill one chunk of `new`, and its room in `tricks`."""
+    rows, room = (slice(number * size, (number + 1) * size) for size in (_CHUNK, _TRICKS_A_DECISION * _CHUNK))
+    parts = Decisions._make(array[rows] for array in new), Tricks._make(array[room] for array in tricks)
+    gather(rulebook(rules), tuning_for(rules), players, settings, seed, *parts)

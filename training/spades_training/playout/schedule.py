@@ -11,6 +11,7 @@ from spades_training.recipe import Recipe
 _IMITATION_POINTS = 25.0
 _MOST_SCRIPTED = 0.9
 """The share of a short run that an `auto` scripted stage takes. The rest lets it meet the pool."""
+_RATE_FOR_NEW_WEIGHTS, _RATE_FOR_TRAINED_WEIGHTS = 0.01, 0.001
 _RATE_AFTER_WARM_UP = 0.45
 """With an `auto` scripted stage, what the warm-up multiplies the learning rate by."""
 
@@ -22,6 +23,8 @@ class Schedule:
     recipe: Recipe
     steps: int
     """Decisions so far, on all ranks."""
+    is_new: bool = True
+    """False if the network began as the weights of `init`."""
 
     @property
     def trains_critic(self) -> bool:
@@ -63,8 +66,10 @@ class Schedule:
 
     def learning_rate(self, progress: float) -> float:
         config = self.recipe.playout
-        rate, shares = config.learning_rate, {0.0: 1.0, 1.0: config.final_learning_rate}
-        if self.recipe.init is None and config.target == "playouts":
+        usual = _RATE_FOR_NEW_WEIGHTS if self.is_new else _RATE_FOR_TRAINED_WEIGHTS
+        rate = usual if config.learning_rate == "auto" else config.learning_rate
+        shares = {0.0: 1.0, 1.0: config.final_learning_rate}
+        if self.is_new and config.target == "playouts":
             if config.scripted == "auto":
                 rate *= 1 - (1 - _RATE_AFTER_WARM_UP) * self._warmed
             elif config.scripted:
@@ -74,12 +79,12 @@ class Schedule:
 
     @property
     def _warmed(self) -> float:
-        """The share of the warm-up that is over. Networks from `init` need none."""
+        """The share of the warm-up that is over. Trained weights need none."""
         warm_up = self.recipe.playout.warm_up
-        return 1.0 if self.recipe.init is not None or self.steps >= warm_up else self.steps / warm_up
+        return self.steps / warm_up if self.is_new and self.steps < warm_up else 1.0
 
     def _scripted_done(self, progress: float) -> float:
         share = self.recipe.playout.scripted
         if share == "auto":
             return max(progress / _MOST_SCRIPTED, self._warmed)
-        return progress / share if share and self.recipe.init is None else 1.0
+        return progress / share if share and self.is_new else 1.0
