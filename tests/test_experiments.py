@@ -189,7 +189,7 @@ def test_compare_gives_each_seeds_result_on_fresh_deals(settings, tmp_path, caps
     compare_command(list(map(str, settings)), games=20, out=tmp_path / "curves.svg", json=True)
     content = json.loads(capsys.readouterr().out)
     for folder, result in zip(settings, content["results"], strict=True):
-        own = [evaluate(folder / f"seed-{n}", "heuristic", 20, content["seed"], SHORT) for n in (1, 2)]
+        own = [evaluate(folder / f"seed-{n}", "heuristic", 20, content["seed"] + n, SHORT) for n in (1, 2)]
         assert result["margin_per_hand"]["values"] == [each.margin_per_hand for each in own]
         assert (result["setting"], result["seeds"]) == (str(folder), [1, 2])
     assert content["seed"] > 2**32 and "slow $x$ (2 seeds)" in (tmp_path / "curves.svg").read_text()

@@ -43,6 +43,9 @@ def test_a_file_as_windows_saves_it_finds_the_rules_beside_it(tmp_path):
     (tmp_path / "mine.toml").write_bytes(text.replace("steps", "horizon").encode())
     recipe = Recipe.load(tmp_path / "mine.toml", ["ppo.envs=16"])
     assert (recipe.rules.target, recipe.ppo.envs, recipe.ppo.horizon) == (250, 16, 4)
+    (tmp_path / "casual").write_text("target = 250")
+    (tmp_path / "mine.toml").write_text('rules = "casual"')
+    assert Recipe.load(tmp_path / "mine.toml").rules == Rules.preset("casual")
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,14 @@ from scipy import stats
 from spades_agents.arena import evaluate
 from spades_agents.loading.loader import Loader
 from spades_agents.loading.specs import Spec
-from spades_env.errors import InputError
+from spades_env.errors import InputError, whole_number
 from spades_env.game.words import inert_cell
 from spades_env.settings import read_toml
 from spades_training import folder
 from spades_training.recipe import LEARNERS, Recipe
 
-VERSION = 1
+VERSION = 2
+"""In version 1, every run played the deals of `seed` itself."""
 FINAL_SEED = 2**32 + 1
 """Other deals than those of the runs' own matches."""
 MAX_SETTINGS = 16
@@ -116,7 +117,8 @@ def compare(
     Args:
         settings: For each setting, a folder from `train_seeds` or a single run.
         games: For each seed against each opponent.
-        seed: Decides the deals.
+        seed: Decides the deals. A run plays those of `seed` plus its own seed, so that the intervals over
+            seeds also cover the luck of the deals.
         trust: Allow runs and opponents that run code when they are loaded.
         jobs: Processes to play in.
 
@@ -131,6 +133,7 @@ def compare(
     ]
     if not 1 <= len(set(names)) == len(names) <= MAX_SETTINGS:
         raise InputError(f"Give 1 to {MAX_SETTINGS} folders to compare, each once.")
+    seed = whole_number("seed", seed, 0, 2**63 - 2**32)
     runs = {name: _seeds_in(Path(name)) for name in names}
     first, *others = itertools.chain(*runs.values())
     rules, opponents = first.recipe.rules, first.recipe.eval_against
@@ -145,7 +148,10 @@ def compare(
     Loader(trust).check_stored(opponents, f"The run in {first.path}")
     results, played = [], games
     for opponent, (name, found) in itertools.product(opponents, runs.items()):
-        matches = [evaluate(run.path, opponent, games, seed, rules, trust=trust, jobs=jobs) for run in found]
+        matches = [
+            evaluate(run.path, opponent, games, seed + run.recipe.seed, rules, trust=trust, jobs=jobs)
+            for run in found
+        ]
         wins = estimate([match.win_rate for match in matches], 0, 1)
         margins, played = estimate([match.margin_per_hand for match in matches]), matches[0].games
         seeds, curves = [run.recipe.seed for run in found], [run.curves[opponent] for run in found]

@@ -14,7 +14,7 @@ from pydantic import Field, field_validator, model_validator
 
 from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError, unknown
-from spades_env.rules import Rules, as_rules
+from spades_env.rules import PRESETS, Rules, as_rules
 from spades_env.settings import Settings, read_toml
 from spades_training.beliefs.config import BeliefsConfig
 from spades_training.migrate import FORMAT, upgraded
@@ -201,9 +201,10 @@ class Recipe(Settings):
             if not (fields := read_toml(path)):
                 raise InputError(f"{path} is empty. For the defaults, name a learner: ppo or playout.")
             fields = upgraded(fields, str(path))
-            rules = _key_like("rules", fields)
-            if isinstance(fields.get(rules), str) and os.path.isfile(path.parent / fields[rules]):
-                fields[rules] = str(path.parent / fields[rules])
+            rules = fields.get(key := _key_like("rules", fields))
+            is_path = isinstance(rules, str) and rules.strip().lower() not in PRESETS
+            if is_path and os.path.isfile(beside := path.parent / str(rules)):
+                fields[key] = str(beside)
             try:
                 # Checked before the changes too, so that the file is blamed only for its own mistakes.
                 cls(**fields)

@@ -83,7 +83,7 @@ def _show(comparison: "Comparison") -> None:
     notes.append("Means over seeds, with 95% intervals by Student's t. IQM is the interquartile mean.")
     notes.append(
         f"Each seed played {comparison.games:,} games on duplicate deals. "
-        f"Rules: {comparison.rules}. Seed {comparison.seed}."
+        f"Rules: {comparison.rules}. Seed {comparison.seed}, plus each run's own."
     )
     unfinished = dict.fromkeys(each.setting for each in comparison.results if not each.finished)
     print_tables(
