@@ -15,6 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+SAMPLES = ROOT / "tests" / "samples"
 SPADES = Path(sysconfig.get_path("scripts"), "spades")
 JOBS = {}
 
@@ -58,6 +59,7 @@ def base():
         "web": ["serve"],
         "openenv": ["openenv"],
         "data": ["dataset", "a-v0", "greedy"],
+        "onnx": ["eval", SAMPLES / "policy-v1.onnx", "greedy"],
     }
     for extra, command in needing.items():
         refusal = subprocess.run([SPADES, *command], capture_output=True, encoding="utf-8")
@@ -81,6 +83,23 @@ def train():
     assert evaluate("run", "random", "--games", 20)["games"] == 20
     run(SPADES, "compare", "run", "--games", 4)
     assert Path("curves.png").stat().st_size
+    run(sys.executable, "-c", "from spades_training import export_onnx; export_onnx('run', 'run.onnx')")
+    margins = {evaluate(name, "greedy", "--games", 4)["margin_per_hand"] for name in ("run", "run.onnx")}
+    assert len(margins) == 1
+
+
+@job
+def onnx():
+    from spades_agents import load
+    from spades_env import Game
+
+    assert not find_spec("torch")
+    game, agent = Game(seed=0), load(file := SAMPLES / "policy-v1.onnx")
+    for action in json.loads((SAMPLES / "onnx-v1.json").read_bytes())[file.name]:  # as torch played them
+        assert agent.act(game.view(game.turn)) == action
+        game.step(action)
+    match = (file, "greedy", "--games", 4)
+    assert evaluate(*match, "--jobs", 2)["margin_per_hand"] == evaluate(*match)["margin_per_hand"]
 
 
 @job

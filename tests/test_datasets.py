@@ -133,6 +133,7 @@ def assert_repeats(dataset, seat):
     assert [step[1] for step in steps] == episode.rewards.tolist()
 
 
+@pytest.mark.slow
 def test_minaris_own_collector_recovers_the_environment_that_it_wrapped():
     env = minari.DataCollector(gymnasium.make("spades_env:Spades-v0", episode="hand", opponents="random"))
     env.reset(seed=0)
@@ -280,6 +281,7 @@ def test_the_command(home, capsys):
     replay(minari.load_dataset("mine-v1"), 1, [load("heuristic"), load("greedy")])
 
 
+@pytest.mark.slow
 def test_the_cloning_example_scales_int8_observations(monkeypatch):
     monkeypatch.setitem(sys.modules, "measure", SimpleNamespace(measure=lambda label, agent: None))
     seen = []

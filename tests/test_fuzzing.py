@@ -212,6 +212,16 @@ def solution_table(rng):
     assert agent.act(game.view(game.turn)) in game.legal_actions
 
 
+@parser(20)
+def onnx_file(rng):
+    content = (SAMPLES / "policy-v1.onnx").read_bytes()
+    # The weights lie in the middle, and any bytes will do for them.
+    place = rng.choice([rng.randrange(800), len(content) - rng.randrange(1, 1500)])
+    Path("input.onnx").write_bytes(content[:place] + rng.randbytes(1) + content[place + 1 :])
+    agent, game = spades_agents.load("input.onnx"), Game(seed=rng.randrange(100))
+    assert agent.act(game.view(game.turn)) in game.legal_actions
+
+
 @parser(40)
 def served_table(rng):
     record = json.loads((SAMPLES / "served-table-v1.jsonl").read_bytes())

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 AGENT_HELP = (
-    "A built-in name with options (search,samples=200), a run folder, a weights file, "
+    "A built-in name with options (search,samples=200), a run folder, a weights or ONNX file, "
     "module:attribute, or A+B for a team of two. To weaken one, add ,epsilon=0.1 or ,temperature=5."
 )
 

@@ -9,6 +9,7 @@ from spades_training.recipe import Recipe
 
 if TYPE_CHECKING:
     from spades_training.charts import draw_curves
+    from spades_training.export import export_onnx
     from spades_training.playout.targets import rollout_values
     from spades_training.response import train_response
     from spades_training.run import Diverged, RunResult, train, train_seeds
@@ -24,6 +25,7 @@ __all__ = [
     "SpadesVecEnv",
     "compare",
     "draw_curves",
+    "export_onnx",
     "load_model",
     "rollout_values",
     "train",
@@ -37,6 +39,7 @@ _HOMES = {
     "RunResult": "run",
     "SpadesVecEnv": "vec_env",
     "draw_curves": "charts",
+    "export_onnx": "export",
     "load_model": "sb3_agent",
     "rollout_values": "playout.targets",
     "train": "run",

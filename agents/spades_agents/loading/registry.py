@@ -67,6 +67,7 @@ class Reader(NamedTuple):
 
 
 FILES = {
+    ".onnx": Reader(_lazy("spades_agents.onnx:read_onnx"), "onnx"),
     ".zip": Reader(
         _lazy("spades_training:load_model"), "train", "is a Stable-Baselines3 model, which can hold any code"
     ),

@@ -65,6 +65,7 @@ def command(
 def _check_out(out: Path) -> None:
     """Before the work, and so that nothing but an earlier solution is ever replaced."""
     from spades_agents.exact import TabularPolicy
+    from spades_agents.loading.registry import FILES
     from spades_agents.loading.weights import read_weights
     from spades_env import InputError
 
@@ -72,8 +73,8 @@ def _check_out(out: Path) -> None:
         raise InputError(
             f"Can't save to {out}: it must be a file, in a folder that exists and can be written."
         )
-    if out.suffix.lower() == ".zip":
-        raise InputError(f"{out} would be read as a Stable-Baselines3 model. Name it {out.stem}.safetensors.")
+    if out.suffix.lower() in FILES:
+        raise InputError(f"{out} would be read as another kind of model. Name it {out.stem}.safetensors.")
     if out.exists() and out.stat().st_size:
         try:
             TabularPolicy(*read_weights(out))
