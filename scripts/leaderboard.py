@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from spades_agents.arena import Results, Score, evaluate, tournament
-from spades_agents.arena.formatting import STYLE_COLUMNS, footnotes, percent, percents, signed, signed_span
+from spades_agents.arena.formatting import STYLE_COLUMNS, percent, percents, signed, signed_span
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 START, END = "<!-- leaderboard -->\n", "<!-- end of leaderboard -->"
@@ -57,7 +57,7 @@ Bidding statistics are over all of an agent's games above, so the opponents diff
 
 {habits}
 
-{footnotes(field)[-1]} The searching agents play seed {SEED + 1}.
+{field.footnotes[-1]} The searching agents play seed {SEED + 1}.
 """
 
 

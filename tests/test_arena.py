@@ -15,8 +15,9 @@ from numba.core.errors import TypingError
 
 from arena_bots import Plain, Raises, RaisesInBatch, Revokes, Seeded
 from spades_agents import load
-from spades_agents.arena import AgentError, _contests, benchmark, evaluate, tournament
-from spades_env import Game, InputError, Rules
+from spades_agents.arena import AgentError, benchmark, contests, evaluate, tournament
+from spades_agents.arena.matches import EnvironmentSeed
+from spades_env import BatchEnv, Game, InputError, Rules
 from spades_env.records import Record, read_records
 from spades_env.rules import PRESETS
 
@@ -38,7 +39,7 @@ def play_by_hand(a, b, rules, seed, deals, limit):
 def test_figures_equal_those_of_games_played_one_at_a_time(preset):
     rules = Rules.preset(preset, target=200, bag_limit=4)
     a, b = load("heuristic"), load("greedy")
-    result = evaluate(a, b, games=3 * rules.teams, seed=5, rules=rules, truncate_after=5)
+    result = evaluate(a, b, games=3 * rules.teams, seed=EnvironmentSeed(5), rules=rules, truncate_after=5)
     games = list(play_by_hand(a, b, rules, 5, 3, 5))
     hands = [(team, hand) for team, game in games for hand in game.history]
     shares = [(g.scores[team] == max(g.scores)) / g.scores.count(max(g.scores)) for team, g in games]
@@ -71,6 +72,38 @@ def test_an_agent_against_itself_is_exactly_equal(preset):
     assert result.margin_per_hand_ci[0] < 0 < result.margin_per_hand_ci[1]
     assert result.hands == result.games >= 100
     assert not result.swings
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2**63 - 1])
+def test_no_seed_gives_a_game_or_an_environment_the_deals_of_evaluation(seed, tmp_path):
+    def dealt(name, seed):
+        evaluate("greedy", "random", 40, seed, episode="hand", record=tmp_path / name)
+        return {record.hands[0].deal for record in read_records(tmp_path / name)}
+
+    reached = set()
+    for other in (seed, seed + 1, seed + 2**63, seed + 2**64):
+        (batch := BatchEnv(20, seed=other)).reset()
+        reached |= {game.hands for n in range(20) for game in (batch.game(n), Game(seed=other, table=n))}
+    own = dealt("own", seed)
+    assert len(own) == 20 and not own & reached and not own & dealt("next", seed + 1)
+    assert dealt("shared", EnvironmentSeed(seed)) < reached
+    for refused in (lambda seed: Game(seed=seed), lambda seed: BatchEnv(1, seed=seed)):
+        with pytest.raises(InputError, match="seed must be"):
+            refused(seed - 2**63)
+
+
+def test_a_match_has_one_verdict_wherever_it_is_shown():
+    verdicts = set()
+    for seed in range(6):
+        result = tournament(["heuristic", "heuristic,epsilon=0.02", "random"], 20, seed, truncate_after=4)
+        for rated in result.ratings:
+            for other, (low, high) in rated.leads_ci.items():
+                score = result.cross_table[rated.agent][other]
+                assert (score.verdict == "decided win") == (low > 0) == (score.win_rate_ci[0] > 0.5)
+                assert (score.verdict == "decided loss") == (high < 0) == (score.win_rate_ci[1] < 0.5)
+                assert score.win_rate < 1 or score.verdict == "decided win"
+                verdicts.add(score.verdict)
+    assert len(verdicts) == 3
 
 
 def test_swapping_the_agents_mirrors_the_result():
@@ -137,10 +170,8 @@ def test_a_tournament_is_its_evaluations_and_ranks_by_strength(preset, matches):
     assert sum(rated.rating for rated in result.ratings) == pytest.approx(0, abs=1e-4)
     assert result.ratings[0].lead_ci[0] > 0 and result.ratings[-1].lead_ci is None
     best, middle, worst = result.ratings
-    assert (
-        best.leads_ci["greedy"] == best.lead_ci == tuple(-end for end in middle.leads_ci["heuristic"][::-1])
-    )
-    assert mean(best.leads_ci["random"]) == pytest.approx(best.rating - worst.rating)
+    assert best.leads_ci["greedy"] == best.lead_ci and middle.leads_ci["heuristic"][1] < 0
+    assert best.leads_ci["random"][0] > 0 > worst.leads_ci["heuristic"][1]
     alone = evaluate("greedy", "heuristic", 120, 1, preset, truncate_after=12)
     assert result.cross_table["greedy"]["heuristic"] == alone.cross_table["greedy"]["heuristic"]
 
@@ -166,9 +197,9 @@ def test_a_team_is_recorded_under_its_members_names(tmp_path):
 
 def test_the_benchmark_is_pinned():
     first = [("random", 200), ("greedy", 800), ("heuristic", 2000), ("pretrained-v1", 2000)]
-    ladders = {version: list(ladder.items()) for version, ladder in _contests.LADDERS.items()}
+    ladders = {version: list(ladder.items()) for version, ladder in contests.LADDERS.items()}
     assert ladders == {1: first, 2: [*first, ("pretrained-v2", 2000)]}
-    deals = [Game(seed=_contests.BENCHMARK_SEED, table=table).hands for table in range(0, 2700, 100)]
+    deals = [Game(seed=contests.BENCHMARK_SEED, table=table).hands for table in range(0, 2700, 100)]
     digest = hashlib.sha256(repr(deals).encode()).hexdigest()[:12]
     assert digest == "1f521a3fbac1"
 
@@ -178,7 +209,7 @@ def test_the_benchmark_is_pinned():
     [("random", "665f023bbef5"), ("greedy", "c90d431ac73d"), ("heuristic", "4936945d9890")],
 )
 def test_the_benchmarks_rungs_play_as_in_version_1(rung, digest):
-    games = play_by_hand(load(rung), load(rung), Rules(), _contests.BENCHMARK_SEED, 6, 8)
+    games = play_by_hand(load(rung), load(rung), Rules(), contests.BENCHMARK_SEED, 6, 8)
     actions = [hand.actions for _, game in games for hand in game.history]
     assert hashlib.sha256(repr(actions).encode()).hexdigest()[:12] == digest
 
@@ -194,7 +225,7 @@ def test_the_benchmarks_networks_never_change(name, digest):
 
 @pytest.mark.slow
 def test_the_benchmark_gives_the_figures_of_the_release_and_version_2_adds_a_rung():
-    first, second = benchmark("heuristic"), benchmark("heuristic", version=2)
+    first, second = benchmark("heuristic", version=1), benchmark("heuristic", version=2)
     released = [(1.0, 2024), (0.98375, 6719), (0.5, 16370), (0.1575, 16731)]
     assert [(match.win_rate, match.hands) for match in first.matches] == released
     assert first.matches[3].margin_per_hand == -22.786862709939633
@@ -203,8 +234,8 @@ def test_the_benchmark_gives_the_figures_of_the_release_and_version_2_adds_a_run
 
 
 def test_the_benchmark_gives_each_rung_its_own_deals(tmp_path, monkeypatch):
-    monkeypatch.setitem(_contests.LADDERS, 1, {"greedy": 4, "heuristic": 6})
-    result = benchmark("heuristic", record=tmp_path / "games")
+    monkeypatch.setitem(contests.LADDERS, 1, {"greedy": 4, "heuristic": 6})
+    result = benchmark("heuristic", version=1, record=tmp_path / "games")
     assert [(match.b, match.games) for match in result.matches] == [("greedy", 4), ("heuristic", 6)]
     assert (result.games, result.benchmark, result.matches[1].win_rate) == (10, 1, 0.5)
     assert [record.notes["table"] for record in read_records(tmp_path / "games")][::2] == [0, 1, 2, 3, 4]
@@ -221,14 +252,14 @@ def test_the_benchmark_gives_each_rung_its_own_deals(tmp_path, monkeypatch):
         (type("Mute", (), {"act": lambda self, view: None})(), "'Mute' played illegally.*not None"),
     ],
 )
-def test_a_failing_agent_is_named_with_the_seed_and_position(agent, words):
+def test_a_failing_agent_is_named_with_the_seed_and_position(agent, words, tmp_path):
     with pytest.raises(AgentError, match=words) as caught:
         evaluate("greedy", agent, 400, seed=77)
     game = caught.value.game
     table = int(str(caught.value).split("seed 77, table ")[1].split(",")[0])
     assert f"hand {game.hands_played + 1}, seat {game.turn}" in str(caught.value)
-    fresh = Game(seed=77, table=table)
-    assert fresh.hands == Record.of(game).hands[0].deal
+    evaluate("greedy", "greedy", 2 * table + 2, 77, episode="hand", record=tmp_path / "games")
+    assert list(read_records(tmp_path / "games"))[-1].hands[0].deal == Record.of(game).hands[0].deal
     if isinstance(agent, RaisesInBatch):
         assert {12, 25, 38, 51} <= set(game.hands[game.turn])
 
@@ -283,7 +314,7 @@ def test_names_stay_text_in_csv():
     names = ["=1+1", '@a,"b"', " -x", "two\nlines\x1b"]
     result = tournament(dict.fromkeys(names, "greedy"), 2, 9, SHORT, partners=True)
     rows = list(csv.DictReader(io.StringIO(result.to_csv())))
-    assert {row["agent"] for row in rows} == {"'=1+1", '\'@a,"b"', "' -x", "two\\nlines\\x1b"}
+    assert {row["agent"] for row in rows} == {"'=1+1", '\'@a,"b"', "' -x", "two\nlines\\x1b"}
     assert [row["kind"] for row in rows] == ["match"] * 6 + ["rating"] * 4 + ["partners"] * 16
     assert {(row["seed"], row["rules"], row["win_rate"]) for row in rows} == {("9", "max_hands=2", "0.5")}
     assert float(rows[6]["rating_low"]) < 0

@@ -19,7 +19,8 @@ import pytest
 from arena_bots import Dies, Seeded
 from arena_processes import start, wait_to_grow
 from spades_agents.arena import evaluate, tournament
-from spades_agents.arena._locks import try_lock
+from spades_agents.arena.matches import EnvironmentSeed
+from spades_agents.arena.store import _lock
 from spades_env import InputError, Rules
 from spades_env.records import read_records, write_records
 
@@ -147,14 +148,17 @@ def test_two_runs_cant_share_a_file_but_can_a_folder(games, tmp_path):
     assert inner == [outer]
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_stored_checkpoint_is_continued(games, version):
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_stored_checkpoint_goes_on_with_the_deals_that_it_began_on(games, version):
     games.write_bytes((TESTS / "samples" / f"checkpoint-v{version}.txt").read_bytes())
+    began_on, rules = EnvironmentSeed(0) if version < 3 else 0, Rules(max_hands=1)
     for size, kept in [(6, 2), (8, 6)]:
-        seen, match = {}, ("greedy", "random", size, 0, Rules(max_hands=1))
-        assert evaluate(*match, checkpoint=games, progress=seen.__setitem__) == evaluate(*match)
-        assert list(seen) == [kept, size]
-    assert b'"version": 2' in games.read_bytes()
+        seen = {}
+        result = evaluate("greedy", "random", size, 0, rules, checkpoint=games, progress=seen.__setitem__)
+        assert result == evaluate("greedy", "random", size, began_on, rules)
+        assert list(seen) == [kept, size] and result.to_dict()["own_deals"] == (version == 3)
+    again = evaluate("greedy", "random", 8, 0, rules, checkpoint=games, fresh=True)
+    assert again == evaluate("greedy", "random", 8, 0, rules)
 
 
 @pytest.mark.slow
@@ -279,20 +283,20 @@ def test_without_locks_only_the_automatic_checkpoint_is_given_up(games, tmp_path
 def test_a_lock_whose_file_was_removed_meanwhile_is_not_held(games, monkeypatch):
     fcntl = pytest.importorskip("fcntl")
     with ExitStack() as first, ExitStack() as second, ExitStack() as third:
-        assert try_lock(games, first)
+        assert _lock(games, first)
 
         def late(file, operation):
             monkeypatch.undo()
             first.close()
-            assert try_lock(games, third)
+            assert _lock(games, third)
             fcntl.flock(file, operation)
 
         monkeypatch.setattr(fcntl, "flock", late)
-        assert not try_lock(games, second)
+        assert not _lock(games, second)
 
 
 def test_windows_limit_on_jobs_is_explained(monkeypatch):
-    monkeypatch.setattr("spades_agents.arena._workers.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("spades_agents.arena.workers.sys", SimpleNamespace(platform="win32"))
     with pytest.raises(InputError, match="up to 61 jobs"):
         run(jobs=62)
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize, stats
 
 from spades_agents.arena import evaluate
-from spades_agents.arena._statistics import (
+from spades_agents.arena.statistics import (
     ELO_PER_LOGIT,
     bradley_terry,
     margin_interval,
@@ -38,6 +38,19 @@ def test_exact_coverage_of_the_win_rate(deals):
         coverage.append(stats.multinomial.pmf(outcomes[covered], deals, chances).sum())
     assert min(coverage) > 0.92
     assert np.mean(coverage) > 0.95
+
+
+def test_a_better_result_never_gets_a_weaker_verdict():
+    for deals in range(1, 31):
+        decided = {
+            (won, split)
+            for won in range(deals + 1)
+            for split in range(deals + 1 - won)
+            if win_rate_interval(np.repeat(SHARES, (deals - won - split, split, won)))[0] > 0.5
+        }
+        assert deals < 6 or (deals, 0) in decided
+        assert all((won + 1, split - 1) in decided for won, split in decided if split)
+        assert all((won, split + 1) in decided for won, split in decided if won + split < deals)
 
 
 @pytest.mark.parametrize("chance", [0.001, 0.01, 0.5, 0.7, 0.995])

@@ -11,8 +11,8 @@ import pytest
 from arena_bots import Seeded
 from spades_agents import load, team
 from spades_agents.arena import evaluate, tournament
-from spades_agents.arena.formatting import footnotes
-from spades_agents.loading.loader import runs_code
+from spades_agents.arena.matches import EnvironmentSeed
+from spades_agents.loading.specs import Spec
 from spades_agents.loading.weights import save_weights
 from spades_env import BatchEnv, InputError, Rules
 from spades_env.records import read_records
@@ -24,12 +24,13 @@ SHORT = Rules(max_hands=2)
     "rules", [Rules(bag_limit=7), Rules.preset("three-player", bag_penalty_to="opponents")]
 )
 def test_single_hands_are_charged_as_the_environments_charge_them(rules):
-    result = evaluate("heuristic", "greedy", 30 * rules.teams, 4, rules, episode="hand")
+    result = evaluate("heuristic", "greedy", 30 * rules.teams, EnvironmentSeed(4), rules, episode="hand")
     for reward, figure in ("margin", result.margin_per_hand / 100), ("win", result.win_rate):
         paid = []
         for own in range(rules.teams):
             others = tuple(seat for seat in range(rules.players) if seat % rules.teams != own)
-            batch = BatchEnv(30, rules, 4, episode="hand", reward=reward, agents={others: load("greedy")})
+            agents = {others: load("greedy")}
+            batch = BatchEnv(30, rules, 4, episode="hand", reward=reward, agents=agents, stagger=False)
             batch.reset()
             while not (step := batch.step(batch.actions_of(load("heuristic")))).terminated.all():
                 pass
@@ -180,7 +181,7 @@ def test_a_changed_agent_gets_no_kept_game_unless_the_user_insists(edit, agent, 
     blend = run(6, record="games", resume=True)
     assert (
         json.loads(blend.to_json())["resumed_unchecked"] == 4
-        and "reused 4 games unchecked" in footnotes(blend)[0]
+        and "reused 4 games unchecked" in blend.footnotes[0]
     )
     assert run(6, record="games", fresh=True) == run(6)
 
@@ -263,7 +264,8 @@ def test_a_path_may_hold_the_marks_of_the_grammar(edit, tmp_path, name):
     )
     assert load(f"expert,network={name},samples=2+greedy").names[1] == "greedy"
     assert load(f"bot:Bot,word={name},size=3").word == name
-    assert not runs_code(f"greedy+{name}") and runs_code(f"{name}+expert,network=bot:Bot")
+    assert not Spec.parse(f"greedy+{name}").runs_code
+    assert Spec.parse(f"{name}+expert,network=bot:Bot").runs_code
 
 
 def test_a_functions_batches_come_in_a_few_sizes():

@@ -49,6 +49,8 @@ def test_an_evaluations_page_at_other_tables(browser, tmp_path, preset, playings
     result.write_report(tmp_path / "report.html")
     browser.goto((tmp_path / "report.html").as_uri())
     assert browser.locator("#win-rate").inner_text() == f"{result.win_rate:.1%}"
+    assert browser.inner_text("#answer").endswith(f": {result.verdict}.")
+    assert "spades replay" not in browser.inner_text("main")
     assert browser.locator(".swing").first.locator(".tricks").count() == playings
     browser.locator("summary").first.click()
     assert browser.locator(".tricks .won:visible").count() == result.conditions.rules.hand_size
@@ -73,11 +75,10 @@ def test_the_answer_comes_first_and_is_whole_on_a_phone(browser, tmp_path, monke
     browser.goto(Path("pages/report.html").absolute().as_uri())
 
     assert unreadable(browser) == []
-    assert "by 0 Elo points. That lead is not decided" in browser.inner_text("#answer")
+    assert browser.inner_text("#answer").endswith(": not decided.")
     assert browser.locator("#answer").bounding_box()["y"] < 120
-    lead = result.ratings[1].rating - result.ratings[2].rating
     second, last = (row.inner_text() for row in browser.locator("#ratings tbody tr").all()[1:])
-    assert f"{lead:+,.0f}" in second and "\ndecided" in second and "a ceiling" in last
+    assert "100.0%" in second and "decided win" in second and "a ceiling" in last
     assert browser.locator("#ratings .interval").count() == 0
     assert all(0 < mark.bounding_box()["x"] < 380 for mark in browser.locator("#ratings circle").all())
     lines = "all => all.map(th => [...th.childNodes].filter(each => each.data).map(each => {"

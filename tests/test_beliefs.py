@@ -12,7 +12,7 @@ import pytest
 from positions import act, every_position, opening, play_randomly
 from random_rules import random_rules
 from spades_agents import beliefs, load
-from spades_agents.arena._fingerprints import fingerprint
+from spades_agents.arena.fingerprints import fingerprint
 from spades_agents.belief import BeliefNetwork, load_beliefs, uniform_beliefs
 from spades_agents.belief import network as belief_network
 from spades_agents.loading.weights import read_weights
@@ -170,5 +170,5 @@ def test_weights_that_overflow_are_refused():
 
 @pytest.mark.parametrize("search", [Search, Expert])
 def test_a_search_with_other_belief_weights_is_another_agent(search):
-    first, same, other = (fingerprint(search(beliefs=scaled_beliefs(factor)), "") for factor in (1, 1, 2))
+    first, same, other = (fingerprint(search(beliefs=scaled_beliefs(factor)), None) for factor in (1, 1, 2))
     assert first == same != other

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from spades_agents.arena import _contests, evaluate, teamwork
+from spades_agents.arena import contests, crossplay, evaluate, teamwork
 from spades_cli.arena_tables import show
 from spades_cli.main import app
 from spades_env import InputError
@@ -56,11 +56,11 @@ def test_a_tournament_with_everything(spades, tmp_path):
 
 
 def test_the_benchmark(spades, monkeypatch):
-    monkeypatch.setattr(_contests, "LADDERS", {1: {"random": 2}, 2: {"greedy": 4}})
-    assert "Benchmark version 1" in spades("eval --benchmark heuristic")
-    for flags in ("--benchmark --benchmark-version 2", "--benchmark-version 2"):
+    monkeypatch.setattr(contests, "LADDERS", {1: {"random": 2}, 2: {"greedy": 4}})
+    assert "Benchmark version 2" in spades("eval --benchmark heuristic")
+    for flags in ("--benchmark --benchmark-version 1", "--benchmark-version 1"):
         result = json.loads(spades(f"eval {flags} heuristic --json"))
-        assert (result["benchmark"], result["games"]) == (2, 4)
+        assert (result["benchmark"], result["games"]) == (1, 2)
 
 
 def test_teamwork_prints_its_tables_or_the_python_result(spades):
@@ -72,11 +72,28 @@ def test_teamwork_prints_its_tables_or_the_python_result(spades):
     assert all(words in output for words in ("synthetic", "heuristic minus greedy", f"{gap:+.1f}"))
 
 
+@pytest.mark.parametrize(
+    "given", ["--with greedy random", "--with=greedy random", "--with greedy --with random"]
+)
+def test_teamwork_takes_partners_and_opponents(spades, tmp_path, given):
+    line = f"eval --teamwork heuristic {given} --against greedy --games 2 --truncate-after 1 --report a.html"
+    result = teamwork("heuristic", 2, partners=["greedy", "random"], against="greedy", truncate_after=1)
+    assert json.loads(spades(f"{line} --json")) == result.to_dict() and (tmp_path / "a.html").exists()
+
+
+def test_crossplay_prints_its_matrix_or_the_python_result(spades):
+    line = "crossplay heuristic greedy random --against greedy --games 4 --episode hand"
+    result = crossplay(["heuristic", "greedy", "random"], 4, against="greedy", episode="hand")
+    assert json.loads(spades(f"{line} --json")) == result.to_dict()
+    output, cell = spades(line), result.matrix["greedy"]["random"].margin_per_hand
+    assert output.count(f"{cell:+.1f}") >= 2 and result.headline in output
+
+
 def test_names_stay_text_in_the_terminal(capsys):
-    show(_contests.tournament(dict.fromkeys(["[bold]a[/x]", ":smile:", "\x1b[2Jb\nc"], "greedy"), 2))
+    show(contests.tournament(dict.fromkeys(["[bold]a[/x]", ":smile:", "\x1b[2Jb\nc"], "greedy"), 2))
     output = capsys.readouterr().out
     assert "\x1b" not in output
-    assert [output.count(name) for name in ("[bold]a[/x]", ":smile:", r"\x1b[2Jb\nc")] == [4, 4, 4]
+    assert [output.count(name) for name in ("[bold]a[/x]", ":smile:", r"\x1b[2Jb\nc")] == [5, 5, 4]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +106,7 @@ def test_names_stay_text_in_the_terminal(capsys):
         ("eval greedy random --teamwork", "Leave out agent B"),
         ("eval greedy --teamwork --benchmark", "Leave out --benchmark"),
         ("eval greedy --teamwork --rules casual", "Leave out --rules"),
-        ("eval greedy --teamwork --report page.html", "Leave out --report"),
+        ("eval greedy random --with heuristic", "Leave out --with"),
         ("eval greedy+random --teamwork", "already a team"),
         ("eval greedy random --reference greedy", "Leave out --reference"),
         ("eval greedy random --json --csv", "one of --json and --csv"),

@@ -16,6 +16,7 @@ from arena_bots import Remembers, RemembersById, RemembersSlowly, Seeded
 from positions import every_position
 from spades_agents import load, team
 from spades_agents.arena import AgentError, evaluate
+from spades_agents.arena.matches import EnvironmentSeed
 from spades_agents.scripted import Heuristic
 from spades_agents.session import Session
 from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules
@@ -75,7 +76,7 @@ def by_hand(table, seats=(1, 3)):
 
 
 def recorded(path, agent, **options):
-    evaluate("greedy", agent, 6, 7, SHORT, record=path, **options)
+    evaluate("greedy", agent, 6, EnvironmentSeed(7), SHORT, record=path, **options)
     games = [record.game() for record in read_records(path)]
     return [(game.scores, game.history[-1].plays) for game in games]
 

@@ -19,6 +19,7 @@ import safetensors.numpy
 import spades_agents
 from fuzzing import VALUES, changed, damaged, retyped
 from spades_agents.arena import evaluate
+from spades_agents.arena.matches import EnvironmentSeed
 from spades_agents.loading.weights import read_weights
 from spades_cli.commands import advise
 from spades_cli.web.study import Study, plans_of, seats_in
@@ -242,14 +243,15 @@ def seats_of_people(rng):
 
 @parser(60)
 def evaluation_checkpoint(rng):
-    content = (SAMPLES / f"checkpoint-v{rng.choice([1, 2])}.txt").read_bytes()
+    content = (SAMPLES / f"checkpoint-v{rng.choice([1, 2, 3])}.txt").read_bytes()
     header, _, batches = content.partition(b"\n")
     edited = json.dumps(changed(json.loads(header), rng)).encode()
     FILE.write_bytes(
         rng.choice([damaged(content, rng), damaged(header, rng) + b"\n" + batches, edited + b"\n" + batches])
     )
-    match = ("greedy", "random", 2, 0, Rules(max_hands=1))
-    assert evaluate(*match, checkpoint=FILE) == evaluate(*match)
+    result = evaluate("greedy", "random", 2, 0, Rules(max_hands=1), checkpoint=FILE)
+    seed = 0 if result.conditions.own_deals else EnvironmentSeed(0)
+    assert result == evaluate("greedy", "random", 2, seed, Rules(max_hands=1))
 
 
 @parser(100)
@@ -286,7 +288,7 @@ def test_damaged_input_is_used_or_refused(name, scale, tmp_path, monkeypatch):
 @pytest.mark.parametrize("line_end", [b"\r\n", b" \n\n"])
 def test_a_checkpoint_is_continued_whatever_its_line_ends(line_end, tmp_path):
     (path := tmp_path / "kept").write_bytes(
-        (SAMPLES / "checkpoint-v2.txt").read_bytes().replace(b"\n", line_end)
+        (SAMPLES / "checkpoint-v3.txt").read_bytes().replace(b"\n", line_end)
     )
     for games, kept in [(6, 2), (8, 6)]:
         seen, match = {}, ("greedy", "random", games, 0, Rules(max_hands=1))

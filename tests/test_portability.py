@@ -32,9 +32,9 @@ def test_text_files_are_opened_with_an_encoding():
     assert [call for source in SOURCES.values() for call in offenders(source.read_bytes())] == []
 
 
-def test_only_the_locks_import_a_module_that_windows_lacks():
+def test_nothing_imports_a_module_that_windows_lacks():
     users = {module for module, name in IMPORTS if name.split(".")[0] in POSIX_ONLY}
-    assert users == {"spades_agents.arena._locks"}
+    assert users == set()
 
 
 def test_every_extra_has_a_job_that_checks_its_install():

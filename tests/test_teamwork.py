@@ -3,14 +3,17 @@
 import csv
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from pages import unreadable
 from spades_agents import load
 from spades_agents.arena import PairedScore, evaluate, teamwork
-from spades_agents.arena._totals import HANDS, MARGIN, WHOLE_WIN, WINS
+from spades_agents.arena.play import COLUMNS, HANDS, MARGIN, WHOLE_WIN, WINS
+from spades_agents.loading.weights import save_weights
 from spades_agents.partners import HELD_OUT, TRAINING, partner
 from spades_env import Game, InputError
 from spades_env.records import read_records
@@ -59,6 +62,53 @@ def test_each_figure_is_that_of_a_plain_match(settings):
     assert (gap.win_rate, gap.margin_per_hand) == pytest.approx(totals[0] - totals[1])
 
 
+def test_the_first_two_hands_and_the_later_ones_are_those_of_the_records(tmp_path):
+    options = {"partners": ["greedy", "partner-signaller"], "against": "random", "reference": "greedy"}
+    result = teamwork("heuristic", 6, rules="casual", truncate_after=5, record=tmp_path / "games", **options)
+    assert (result.teamwork, result.opponents, result.synthetic_partners) == (None, "random", False)
+    games = [record.game().history for record in read_records(tmp_path / "games")]
+    for figures, stage in (result.first_hands, slice(2)), (result.later_hands, slice(2, None)):
+        own, theirs = (
+            [
+                hand.points[n % 2] - hand.points[1 - n % 2]
+                for n, game in enumerate(half)
+                for hand in game[stage]
+            ]
+            for half in (games[:12], games[12:])
+        )
+        assert (figures.hands, figures.margin_per_hand) == (len(own), pytest.approx(np.mean(own)))
+        assert figures.difference == pytest.approx(np.mean(own) - np.mean(theirs))
+    assert teamwork("heuristic", 2, episode="hand", **options).later_hands is None
+
+
+def test_a_partner_that_the_weights_trained_with_is_marked_and_left_out(tmp_path, browser):
+    def run(met, **options):
+        network = load("partner-ambitious")
+        save_weights(
+            tmp_path / "weights.safetensors", network.tensors, replace(network.header, trained_with=met)
+        )
+        return teamwork(tmp_path, 4, truncate_after=3, **options)
+
+    result = run(("heuristic", HELD_OUT[0]))
+    assert result.trained_with == {HELD_OUT[0]: (str(tmp_path),)} and result.counted == HELD_OUT[1:]
+    strangers = run((), partners=HELD_OUT[1:])
+    assert (figures(result), result.difference) == (figures(strangers), strangers.difference)
+    assert list(run(("greedy",), partners=["greedy,epsilon=0.1", "random"]).counted) == ["random"]
+    with pytest.raises(InputError, match="trained with every held-out partner"):
+        run(HELD_OUT)
+
+    result.write_report(tmp_path / "page.html")
+    browser.set_viewport_size({"width": 390, "height": 760})
+    browser.goto((tmp_path / "page.html").as_uri())
+    assert "Beside 5 held-out partners" in browser.inner_text("#answer") and unreadable(browser) == []
+    assert browser.locator("#partners tbody th").all_inner_texts() == [
+        f"{HELD_OUT[0]}*",
+        *HELD_OUT[1:],
+        "all",
+    ]
+    assert f"{result.later_hands.difference:+.1f}" in browser.locator("#hands tbody tr").last.inner_text()
+
+
 def test_the_reference_differs_from_itself_by_nothing():
     result = teamwork("pretrained", 100, episode="hand")
     assert (result.agent, result.difference.win_rate, result.difference.margin_per_hand) == (
@@ -95,16 +145,17 @@ def test_json_keeps_the_fields_of_version_1_and_csv_has_the_same_figures():
     sample = json.loads((Path(__file__).parent / "samples/teamwork-v1.json").read_text())
     content = json.loads(result.to_json())
     assert fields(content) >= fields(sample) and content["synthetic_partners"]
-    *_, own, reference, gap = csv.DictReader(io.StringIO(result.to_csv()))
+    *_, own, reference, gap, first = csv.DictReader(io.StringIO(result.to_csv()))
+    assert (first["kind"], float(first["difference"])) == ("first_hands", result.first_hands.difference)
     assert [(row["partner"], float(row["margin_per_hand_low"])) for row in (own, reference, gap)] == [
         ("all", each.margin_per_hand_ci[0]) for each in (result, result.reference_score, result.difference)
     ]
 
 
 def simulated(rng, deals, edge, luck):
-    """(partners, deals, 5) totals of a side whose games are shorter and better by `edge`."""
+    """(partners, deals, COLUMNS) totals of a side whose games are shorter and better by `edge`."""
     lead = edge + luck + 0.5 * rng.normal(size=(6, deals))
-    totals = np.zeros((6, deals, 5))
+    totals = np.zeros((6, deals, COLUMNS))
     totals[..., WINS] = WHOLE_WIN * (lead + rng.normal(size=(2, 6, deals)) > 0).sum(axis=0)
     totals[..., HANDS] = 4 + rng.poisson(12 - 8 * edge, (6, deals))
     totals[..., MARGIN] = 300 * lead
@@ -117,7 +168,7 @@ def test_intervals_cover_though_partners_and_agents_share_the_luck_of_a_deal(dea
 
     def trial(deals):
         luck = rng.normal(size=deals)
-        paired = PairedScore._between(simulated(rng, deals, 0.5, luck), simulated(rng, deals, 0, luck))
+        paired = PairedScore._between(simulated(rng, deals, 0.5, luck), simulated(rng, deals, 0, luck), 2)
         return [
             (each, name) for each in (paired, paired.difference) for name in ("win_rate", "margin_per_hand")
         ]

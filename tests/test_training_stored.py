@@ -9,6 +9,7 @@ import pytest
 
 from spades_agents import load
 from spades_agents.arena import evaluate
+from spades_agents.arena.matches import EnvironmentSeed
 from spades_env import InputError, Rules
 from spades_training import Recipe, compare, folder, train, train_seeds
 
@@ -80,7 +81,7 @@ def test_a_run_of_0_2_0_keeps_its_rows_reward_and_deals(tmp_path):
     assert (out / "metrics.csv").read_text().startswith(rows)
     saved = folder.saved_recipe(out).ppo
     assert (saved.reward, saved.truncate_after) == ("margin", 100)
-    match = evaluate(out, "greedy", 4, 2**32)
+    match = evaluate(out, "greedy", 4, EnvironmentSeed(2**32))
     assert result.strength.margin_per_hand == match.margin_per_hand
     assert compare(out, 2).results[0].curves[0].steps == [512, 1024, 1536]
     assert "partner-overbidder" in load(out).header.trained_with

@@ -1,11 +1,11 @@
-"""The options that `eval` and `tournament` share."""
+"""The options that `eval`, `tournament` and `crossplay` share."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-Seed = Annotated[int, typer.Option(help="The seed of the deals.")]
+Seed = Annotated[int, typer.Option(help="Picks among evaluation's own deals, which no training sees.")]
 TruncateAfter = Annotated[int, typer.Option(help="Stop a game after this many hands; the leader wins.")]
 Jobs = Annotated[int, typer.Option(help="Processes to play in. The result doesn't depend on it.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Play on this Dask cluster.")]

@@ -1,4 +1,4 @@
-"""Running an evaluation or a tournament from the terminal: progress, interruption and output."""
+"""Running any of the arena's contests from the terminal: progress, interruption and output."""
 
 import logging
 import sys
@@ -12,8 +12,7 @@ import typer
 from rich import progress
 from rich.console import Console
 
-from spades_agents.arena import Results, TeamworkResults
-from spades_cli.arena_tables import show
+from spades_cli.arena_tables import AnyResults, show
 from spades_cli.pages import check_page
 from spades_env import InputError
 
@@ -21,14 +20,14 @@ _LOG_SECONDS = 15
 
 
 def run_and_show(
-    contest: Callable[..., Results | TeamworkResults],
+    contest: Callable[..., AnyResults],
     json: bool,
     csv: bool,
     record: Path | None,
     report: Path | None,
     checkpoint: Path | None,
 ) -> None:
-    """Run an evaluation or a tournament with a progress bar, and print its results.
+    """Run a contest with a progress bar, and print its results.
 
     Args:
         contest: Plays the games, given `record`, `checkpoint` and `progress`.
@@ -63,7 +62,7 @@ def run_and_show(
         print(results.to_csv(), end="", flush=True)
     else:
         show(results)
-    if report and isinstance(results, Results):
+    if report:
         results.write_report(report, record)
         print(f"The report is in {str(report)!r}.", file=sys.stderr)
 

@@ -1,34 +1,39 @@
 """Results as tables in the terminal."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from spades_agents.arena import Difference, Results, Score, TeamworkResults
+from spades_agents.arena import CrossplayResults, Results, Score, TeamworkResults
 from spades_agents.arena.formatting import (
     STYLE_COLUMNS,
-    footnotes,
-    leads,
     percent,
     percents,
     rating,
-    rating_span,
+    score_cells,
     signed,
     signed_span,
     style_rows,
-    teamwork_footnotes,
 )
 from spades_env.game.words import printable
 
+AnyResults: TypeAlias = Results | TeamworkResults | CrossplayResults
+_FIGURES = ("win rate", "interval", "margin a hand", "interval")
 
-def show(results: Results | TeamworkResults) -> None:
-    """Print a run's tables and footnotes."""
+
+def show(results: AnyResults) -> None:
+    """Print a run's tables, its answer and its footnotes."""
     if isinstance(results, TeamworkResults):
-        print_tables(_teamwork_tables(results), teamwork_footnotes(results))
+        tables = _teamwork_tables(results)
+    elif isinstance(results, CrossplayResults):
+        tables = _crossplay_tables(results)
     else:
-        print_tables(_tables(results), footnotes(results))
+        tables = _tables(results)
+    print_tables(tables, [results.headline, "", *results.footnotes])
 
 
 def print_tables(tables: Iterable[tuple[str, Table]], notes: Iterable[str]) -> None:
@@ -45,31 +50,27 @@ def print_tables(tables: Iterable[tuple[str, Table]], notes: Iterable[str]) -> N
 def _tables(results: Results) -> Iterable[tuple[str, Table]]:
     names, unit = [rated.agent for rated in results.ratings], f"{results.conditions.episode}s"
     if len(results.matches) > 1 and names:
-        rows = [
-            (
-                each.agent,
-                rating(each),
-                rating_span(each),
-                lead,
-                signed_span(each.lead_ci, 0),
-                verdict,
+        rows: list[tuple[str, ...]] = []
+        for rated, below in itertools.zip_longest(results.ratings, names[1:]):
+            score = results.cross_table[rated.agent].get(below)
+            rows.append(
+                (rated.agent, rating(rated), *((*score_cells(score)[:2], score.verdict) if score else ()))
             )
-            for each, (lead, verdict) in zip(results.ratings, leads(results), strict=True)
-        ]
-        yield "Ratings", table_of(("agent", "Elo", "interval", "lead over the next", "interval", ""), rows)
+        yield "Ratings", table_of(("agent", "Elo", "wins against the next", "interval", ""), rows)
         games = results.matches[0].games
         yield (
             f"Win rate of the row against the column, in {games:,} {unit}",
             _grid(names, results.cross_table),
         )
     else:
-        headings = ("against", unit, "win rate", "interval", "margin a hand", "interval")
-        yield results.matches[0].a, table_of(headings, [(each.b, *_score(each)) for each in results.matches])
+        rows = [(each.b, *_score(each)) for each in results.matches]
+        yield results.matches[0].a, table_of(("against", unit, *_FIGURES), rows)
     if results.partners:
         games = results.partners[names[0]][names[0]].games
         yield f"Win rate as partners, in {games:,} {unit} against the field", _grid(names, results.partners)
     styles = [
-        (name, *(cell(style) for cell in STYLE_COLUMNS.values())) for name, style in style_rows(results)
+        (name, *(cell(style) for cell in STYLE_COLUMNS.values()))
+        for name, style in style_rows(results.styles)
     ]
     yield (
         "Bidding and play",
@@ -79,30 +80,53 @@ def _tables(results: Results) -> Iterable[tuple[str, Table]]:
 
 def _teamwork_tables(results: TeamworkResults) -> Iterable[tuple[str, Table]]:
     rows = [
-        *((name.removeprefix("partner-"), each) for name, each in results.partners.items()),
-        ("all", results),
+        (name.removeprefix("partner-") + "*" * (name in results.trained_with), each)
+        for name, each in results.partners.items()
     ]
-    figures = ("win rate", "interval", "margin a hand", "interval")
-    headings = ("partner", f"{results.conditions.episode}s", *figures)
-    setting = f"beside each held-out partner, against {results.opponents}"
+    rows.append(("all", results))
+    headings = ("partner", f"{results.conditions.episode}s", *_FIGURES)
+    setting = f"beside each partner, against {results.opponents}"
     yield f"{results.agent} {setting}", table_of(headings, [(name, *_score(each)) for name, each in rows])
     yield (
         f"{results.reference} in its place",
         table_of(headings, [(name, *_score(each.reference_score)) for name, each in rows]),
     )
-    gaps = [(name, *_difference(each.difference)) for name, each in rows]
-    yield f"{results.agent} minus {results.reference}", table_of(("partner", *figures), gaps)
+    gaps = [(name, *score_cells(each.difference)) for name, each in rows]
+    yield f"{results.agent} minus {results.reference}", table_of(("partner", *_FIGURES), gaps)
+    if results.first_hands and results.later_hands:
+        stages = [
+            (
+                name,
+                *map(signed, (each.margin_per_hand, each.reference_margin, each.difference)),
+                signed_span(each.difference_ci),
+            )
+            for name, each in (("first two", results.first_hands), ("later", results.later_hands))
+        ]
+        headings = ("hands", "agent", "reference", "difference", "interval")
+        yield "Margin a hand, early and late in a game", table_of(headings, stages)
 
 
-def _difference(gap: Difference) -> tuple[str, ...]:
-    low, high = gap.win_rate_ci
-    wins = (f"{signed(100 * gap.win_rate)}%", f"{signed_span((100 * low, 100 * high))}%")
-    return (*wins, signed(gap.margin_per_hand), signed_span(gap.margin_per_hand_ci))
+def _crossplay_tables(results: CrossplayResults) -> Iterable[tuple[str, Table]]:
+    names, matrix = results.agents, results.matrix
+    rows = [
+        (f"{number} {a}", *(signed(matrix[a][b].margin_per_hand) for b in names))
+        for number, a in enumerate(names, 1)
+    ]
+    games = f"{matrix[names[0]][names[0]].games:,} {results.conditions.episode}s"
+    yield (
+        f"Margin a hand of each team, in {games} against {results.opponents}",
+        table_of(("", *(str(number + 1) for number in range(len(names)))), rows),
+    )
+    means = [
+        ("self-play", signed(results.self_play), signed_span(results.self_play_ci)),
+        ("cross-play", signed(results.cross_play), signed_span(results.cross_play_ci)),
+        ("gap", signed(results.gap), signed_span(results.gap_ci)),
+    ]
+    yield "Means", table_of(("", "margin a hand", "interval over seeds"), means)
 
 
 def _score(score: Score) -> tuple[str, ...]:
-    wins = (percent(score.win_rate), percents(score.win_rate_ci))
-    return (f"{score.games:,}", *wins, signed(score.margin_per_hand), signed_span(score.margin_per_hand_ci))
+    return f"{score.games:,}", *score_cells(score)
 
 
 def _grid(names: Sequence[str], scores: Mapping[str, Mapping[str, Score]]) -> Table:

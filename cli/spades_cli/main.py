@@ -18,7 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _module in pkgutil.iter_modules(commands.__path__):
-    app.command(_module.name)(importlib.import_module(f"{commands.__name__}.{_module.name}").command)
+    _found = importlib.import_module(f"{commands.__name__}.{_module.name}")
+    app.command(_module.name, cls=getattr(_found, "Parser", None))(_found.command)
 
 
 def _say_version(asked: bool) -> None:

@@ -1,6 +1,6 @@
 """The opponents of `spades eval --benchmark`."""
 
-from spades_agents.arena._contests import LADDERS
+from spades_agents.arena.contests import LADDERS
 
 
 def table() -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, TypeAdapter
 
 from spades_agents.arena import evaluate
+from spades_agents.arena.matches import EnvironmentSeed
 from spades_agents.exact import exploit, game_size
 from spades_agents.loading.loader import Loader
 from spades_agents.loading.migrate import migrate
@@ -116,7 +117,7 @@ class Measurer:
     def measure(self, agent: Any, tally: Tally, steps: Sequence[int], rows: bool = True) -> None:
         """Play the matches of the policy that was in force at each of these `steps`, and add to the tally."""
         began, rules, figures = time.monotonic(), self._recipe.rules, {}
-        seed = _MATCH_SEED if tally.own_deals else int(_MATCH_SEED)
+        seed = _MATCH_SEED if tally.own_deals else EnvironmentSeed(_MATCH_SEED)
         for name, opponent in self._opponents.items():
             match = evaluate(agent, opponent, self._recipe.eval_deals * rules.teams, seed, rules)
             figures[name] = match.games, match.win_rate, *match.win_rate_ci, match.margin_per_hand

@@ -1,17 +1,31 @@
-"""How well agents play: duplicate matches, tournaments, the benchmark and teamwork, with intervals."""
+"""How well agents play: matches, tournaments, the benchmark, teamwork and cross-play, with intervals.
 
-from spades_agents.arena._contests import benchmark, evaluate, tournament
-from spades_agents.arena._figures import MatchResult, Rating, Score, Style, Swing
-from spades_agents.arena._games import AgentError
-from spades_agents.arena._results import Results
-from spades_agents.arena._run import RunOptions
-from spades_agents.arena._statistics import margin_interval as margin_interval
-from spades_agents.arena._teamwork import Difference, PairedScore, TeamworkResults, teamwork
+`contests` says who plays whom, as `matches`. `run` has `workers` `play` them in batches, and keeps each in
+the `store`. `results` adds them up into `figures`, with `statistics`, and `report` draws those.
+"""
+
+from spades_agents.arena.contests import benchmark, crossplay, evaluate, teamwork, tournament
+from spades_agents.arena.figures import (
+    Difference,
+    MatchResult,
+    PairedMargin,
+    PairedScore,
+    Rating,
+    Score,
+    Style,
+    Swing,
+)
+from spades_agents.arena.play import AgentError
+from spades_agents.arena.results import CrossplayResults, Results, TeamworkResults
+from spades_agents.arena.run import RunOptions
+from spades_agents.arena.statistics import margin_interval as margin_interval
 
 __all__ = [
     "AgentError",
+    "CrossplayResults",
     "Difference",
     "MatchResult",
+    "PairedMargin",
     "PairedScore",
     "Rating",
     "Results",
@@ -21,6 +35,7 @@ __all__ = [
     "Swing",
     "TeamworkResults",
     "benchmark",
+    "crossplay",
     "evaluate",
     "teamwork",
     "tournament",

@@ -1,12 +1,9 @@
 """Figures as people read them, alike in the terminal, the report and the docs."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
-from spades_agents.arena._figures import Rating, RunFigures, Score, Style
-from spades_agents.arena._matches import Conditions
-from spades_agents.arena._statistics import Interval
-from spades_agents.arena._teamwork import TeamworkResults
+from spades_agents.arena.figures import Difference, Rating, Score, Style
+from spades_agents.arena.statistics import Interval
 
 
 def percent(rate: float | None) -> str:
@@ -34,19 +31,13 @@ def rating(rated: Rating) -> str:
     return signed(rated.rating, 0) + {0.0: ", a ceiling", 1.0: ", a floor"}.get(rated.score.win_rate, "")
 
 
-def rating_span(rated: Rating) -> str:
-    """A rating's interval, which has one end only if the agent never won or never lost."""
-    low, high = (signed(bound, 0) for bound in rated.rating_ci)
-    return {0.0: f"{high} or less", 1.0: f"{low} or more"}.get(rated.score.win_rate, f"{low} to {high}")
-
-
-def leads(results: RunFigures) -> list[tuple[str, str]]:
-    """By rating: its lead over the next agent, and whether that is decided. Empty for the last."""
-    found = []
-    for rated, below in itertools.pairwise(results.ratings):
-        is_decided = rated.leads_ci[below.agent][0] > 0
-        found.append((signed(rated.rating - below.rating, 0), "decided" if is_decided else "not decided"))
-    return [*found, ("", "")]
+def score_cells(score: Score | Difference) -> tuple[str, str, str, str]:
+    """The win rate and the margin, each followed by its interval."""
+    margins = signed(score.margin_per_hand), signed_span(score.margin_per_hand_ci)
+    if isinstance(score, Score):
+        return percent(score.win_rate), percents(score.win_rate_ci), *margins
+    low, high = score.win_rate_ci
+    return f"{signed(100 * score.win_rate)}%", f"{signed_span((100 * low, 100 * high))}%", *margins
 
 
 STYLE_COLUMNS: dict[str, Callable[[Style], str]] = {
@@ -59,62 +50,10 @@ STYLE_COLUMNS: dict[str, Callable[[Style], str]] = {
 }
 
 
-def style_rows(results: RunFigures) -> list[tuple[str, Style]]:
+def style_rows(styles: Iterable[Style]) -> list[tuple[str, Style]]:
     """Each agent's style under its name, and after a team's those of its members."""
     return [
         row
-        for style in results.styles
+        for style in styles
         for row in [(style.agent, style), *((f"↳ {member.agent}", member) for member in style.members)]
-    ]
-
-
-def footnotes(results: RunFigures) -> list[str]:
-    """What a reader needs in order to judge the figures, and to repeat them."""
-    # A partnership's one score stands under both its names.
-    partnerships = {id(score): score for row in results.partners.values() for score in row.values()}
-    notes = [f"Benchmark version {results.benchmark}."] if results.benchmark else []
-    whose = [f"{each.illegal_actions:,} by {each.agent}" for each in results.styles if each.illegal_actions]
-    notes += _caveats(results, whose)
-    if results.conditions.rules.teams > 2:
-        notes.append(
-            f"An equal agent would win {percent(results.equal_win_rate)}, as one team against the rest."
-        )
-    return notes + _how_played(results.conditions, (*results.matches, *partnerships.values()))
-
-
-def teamwork_footnotes(results: TeamworkResults) -> list[str]:
-    """`footnotes` for a test of teamwork."""
-    return [
-        f"Teamwork test version {results.teamwork}. The partners are synthetic: programs, not people.",
-        "Every team plays the same deals, and a difference pairs the two agents deal by deal.",
-        *_caveats(results),
-        *_how_played(results.conditions, (results, results.reference_score)),
-    ]
-
-
-def _caveats(results: RunFigures | TeamworkResults, whose: Sequence[str] = ()) -> list[str]:
-    notes = []
-    if unchecked := results.resumed_unchecked:
-        notes.append(f"--resume reused {unchecked:,} games unchecked: an agent may have changed.")
-    if results.illegal_actions:
-        detail = f" ({', '.join(whose)})" if whose else ""
-        notes.append(f"{results.illegal_actions:,} illegal actions were replaced by random ones{detail}.")
-    return notes
-
-
-def _how_played(conditions: Conditions, scores: Sequence[Score]) -> list[str]:
-    about = conditions.to_dict()
-    games, truncated, draws = (
-        sum(getattr(score, name) for score in scores) for name in ("games", "truncated", "draws")
-    )
-    played = (
-        f"{games:,} games on duplicate deals; {truncated:,} cut off after {about['truncate_after']} hands"
-    )
-    if conditions.one_hand:
-        played = f"{games:,} single hands on duplicate deals, with each bag charged its share of a penalty"
-    source = f"Deals from a file ({about['deals']}). " if about["deals"] else ""
-    packages = ", ".join(f"{package} {version}" for package, version in about["versions"].items())
-    return [
-        f"{played}; {draws:,} drawn. Intervals are 95%.",
-        f"Rules: {about['rules_name']}. {source}Seed {about['seed']}. {packages}.",
     ]

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from spades_agents.arena._statistics import Interval, margin_interval, win_rate_interval
+from spades_agents.arena.statistics import Interval, margin_interval, win_rate_interval
 from spades_agents.jax._policies import PolicyFunction, as_pytree
 from spades_env.engine.score import POINTS_PER_REWARD
 from spades_env.errors import IllegalAction, InputError, whole_number

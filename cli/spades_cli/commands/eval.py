@@ -2,12 +2,25 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from spades_cli import arena_options as shared
 from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+
+
+class Parser(TyperCommand):
+    """Reads `--with P Q` as `--with P --with Q`, since an option takes only one value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parse the arguments, with the option repeated."""
+        spread: list[str] = []
+        for word in args:
+            follows_a_partner = spread[-2:-1] == ["--with"] or "".join(spread[-1:]).startswith("--with=")
+            spread += ["--with", word] if follows_a_partner and not word.startswith("-") else [word]
+        return super().parse_args(ctx, spread)
 
 
 def command(
@@ -25,15 +38,27 @@ def command(
         bool, typer.Option("--benchmark", help="In place of B: fixed deals against the built-in ladder.")
     ] = False,
     benchmark_version: Annotated[
-        int | None, typer.Option(metavar="N", help="Play this version of the benchmark. [default: 1]")
+        int | None,
+        typer.Option(metavar="N", help="Play this version of the benchmark. [default: the newest]"),
     ] = None,
     teamwork: Annotated[
         bool,
         typer.Option(
             "--teamwork",
-            help="In place of B: seat A beside each held-out synthetic partner, for --games each.",
+            help="In place of B: seat A beside each of some unfamiliar partners, for --games each.",
         ),
     ] = False,
+    partners: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with",
+            metavar="P...",
+            help="The partners for --teamwork: agents, or folders of seeds. [default: the six held out]",
+        ),
+    ] = None,
+    against: Annotated[
+        str, typer.Option(metavar="AGENT", help="The opponents for --teamwork.")
+    ] = "pretrained-v1",
     reference: Annotated[
         str, typer.Option(metavar="AGENT", help="Who --teamwork compares A with.")
     ] = "pretrained",
@@ -61,29 +86,32 @@ def command(
     def refuse(reason: str, *names: str) -> None:
         for name in names:
             if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
-                given = "agent B" if name == "b" else f"--{name.replace('_', '-')}"
+                given = {"b": "agent B", "partners": "--with"}.get(name, f"--{name.replace('_', '-')}")
                 raise InputError(f"{reason} Leave out {given}.")
 
     contest: Callable[..., arena.Results | arena.TeamworkResults]
     if not teamwork:
-        refuse("Only --teamwork has a reference agent.", "reference")
+        refuse("That option is for --teamwork.", "reference", "partners", "against")
     if teamwork:
-        refuse("--teamwork fixes the opponents and rules, and deals by the seed.", "b", "rules", "deals")
+        refuse("--teamwork takes partners by --with, and opponents by --against.", "b")
         refuse("--teamwork is a test of its own.", "benchmark", "benchmark_version")
-        refuse("--teamwork writes no page.", "report")
         contest = partial(
             arena.teamwork,
             a,
             games,
             seed,
+            rules,
+            partners=partners or None,
+            against=against,
             reference=reference,
+            deals=deals,
             truncate_after=truncate_after,
             episode=episode,
         )
     elif benchmark or benchmark_version is not None:
         fixed = ("b", "games", "seed", "rules", "truncate_after", "episode", "deals")
         refuse("--benchmark fixes the opponents, deals and rules.", *fixed)
-        contest = partial(arena.benchmark, a, version=1 if benchmark_version is None else benchmark_version)
+        contest = partial(arena.benchmark, a, version=benchmark_version)
     elif b is None:
         raise InputError(
             "Name an opponent, as in `spades eval heuristic greedy`, or add --benchmark or --teamwork."

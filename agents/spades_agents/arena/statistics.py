@@ -1,7 +1,7 @@
 """Estimates with 95% intervals. The unit is the deal: its games share their cards, and so their luck."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ Z = 1.959963984540054
 ELO_PER_LOGIT = 400 / math.log(10)
 _UNSEEN_SWING = 200
 """Points: a nil made rather than lost."""
+_SKEW = 2
+"""An exponential distribution's. Most seeds get on with the others, and a few are far worse."""
 
 
 def win_rate_interval(shares: Floats) -> Interval:
@@ -78,6 +80,14 @@ def rating_interval(weights: Floats, ratings: Floats, covariance: Floats) -> Int
     return settled(centre - reach), settled(centre + reach)
 
 
+def lead_interval(win_rates: Interval, teams: int) -> Interval:
+    """A match's interval of win rates as a lead in Elo points, which is infinite at 0 and at 1."""
+    with np.errstate(divide="ignore"):
+        rates = np.array(win_rates)
+        low, high = ELO_PER_LOGIT * np.log((teams - 1) * rates / (1 - rates))
+    return settled(low), settled(high)
+
+
 def settled(value: Any) -> float:
     """Without the last digits, in which one machine's linear algebra differs from another's."""
     return round(float(value), 6) + 0.0
@@ -109,3 +119,56 @@ def bradley_terry(pairs: list[tuple[int, int]], shares: Floats, teams: int) -> t
     unseen = Z**2 * spread + imagined * ((1 - chances) ** 2 + (teams - 1) * chances**2) / teams
     covariance = inverse @ (by_deal @ by_deal.T + design.T * unseen @ design) @ inverse
     return ELO_PER_LOGIT * strengths, ELO_PER_LOGIT**2 * covariance
+
+
+class CrossPlay(NamedTuple):
+    """The figures of `CrossplayResults`."""
+
+    self_play: float
+    self_play_ci: Interval
+    cross_play: float
+    cross_play_ci: Interval
+    gap: float
+    gap_ci: Interval
+    gap_over_deals_ci: Interval
+
+
+def cross_play(margins: Floats, hands: Floats) -> CrossPlay:
+    """Self-play, cross-play and their gap, from every team's (seeds, seeds, deals) points and hands.
+
+    Each figure is a mean over pairs of seeds. Pairs that share a seed aren't independent, so the variance is
+    the jackknife's, which leaves out a seed at a time. A few seeds seldom include one that gets on badly, so
+    the interval reaches further on that side, by Johnson's correction for skew. The deals' luck is shared by
+    all the cells and so hidden from the jackknife, and is added.
+    """
+    seeds, deals = hands.shape[1:]
+    cells = margins.sum(axis=2) / hands.sum(axis=2)
+    residuals = (margins - cells[..., None] * hands) / hands.sum(axis=2, keepdims=True)
+    itself, others = np.eye(seeds), 1 - np.eye(seeds)
+    unseen = 2 * (_UNSEEN_SWING / hands.sum(axis=2).mean()) ** 2
+
+    def over_deals(own: int, cross: int) -> float:
+        by_deal = np.tensordot(own * itself / seeds + cross * others / others.sum(), residuals)
+        squares = np.square(by_deal).sum() + unseen
+        return _student(deals - 1) * math.sqrt(squares * deals / (deals - 1)) if deals > 1 else math.inf
+
+    def over_seeds(own: int, cross: int, skew: float) -> tuple[float, Interval]:
+        halves = own * cells.diagonal() + cross * cells
+        pairs = (halves + halves.T) / 2 * others
+        mean = float(pairs.sum() / others.sum())
+        if seeds < 3:
+            return settled(mean), (-math.inf, math.inf)
+        without_each = (pairs.sum() - 2 * pairs.sum(axis=1)) / ((seeds - 1) * (seeds - 2))
+        # Seeds in two equal camps all look alike to the jackknife, though their pairs don't.
+        between_pairs = pairs[np.triu_indices(seeds, 1)].var(ddof=1) / math.comb(seeds, 2)
+        error, t = math.sqrt(max((seeds - 1) * without_each.var(), between_pairs)), _student(seeds - 1)
+        further = skew * (2 * t**2 + 1) / (6 * math.sqrt(seeds))
+        below, above = (
+            math.hypot(error * (t + max(way * further, 0)), over_deals(own, cross)) for way in (-1, 1)
+        )
+        return settled(mean), (settled(mean - below), settled(mean + above))
+
+    gap, reach = over_seeds(1, -1, 0)[0], over_deals(1, -1)
+    skew = math.copysign(_SKEW, gap)
+    figures = *over_seeds(1, 0, 0), *over_seeds(0, 1, -skew), *over_seeds(1, -1, skew)
+    return CrossPlay(*figures, (settled(gap - reach), settled(gap + reach)))

@@ -2,39 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import numpy as np
 
-from spades_agents.arena import _kernels
-from spades_agents.arena._matches import Conditions
-from spades_agents.arena._statistics import Floats, Interval, margin_interval, win_rate_interval
-from spades_agents.arena._totals import DRAWS, HANDS, MARGIN, TRUNCATED, WHOLE_WIN, WINS, RawSwing
-from spades_agents.loading.versions import without_versions
+from spades_agents.arena import kernels
+from spades_agents.arena.matches import Conditions
+from spades_agents.arena.play import (
+    DRAWS,
+    FIRST_HANDS,
+    FIRST_MARGIN,
+    HANDS,
+    MARGIN,
+    TRUNCATED,
+    WHOLE_WIN,
+    WINS,
+    RawSwing,
+)
+from spades_agents.arena.statistics import (
+    Floats,
+    Interval,
+    margin_gap_interval,
+    margin_interval,
+    win_rate_gap_interval,
+    win_rate_interval,
+)
 from spades_env.engine.table import Ints
 from spades_env.records import Record
-from spades_env.records.line import decode
-
-Value = TypeVar("Value")
-
-
-class ByAgent(dict[str, Value]):
-    """A dict by agent name, in which a bare `pretrained` also finds the latest version that played."""
-
-    def __missing__(self, name: str) -> Value:
-        if not (found := self._versions_of(name)):
-            raise KeyError(name)
-        return self[max(found)]
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(name) or bool(self._versions_of(name))
-
-    def get(self, name: str, default: Any = None) -> Any:
-        """Like `dict.get`, with bare names too."""
-        return self[name] if name in self else default  # noqa: SIM401
-
-    def _versions_of(self, name: object) -> list[str]:
-        return [key for key in self if isinstance(key, str) and without_versions(key) == name]
+from spades_env.records.file import decode
 
 
 @dataclass(frozen=True)
@@ -53,6 +48,8 @@ class Score:
     truncated: int
     """Games cut off by `truncate_after`, which went to the leader."""
     draws: int
+    verdict: str
+    """`decided win` or `decided loss` if `win_rate_ci` leaves out an equal share, or else `not decided`."""
 
     @classmethod
     def _of(cls, deals: Floats, teams: int, matches: int = 1) -> Self:
@@ -60,15 +57,17 @@ class Score:
         shares = deals[:, WINS] / (WHOLE_WIN * teams * matches)
         margins, hands = deals[:, MARGIN] / (teams - 1), deals[:, HANDS].astype(float)
         games, totals = len(deals) * teams * matches, deals.sum(axis=0).tolist()
+        low, high = win_rate_interval(shares)
         return cls(
             games,
             totals[WINS] / (WHOLE_WIN * games),
-            win_rate_interval(shares),
+            (low, high),
             totals[MARGIN] / ((teams - 1) * totals[HANDS]),
             margin_interval(margins, hands),
             int(totals[HANDS]),
             int(totals[TRUNCATED]),
             int(totals[DRAWS]),
+            "decided win" if low > 1 / teams else "decided loss" if high < 1 / teams else "not decided",
         )
 
 
@@ -105,16 +104,15 @@ class Style:
         agent: str,
         counts: Ints,
         bids: Ints,
-        has_nil: bool,
-        point: int,
+        conditions: Conditions,
         illegal: int,
         members: tuple["Style", ...] = (),
     ) -> Self:
         totals, seats, numbers = counts.tolist(), int(bids.sum()), np.arange(len(bids))
         hands, contracts, made = (
-            totals[each] for each in (_kernels.TEAM_HANDS, _kernels.CONTRACTS, _kernels.CONTRACTS_MADE)
+            totals[each] for each in (kernels.TEAM_HANDS, kernels.CONTRACTS, kernels.CONTRACTS_MADE)
         )
-        nils, nils_made = (int(bids[0].sum()), int(bids[0, 0])) if has_nil else (0, 0)
+        nils, nils_made = (int(bids[0].sum()), int(bids[0, 0])) if conditions.rules.nil else (0, 0)
         return cls(
             agent=agent,
             mean_bid=int(bids.sum(axis=1) @ numbers) / seats,
@@ -126,9 +124,9 @@ class Style:
             nils_made=nils_made,
             nil_bid_rate=nils / seats,
             nil_success_rate=nils_made / nils if nils else None,
-            bags_per_hand=totals[_kernels.BAGS] / hands,
-            bag_penalties_per_hand=totals[_kernels.BAG_PENALTIES] / hands,
-            points_per_hand=totals[_kernels.POINTS] / (hands * point),
+            bags_per_hand=totals[kernels.BAGS] / hands,
+            bag_penalties_per_hand=totals[kernels.BAG_PENALTIES] / hands,
+            points_per_hand=totals[kernels.POINTS] / (hands * conditions.point),
             bids_against_tricks=bids.tolist(),
             illegal_actions=illegal,
             members=members,
@@ -144,7 +142,7 @@ class Swing:
     points: float
     """`a`'s margins in the hand's playings, added up. Agents that play alike get 0."""
     table: int
-    """The deals are those of `Game(rules, seed, table=table)`."""
+    """The deal's number in its run, from 0. `records` has its cards."""
     hand: int
     """Its index in the game, from 0."""
     games: tuple[int, ...]
@@ -170,8 +168,9 @@ class Rating:
     agent: str
     rating: float
     rating_ci: Interval
+    """It includes doubt about the mean. Two agents are compared by their own match: see `leads_ci`."""
     lead_ci: Interval | None
-    """For its lead over the next agent. Unlike `rating_ci`, it isn't widened by doubt about the mean."""
+    """Its `win_rate_ci` against the next agent, in Elo points. It is above 0 if that is a decided win."""
     leads_ci: Mapping[str, Interval] = field(repr=False)
     """The same for its lead over each other agent, by name."""
     score: Score
@@ -189,29 +188,72 @@ class MatchResult(Score):
 
 
 @dataclass(frozen=True)
-class RunFigures(Score):
-    """The fields of `Results`, which adds the ways to write them out."""
+class Difference:
+    """One agent's figures less another's, with 95% intervals that pair the two deal by deal."""
 
-    equal_win_rate: float
-    """The win rate of an agent as good as its opponents."""
-    conditions: Conditions = field(repr=False)
-    """The `rules`, `seed`, `truncate_after`, `episode` and `deals`."""
-    fingerprints: Mapping[str, str] = field(repr=False)
-    """By agent: a digest of its sources and its weights."""
-    matches: tuple[MatchResult, ...] = field(repr=False)
-    styles: tuple[Style, ...] = field(repr=False)
-    """By agent, in the order given, over all its matches."""
-    ratings: tuple[Rating, ...] = field(repr=False)
-    """Best first. A benchmark has none, nor has an evaluation with more than two teams."""
-    partners: Mapping[str, Mapping[str, Score]] = field(repr=False)
-    """`[a][b]`: the team `a+b` against every entrant in turn. Only for tournaments with `partners`."""
-    swings: tuple[Swing, ...] = field(repr=False)
-    """The biggest of each match, one for a deal at most, in order of size."""
-    cross_table: Mapping[str, Mapping[str, Score]] = field(repr=False)
-    """`[a][b]`: a's score against b."""
-    benchmark: int | None = field(repr=False)
-    """The benchmark's version, if this is one."""
-    illegal_actions: int = field(default=0, repr=False)
-    """Answers that `on_illegal="random"` replaced, in all. `styles` has each agent's."""
-    resumed_unchecked: int = field(default=0, repr=False)
-    """Games that `resume` reused without checking their agents, which may have changed since."""
+    win_rate: float
+    win_rate_ci: Interval
+    margin_per_hand: float
+    margin_per_hand_ci: Interval
+
+
+@dataclass(frozen=True)
+class PairedMargin:
+    """An agent's points a hand in some of its games' hands, and those of the reference agent in its place."""
+
+    hands: int
+    margin_per_hand: float
+    margin_per_hand_ci: Interval
+    reference_margin: float
+    reference_margin_ci: Interval
+    difference: float
+    """The agent's less the reference's. Its interval pairs the two deal by deal."""
+    difference_ci: Interval
+
+    @classmethod
+    def _between(cls, own: tuple[Floats, Floats], reference: tuple[Floats, Floats]) -> Self | None:
+        """From each one's (deals,) margins and hands."""
+        if not (own[1].any() and reference[1].any()):
+            return None
+        mine, theirs = (float(margins.sum() / hands.sum()) for margins, hands in (own, reference))
+        figures = mine, margin_interval(*own), theirs, margin_interval(*reference)
+        return cls(int(own[1].sum()), *figures, mine - theirs, margin_gap_interval(own, reference))
+
+
+@dataclass(frozen=True)
+class PairedScore(Score):
+    """An agent's score, with that of the reference agent in its place on the same deals."""
+
+    reference_score: Score
+    difference: Difference
+    """The agent's less the reference's."""
+    first_hands: PairedMargin | None = field(repr=False)
+    """In the first two hands of each game. None if an older checkpoint didn't count them."""
+    later_hands: PairedMargin | None = field(repr=False)
+    """In the rest, by when an agent may have learned whom it sits with. None also if there were none."""
+
+    @staticmethod
+    def _between(own: Floats, reference: Floats, teams: int) -> "PairedScore":
+        """From (partners, deals, COLUMNS) totals. The partners share the deals, so each counts once."""
+        partners, both = len(own), (own.sum(axis=0), reference.sum(axis=0))
+        mine, theirs = (Score._of(deals, teams, partners) for deals in both)
+        difference = Difference(
+            mine.win_rate - theirs.win_rate,
+            win_rate_gap_interval(*(deals[:, WINS] / (WHOLE_WIN * teams * partners) for deals in both)),
+            mine.margin_per_hand - theirs.margin_per_hand,
+            margin_gap_interval(*((deals[:, MARGIN] / (teams - 1), deals[:, HANDS]) for deals in both)),
+        )
+        first = later = None
+        if own[..., FIRST_HANDS].all() and reference[..., FIRST_HANDS].all():
+            opening = [(deals[:, FIRST_MARGIN] / (teams - 1), deals[:, FIRST_HANDS]) for deals in both]
+            rest = [
+                (
+                    (deals[:, MARGIN] - deals[:, FIRST_MARGIN]) / (teams - 1),
+                    deals[:, HANDS] - deals[:, FIRST_HANDS],
+                )
+                for deals in both
+            ]
+            first, later = PairedMargin._between(*opening), PairedMargin._between(*rest)
+        return PairedScore(
+            **vars(mine), reference_score=theirs, difference=difference, first_hands=first, later_hands=later
+        )

@@ -4,19 +4,18 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
 
 from spades_agents.arena import formatting
-from spades_agents.arena._figures import RunFigures, Style, Swing
+from spades_agents.arena.figures import Style, Swing
 from spades_env import Game
 from spades_env.cards import SUIT_SYMBOLS
-from spades_env.files import replacing
+from spades_env.files import write_file
 from spades_env.game.words import bid_name, finished_tricks, printable, team_name
 from spades_env.records import Record
 
@@ -30,10 +29,12 @@ class _Axis:
     ticks: Sequence[float]
 
     def __call__(self, value: float) -> str:
-        return f"{100 * (value - self.low) / (self.high - self.low):.2f}%"
+        return f"{100 * np.clip((value - self.low) / (self.high - self.low), 0, 1):.2f}%"
 
 
-def write_report(results: RunFigures, path: Path, record: str | None) -> None:
+def write_report(
+    template: str, results: object, path: str | os.PathLike[str], record: str | os.PathLike[str] | None
+) -> None:
     """Write the page to `path`. With the run's `record` file, it gives commands to replay hands."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
@@ -43,35 +44,20 @@ def write_report(results: RunFigures, path: Path, record: str | None) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = (
-        formatting.percent,
-        formatting.percents,
-        formatting.rating,
-        formatting.rating_span,
-        formatting.signed,
-        formatting.signed_span,
-        shlex.quote,
+    filters = (
+        *(formatting.percent, formatting.percents, formatting.rating, formatting.signed),
+        *(formatting.signed_span, formatting.score_cells, formatting.style_rows, shlex.quote),
+        *(_pieces, _axis_around, _bubbles, _chart_size, _full_shade, _shown_swing),
     )
-    templates.filters |= {each.__name__: each for each in formats} | {"pieces": _pieces}
-    used = np.sum([style.bids_against_tricks for style in results.styles], axis=0)
-    size = int(np.argwhere(used).max()) + 1
-    page = templates.get_template("report.html").render(
+    templates.filters |= {each.__name__.lstrip("_"): each for each in filters}
+    page = templates.get_template(template).render(
         results=results,
         # Absolute, so that the page's commands work from any folder.
         record=record and os.path.abspath(record),
-        leads=formatting.leads(results),
-        names=[rated.agent for rated in results.ratings],
-        rating_axis=_axis_around([rated.rating for rated in results.ratings]),
         rate_axis=_Axis(0, 1, (0, 0.25, 0.5, 0.75, 1)),
-        size=size,
-        bubbles=[(style, _bubbles(style)) for style in results.styles],
-        style_rows=formatting.style_rows(results),
-        swings=list(map(_shown_swing, results.swings)),
-        footnotes=formatting.footnotes(results),
         suit_symbols=SUIT_SYMBOLS,
     )
-    with replacing(path) as file:
-        file.write(page.encode())
+    write_file(path, page)
 
 
 def _pieces(name: str) -> list[str]:
@@ -79,12 +65,24 @@ def _pieces(name: str) -> list[str]:
     return re.findall(r"[^/,:+_]{1,20}[/,:+_]*|[/,:+_]+", name)
 
 
-def _axis_around(bounds: list[float]) -> _Axis:
-    reach = max([1.0, *map(abs, bounds)])
+def _axis_around(bounds: Iterable[float]) -> _Axis:
+    reach = max([1.0, *(abs(bound) for bound in bounds if math.isfinite(bound))])
     unit = 10 ** math.floor(math.log10(reach / 2))
     step = next(unit * times for times in (1, 2, 5, 10) if 3 * unit * times >= reach)
     steps = math.ceil(reach / step)
     return _Axis(-steps * step, steps * step, [step * place for place in range(-steps, steps + 1)])
+
+
+def _full_shade(results: Any) -> float:
+    """The points from self-play that get a heat map's deepest colour: enough that mere luck stays pale."""
+    scores = [score for row in results.matrix.values() for score in row.values()]
+    luck = np.median([high - low for low, high in (score.margin_per_hand_ci for score in scores)])
+    return max(2 * float(luck), *(abs(score.margin_per_hand - results.self_play) for score in scores))
+
+
+def _chart_size(styles: Iterable[Style]) -> int:
+    """One more than the most that any seat bid or won."""
+    return int(np.argwhere(np.sum([style.bids_against_tricks for style in styles], axis=0)).max()) + 1
 
 
 def _bubbles(style: Style) -> list[tuple[int, int, int, float]]:

@@ -1,95 +1,151 @@
-"""Playing one batch of a match. This is all that a worker does."""
+"""Playing one batch of a match, and adding up its games. This is all that a worker does."""
 
 import copy
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.arena import _kernels
-from spades_agents.arena._entrants import Side
-from spades_agents.arena._matches import Conditions, Match
-from spades_agents.arena._totals import (
-    DRAWS,
-    HANDS,
-    MARGIN,
-    SAMPLE_DEALS,
-    SWINGS_KEPT,
-    TRUNCATED,
-    WHOLE_WIN,
-    WINS,
-    RawSwing,
-    Totals,
-)
+from spades_agents.arena import kernels
+from spades_agents.arena.matches import Conditions, Match, Side
 from spades_agents.faults import fault
-from spades_agents.loading.versions import as_stored
-from spades_env import Agent, FinishedHand, Game, InputError
-from spades_env.engine.table import (
-    OVER,
-    PLAY,
-    TABLE,
-    Ints,
-    Tables,
-    copy_tables,
-    new_tables,
-    rulebook,
-)
+from spades_agents.loading.migrate import upgraded_name
+from spades_env import Agent, FinishedHand, Game, InputError, Rules
+from spades_env.engine.table import OVER, PLAY, TABLE, Ints, Tables, copy_tables, new_tables, rulebook
 from spades_env.game.setup import set_up
 from spades_env.records import Record
-from spades_env.records.line import encode, hand_fields
+from spades_env.records.file import encode, hand_fields
+from spades_env.seats.agent import Conduct, Culprit, Team, culprit_of
 from spades_env.seats.driver import Driver
-from spades_env.seats.player import Conduct, Culprit, culprit_of
 from spades_env.seats.seating import draw_from
-from spades_env.seats.team import Team
+
+COLUMNS = 7
+WINS, MARGIN, HANDS, TRUNCATED, DRAWS, FIRST_MARGIN, FIRST_HANDS = range(COLUMNS)
+OPENING_HANDS = 2
+"""How many of a game's hands count as its first, before much can be known of a partner."""
+WHOLE_WIN = 840
+"""A win in `WINS`. It divides evenly among up to eight teams tied for first."""
+SWINGS_KEPT = 8
+SAMPLE_DEALS = 16
+"""The most deals of a match that are played again, to see that its agents are unchanged."""
+UNPLAYED = -1
+_ARRAYS = ("deals", "counts", "bids", "member_bids", "substituted")
+
+RawSwing = tuple[int, int, int, list[str]]
+"""Side 0's margins summed over a hand's playings, the table, the hand's index, and a record of each."""
 
 
 class AgentError(InputError):
     """An agent raised or played illegally. The message has its name, the seed and the position."""
 
     game: Game
-    """The game at the decision that failed."""
+    """The game at the decision that failed. Nothing else deals its cards again."""
 
 
-class Work(NamedTuple):
-    """What every batch of a run is played under."""
+@dataclass
+class Totals:
+    """Whole numbers only, so that sums come out the same in any order."""
 
-    conditions: Conditions
-    conduct: Conduct
-    run: str
-    """Tells this run's agents from others that a worker has loaded."""
-    released: bool
-    """Whether the run closes its workers' agents when it ends."""
-    recording: bool
+    deals: Ints
+    """(deals, COLUMNS): side 0's wins and its lead over each other team; hands, truncations and draws; and
+    the lead and the hands again, for just the first hands of the games."""
+    counts: Ints
+    """(2 sides, COUNTS)"""
+    bids: Ints
+    """(2 sides, bid, tricks won): how many times a seat did that."""
+    swings: list[RawSwing]
+    member_bids: Ints
+    """(2 sides, members, bid, tricks won), if either side is a team of different agents. Else it is empty."""
+    substituted: Ints
+    """(2 sides, members): illegal answers that were replaced."""
+    moves: list[int] = field(default_factory=list)
+    """For a batch: a checksum of all that was done in each of its first deals."""
+    places: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """For a match, (deals,): how many deals come before each in the record, or UNPLAYED."""
+
+    @classmethod
+    def blank(cls, rules: Rules, deals: int) -> Self:
+        """Those of a match of which nothing has been played."""
+        size, members = rules.hand_size + 1, rules.team_size
+        shapes = (
+            (deals, COLUMNS),
+            (2, kernels.COUNTS),
+            (2, size, size),
+            (2, members, size, size),
+            (2, members),
+        )
+        by_deal, counts, bids, member_bids, substituted = (np.zeros(shape, np.int64) for shape in shapes)
+        return cls(by_deal, counts, bids, [], member_bids, substituted, [], np.full(deals, UNPLAYED))
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        """A batch, as a checkpoint keeps it."""
+        deals, counts, bids, member_bids, substituted = (np.array(fields[name], np.int64) for name in _ARRAYS)
+        swings = [tuple(swing) for swing in fields["swings"]]
+        return cls(deals, counts, bids, swings, member_bids, substituted, fields["moves"])
+
+    def to_fields(self) -> dict[str, Any]:
+        """A batch as JSON values, for `from_fields`."""
+        arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
+        return arrays | {"swings": self.swings, "moves": self.moves}
+
+    def in_points(self, point: int) -> NDArray[np.float64]:
+        """`deals`, with the margins divided by the whole number that stands for one `point`."""
+        return self.deals / np.where(np.isin(range(COLUMNS), (MARGIN, FIRST_MARGIN)), point, 1)
+
+    def add(self, part: "Totals", first: int, place: int) -> None:
+        """Take in a batch whose deals start at row `first`, and come after `place` others in the record."""
+        rows = slice(first, first + len(part.deals))
+        self.deals[rows], self.places[rows] = part.deals, place + np.arange(len(part.deals))
+        for name in _ARRAYS[1:]:
+            if (more := getattr(part, name)).size:
+                getattr(self, name)[:] += more
+        swings = sorted(self.swings + part.swings, key=lambda swing: (-abs(swing[0]), *swing[1:3]))
+        self.swings = swings[:SWINGS_KEPT]
 
 
-def play_batch(match: Match, work: Work) -> tuple[Totals, bytes]:
-    """The batch's totals, and its games as lines of a record file if it is `recording`."""
-    with ExitStack() as seated:
-        sides = [
-            [seated.enter_context(entrant.seated(work.run, work.released)) for entrant in side.entrants]
-            for side in (match.a, match.b)
-        ]
-        batch = _Batch(match, work.conditions, work.conduct, sides)
-        try:
-            batch.play()
-        except (AgentError, KeyboardInterrupt) as error:
-            # An async agent's games may have cost money, so a batch that fails hands back those that ended.
-            parts = batch.finished_parts() if match.pace.is_async else []
-            vars(error)["_finished_deals"] = [
-                (part.match.deals, *part.outcome(work.recording)) for part in parts
-            ]
+class Played(NamedTuple):
+    """What a batch gave."""
+
+    deals: range
+    totals: Totals
+    lines: bytes
+    """Its games as lines of a record file, if the run is recorded."""
+
+
+def play_batch(
+    match: Match, agents: Mapping[str, Agent], conditions: Conditions, conduct: Conduct, recording: bool
+) -> Played:
+    """Deal a few deals of a match once for every team, and play them out. `agents` is by entrant's token."""
+    batch = _Batch(match, agents, conditions, conduct)
+    batch.driver.begin(batch.rows)
+    try:
+        for rows in batch.rows[:, None] if match.pace.serial else [batch.rows]:
+            batch.driver.play(batch.tables, rows, batch.settle)
+    except BaseException as error:
+        culprit = culprit_of(error) if isinstance(error, Exception | SystemExit) else None
+        failure = error if culprit is None else batch.blame(culprit, fault(error))
+        if match.pace.is_async:  # such games may have cost money
+            vars(failure)["_salvaged"] = [part.played(recording) for part in batch.finished_parts()]
+        if failure is error:
             raise
-    return batch.outcome(work.recording)
+        raise failure from error
+    return batch.played(recording)
+
+
+def salvaged(error: BaseException) -> list[Played]:
+    """The deals that had ended when `play_batch` raised this error, if they are worth keeping."""
+    return getattr(error, "_salvaged", [])
 
 
 class _Batch:
     """Row `r` holds deal `r // teams`, with side `a` as team `r % teams`."""
 
     def __init__(
-        self, match: Match, conditions: Conditions, conduct: Conduct, sides: list[list[Agent]]
+        self, match: Match, agents: Mapping[str, Agent], conditions: Conditions, conduct: Conduct
     ) -> None:
         self.match, self.conditions = match, conditions
         self.rules, self.book = conditions.rules, rulebook(conditions.rules)
@@ -100,17 +156,18 @@ class _Batch:
         self.log = np.empty(games * conditions.most_hands, TABLE)  # finished hands, as they finish
         self.logged = np.zeros(1, np.int64)
         self.places = np.zeros((games, conditions.most_hands), np.int64)  # where each is in the log
-        _kernels.deal_games(self.tables, self.book, conditions.seed, match.deals.start)
+        kernels.deal_games(self.tables, self.book, conditions.engine_seed, match.deals.start)
         for row in range(games if match.given else 0):
             dealer, scores, bags, hands = match.given[row // teams]
             set_up(self.tables[row : row + 1], self.rules, hands[0], dealer, scores, bags)
         self.driver, self.ended = Driver(self.rules, games, conduct), np.zeros(games, bool)
         self.substituted = self.driver.substituted
-        (a, a_names), (b, b_names) = map(self._line_up, (match.a, match.b), sides, (0, 1))
+        (a, a_names), (b, b_names) = self._line_up(match.a, agents, 0), self._line_up(match.b, agents, 1)
         self.driver.seated[:], self.names = np.where(self.is_b, b, a), np.where(self.is_b, b_names, a_names)
 
-    def _line_up(self, side: Side, agents: list[Agent], label: int) -> tuple[Ints, NDArray[Any]]:
+    def _line_up(self, side: Side, by_token: Mapping[str, Agent], label: int) -> tuple[Ints, NDArray[Any]]:
         """(games, seats): the number and the name of whoever would take each seat for this side."""
+        agents = [by_token[entrant.token] for entrant in side.entrants]
         names = [entrant.members or (entrant.name,) for entrant in side.entrants]
         if side.is_partnership:
             agents, names = [Team(agents)], [tuple(entrant.name for entrant in side.entrants)]
@@ -119,20 +176,9 @@ class _Batch:
         drawn = draw_from(side.weights or (1,), self.tables, self.rows, label)
         return np.array([self.driver.enrol(agent) for agent in agents])[drawn], by_seat[drawn]
 
-    def play(self) -> None:
-        self.driver.begin(self.rows)
-        try:
-            for rows in self.rows[:, None] if self.match.pace.serial else [self.rows]:
-                self.driver.play(self.tables, rows, self._settle)
-        except (Exception, SystemExit) as error:
-            if (culprit := culprit_of(error)) is None:
-                raise
-            raise self._blame(culprit, fault(error)) from error
-
-    def outcome(self, recording: bool) -> tuple[Totals, bytes]:
-        return self.totals(), b"".join(
-            encode(self.record(row)) for row in (self.rows.tolist() if recording else ())
-        )
+    def played(self, recording: bool) -> Played:
+        lines = b"".join(encode(self.record(row)) for row in (self.rows.tolist() if recording else ()))
+        return Played(self.match.deals, self.totals(), lines)
 
     def finished_parts(self) -> Iterator["_Batch"]:
         """A batch for each run of deals whose games have all ended."""
@@ -145,9 +191,9 @@ class _Batch:
             part.match, part.rows = self.match.part(deals), np.arange(len(part.tables))
             yield part
 
-    def _settle(self, rows: Ints) -> NDArray[np.bool_]:
+    def settle(self, rows: Ints) -> NDArray[np.bool_]:
         going, given = np.empty(len(rows), bool), self.match.given
-        _kernels.log_hands(self.tables, self.book, rows, self.log, self.places, self.logged, going)
+        kernels.log_hands(self.tables, self.book, rows, self.log, self.places, self.logged, going)
         for row in rows[going].tolist() if given else ():
             hands = given[row // self.rules.teams].hands
             if (number := self.tables["hands"].item(row)) < len(hands):
@@ -155,12 +201,12 @@ class _Batch:
         self.ended[rows] = ~going
         return going
 
-    def _blame(self, culprit: Culprit, deed: str) -> AgentError:
+    def blame(self, culprit: Culprit, deed: str) -> AgentError:
         row, seat = culprit.row, culprit.seat
         scored = self.tables["phase"].item(row) > PLAY
         if scored:  # the agent failed on hearing of the hand, which isn't logged yet
             kept = copy_tables(self.tables[row : row + 1])
-            self._settle(np.array([row]))
+            self.settle(np.array([row]))
             self.tables[row], self.ended[row] = kept[0], False
         game = self.game(row)
         record = Record.of(game, self._names(row), self._notes(row))
@@ -184,7 +230,7 @@ class _Batch:
 
     def game(self, row: int) -> Game:
         hands = tuple(FinishedHand(self.rules, hand) for hand in self._finished_hands(row)[:, None])
-        return Game._at(self.rules, copy_tables(self.tables[row : row + 1]), hands)
+        return Game.from_tables(self.rules, copy_tables(self.tables[row : row + 1]), hands)
 
     def _finished_hands(self, row: int) -> Tables:
         # As plain bytes, or numpy would copy them field by field.
@@ -193,7 +239,9 @@ class _Batch:
 
     def _notes(self, row: int) -> dict[str, Any]:
         notes = {"seed": self.conditions.seed, "table": self.match.deals[row // self.rules.teams]}
-        if any(as_stored(name) != name for name in self._names(row)):
+        if self.conditions.own_deals:
+            notes["own_deals"] = True  # so `Game(seed=seed, table=table)` is another game
+        if any(upgraded_name(name) != name for name in self._names(row)):
             notes["labels"] = True  # the caller's own: a bare `pretrained` here doesn't mean version 1
         return notes | ({"deals": self.conditions.deals} if self.conditions.deals else {})
 
@@ -206,14 +254,14 @@ class _Batch:
             notes["truncated"] = True
         if self.driver.conduct.forgives and self.substituted[row].any():
             notes["illegal_actions"] = self.substituted[row].tolist()
-        return Record._at(self.rules, self._finished_hands(row), now, self._names(row), notes)
+        return Record.from_tables(self.rules, self._finished_hands(row), now, self._names(row), notes)
 
     def totals(self) -> Totals:
         tables, teams, one_hand = self.tables, self.rules.teams, self.conditions.one_hand
         totals = Totals.blank(self.rules, len(self.match.deals))
         points = np.zeros((len(tables), tables["hands"].max(), teams), np.int64)
         counters = totals.counts, totals.member_bids, points
-        _kernels.tally(tables, self.book, self.log, self.places, one_hand, *counters)
+        kernels.tally(tables, self.book, self.log, self.places, one_hand, *counters)
         totals.bids = totals.member_bids.sum(axis=1)
         if not (self.match.a.members or self.match.b.members):
             totals.member_bids = totals.member_bids[:0]
@@ -229,6 +277,8 @@ class _Batch:
             HANDS: tables["hands"],
             TRUNCATED: (tables["phase"] != OVER) & (not one_hand),
             DRAWS: leads.sum(axis=1) > 1,
+            FIRST_MARGIN: margins[:, :OPENING_HANDS].sum(axis=1),
+            FIRST_HANDS: np.minimum(tables["hands"], OPENING_HANDS),
         }
         for column, by_game in columns.items():
             totals.deals[:, column] = by_game.reshape(-1, teams).sum(axis=1)
@@ -260,5 +310,5 @@ class _Batch:
 
     def _lone_hand(self, row: int, number: int) -> str:
         hand = self._finished_hands(row)[number : number + 1]
-        record = Record._at(self.rules, hand, hand, self._names(row), self._notes(row))
+        record = Record.from_tables(self.rules, hand, hand, self._names(row), self._notes(row))
         return encode(record).decode()
