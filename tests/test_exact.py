@@ -13,10 +13,12 @@ import spades_agents
 from spades_agents.arena import evaluate
 from spades_agents.exact import TabularPolicy, equilibrium, exploit, game_size
 from spades_agents.function import FunctionAgent
-from spades_agents.loading.weights import read_weights
+from spades_agents.loading.weights import Header, read_weights
+from spades_agents.policy import PolicyNetwork
 from spades_agents.scripted import Random
 from spades_cli.main import app
 from spades_env import Game, IllegalAction, InputError, Rules
+from spades_env.encodings import as_encoding
 
 SAMPLE = Path(__file__).parent / "samples" / "table-v1.safetensors"
 MICRO = Rules.preset("tiny", suits=2)
@@ -137,6 +139,21 @@ def test_sampled_actions_approach_the_probabilities():
     assert abs(many - exact) < 0.3 < few - exact
 
 
+def test_by_default_an_agent_that_uses_its_seed_is_measured_over_several():
+    several, lowest = exploit("random", MICRO, as_played=True), exploit(Lowest(), MICRO)
+    assert several == exploit("random", MICRO, as_played=True, samples=8) and several.samples == 8
+    assert lowest == exploit(Lowest(), MICRO, samples=1)
+
+
+def test_a_trained_policy_is_measured_as_it_plays_and_with_a_temperature_as_it_samples():
+    size, actions = as_encoding("flat", MICRO).size, MICRO.num_actions
+    tensors = {"layers.0.weight": np.zeros((actions, size)), "layers.0.bias": np.zeros(actions)}
+    even = PolicyNetwork(tensors, Header("mlp", MICRO, "flat", 1))
+    assert exploit(even, MICRO).gains == exploit(Lowest(), MICRO).gains
+    sampling = exploit(spades_agents.load(even, temperature=1), MICRO)
+    assert sampling.gains == pytest.approx(exploit("random", MICRO).gains)
+
+
 def test_scores_that_need_not_be_logits_are_not_taken_for_a_policy():
     agent = FunctionAgent(lambda seen: np.zeros((len(seen), MICRO.num_actions)), rules=MICRO)
     assert exploit(agent, MICRO).gains == exploit(Lowest(), MICRO).gains
@@ -227,6 +244,6 @@ def test_the_commands(capsys, monkeypatch, tmp_path):
     assert status == 1 and "Time ran out" in text
     Path("one.toml").write_text('preset = "tiny-pairs"\nhand_size = 1\nsuits = 1')
     assert spades("exploit greedy --rules one.toml")[1].count("(a lower bound)") == 2
-    for out, message in ("one.toml", "not a solution"), ("no/folder", "Can't save"), ("a.zip", "Stable"):
+    for out, message in ("one.toml", "not a solution"), ("no/folder", "Can't save"), ("a.zip", "another kind"):
         with pytest.raises(InputError, match=message):
             spades(f"solve --out {out}")

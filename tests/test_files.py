@@ -1,10 +1,15 @@
 """Replacing files, and reading files of deals."""
 
+import logging
 import os
+import sys
+import warnings
 
 import pytest
 
 from spades_agents.deals import read_deals
+from spades_agents.exact import equilibrium
+from spades_cli.main import main
 from spades_env import Game, InputError, Rules
 from spades_env.files import replacing, write_file
 from spades_env.game.words import inert_cell, printable
@@ -111,3 +116,37 @@ def test_the_first_deals_of_a_record_are_the_same_however_many_are_read(tmp_path
     lines[2] = lines[2].replace('"over": false', '"over": true')
     path.write_text("\n".join(lines), "utf-8")
     assert read_deals(path, Rules(), one_hand, 2) == whole[:2]
+
+
+TITLE = "a\x1b]0;title\x07b"  # sets a terminal's title. Libraries that strip colours let it through.
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize(
+    "line",
+    [
+        "solve --within 9 --out X.safetensors",
+        "exploit X.safetensors",
+        "dataset a-v0 greedy --episodes 1 --episode hand",
+        "eval X.safetensors greedy --rules X.toml --games 2 --record X.gz --report X.html",
+        "replay X.jsonl --out X.html",
+        "review X.jsonl",
+        "exploit greedy X",
+        "solve --X",
+        "X",
+    ],
+)
+def test_an_escape_in_a_name_stays_text(line, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", TITLE)
+    monkeypatch.setattr(sys, "argv", ["spades", *line.replace("X", TITLE).split()])
+    # `main` sets these for the whole process.
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
+    monkeypatch.setattr(logging.getLogger("spades_env"), "handlers", [])
+    equilibrium("tiny", 9).agent.save(f"{TITLE}.safetensors")
+    write_file(f"{TITLE}.toml", 'preset = "tiny"')
+    write_records(f"{TITLE}.jsonl", [played(hands=1)])
+    with pytest.raises(SystemExit):
+        main()
+    said = "".join(capsys.readouterr())
+    assert "title" in said and "\x1b]" not in said and "\x07" not in said

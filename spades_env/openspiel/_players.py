@@ -43,7 +43,7 @@ def as_policy(game: Any, agent: Agent) -> Any:
 
     Args:
         game: A game from `load_game`.
-        agent: An agent object. Its `probabilities` are used if it has them, and otherwise its action.
+        agent: An agent object. Its `probabilities` are used if it acts by them, and otherwise its action.
 
     Returns:
         A `Policy` for every player of the game.
@@ -97,4 +97,7 @@ class _AgentPolicy(Policy):  # type: ignore[misc]
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
         view = state.view(state.current_player() if player_id is None else player_id)
-        return adapt(member_at(self._agent, view.rules, view.seat)).probabilities(view)
+        player = adapt(member_at(self._agent, view.rules, view.seat))
+        if player.samples:
+            return player.probabilities(view)
+        return dict.fromkeys(view.legal_actions, 0.0) | {player.choice(view): 1.0}

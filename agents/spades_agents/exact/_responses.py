@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spades_agents.exact._kernels import BySequence, add_payoffs, choose_best, find_reach
 from spades_agents.exact._tree import GameSize, SmallGame, enumerated
 from spades_agents.loading.loader import AgentLike, Loader
-from spades_env import Agent, Rules
+from spades_env import Rules
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import Ints
 from spades_env.errors import whole_number
@@ -20,6 +20,7 @@ from spades_env.seats.driver import Driver
 
 FORMAT, VERSION = "spades-exploitability", 1
 MAX_SAMPLES = 10_000
+_SAMPLES = 8
 _RESTARTS = 20
 _STATES_PER_CALL = 4096
 _NO_GAIN = 1e-9
@@ -43,6 +44,8 @@ class Exploitability:
     """`"probabilities"` if the agent gave them, `"actions"` if it was asked to act, or both for a team."""
     size: GameSize
     """The size of the game tree."""
+    samples: int = 1
+    """How many seeds the policy is the mean of."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as JSON values, as `spades exploit --json` prints them."""
@@ -55,21 +58,21 @@ def exploit(
     rules: RulesLike = "tiny",
     *,
     as_played: bool = False,
-    samples: int = 1,
+    samples: int | None = None,
     seed: int = 0,
     trust: bool = False,
 ) -> Exploitability:
     """Compute an agent's exact exploitability in one hand of a small game.
 
-    The policy is the agent's `probabilities(view)`. If it has no such method, it is asked to act in each
-    information state, and the policy is how often it took each action.
+    It is that of the agent as it plays in a match. If it acts by its `probabilities(view)`, they are the
+    policy. Otherwise it is asked to act in each information state, and the policy is how often it took each
+    action. A trained policy plays its likeliest action: for the one that samples, add `,temperature=1`.
 
     Args:
         agent: An agent, or a name that `spades_agents.load` takes.
         rules: A small game, such as `"tiny"`, `"small"`, `"medium"` or `"tiny-pairs"`.
         as_played: Whether to ask for actions even if the agent has `probabilities`.
-        samples: When asking for actions, how many seeds to average over. With one, a stochastic agent is
-            measured as one deterministic policy.
+        samples: How many seeds to average over. By default 8, unless the first two give the same policy.
         seed: The first of those seeds.
         trust: Whether to allow agent files that run code when they are loaded.
 
@@ -79,33 +82,40 @@ def exploit(
     Raises:
         InputError: The game has more than `MAX_HISTORIES` histories, or the agent can't play it.
     """
-    samples, seed = whole_number("samples", samples, 1, MAX_SAMPLES), as_seed(seed)
+    most, seed = (
+        whole_number("samples", _SAMPLES if samples is None else samples, 1, MAX_SAMPLES),
+        as_seed(seed),
+    )
     game = enumerated(as_rules(rules))
     with Loader(trust) as loader:
-        policy, method = _policy_of(loader.load(agent), game, as_played, range(seed, seed + samples))
+        check_agent(loaded := loader.load(agent), game.rules)
+        seats = [adapt(member_at(loaded, game.rules, seat)) for seat in range(game.rules.players)]
+        mixed = [player.samples and not as_played for player in seats]
+        policy, used = _policy_of(seats, mixed, game, range(seed, seed + most), may_stop=samples is None)
+    method = " and ".join(sorted({"probabilities" if each else "actions" for each in mixed}, reverse=True))
     rules, (values, gains) = game.rules, values_and_gains(game, policy)
     bounds = None
     if rules.team_size > 1:
         bounds = tuple(
             max(_joint_response(game, policy, team) - values[team], 0) for team in range(rules.teams)
         )
-    return Exploitability(rules, sum(gains) / len(gains), values, gains, bounds, method, game.size)
+    return Exploitability(rules, sum(gains) / len(gains), values, gains, bounds, method, game.size, used)
 
 
-def _policy_of(agent: Agent, game: SmallGame, as_played: bool, seeds: range) -> tuple[BySequence, str]:
-    """Return the agent's policy in every seat, and whether it came from `probabilities` or `actions`.
+def _policy_of(
+    seats: list[Player], mixed: list[bool], game: SmallGame, seeds: range, may_stop: bool
+) -> tuple[BySequence, int]:
+    """Return the seats' mean policy over the seeds, and how many seeds that took.
 
     States that its own actions never lead to can't affect the result, and are left uniform.
     """
-    check_agent(agent, game.rules)
-    weights, methods = np.zeros(len(game.tree.actions)), set()
-    for seat in range(game.rules.players):
-        player = adapt(member_at(agent, game.rules, seat))
-        gives = player.has_probabilities and not as_played
-        methods.add("probabilities" if gives else "actions")
-        for seed in seeds:  # probabilities can depend on it too, as a weakened search's do
-            weights += _seat_reach(player, game, seat, seed, gives)
-    return game.normalised(weights), " and ".join(sorted(methods, reverse=True))
+    weights = np.zeros(len(game.tree.actions))
+    for seed in seeds:  # probabilities can depend on it too, as a weakened search's do
+        reach = sum(_seat_reach(player, game, seat, seed, mixed[seat]) for seat, player in enumerate(seats))
+        if may_stop and seed == seeds[1] and np.array_equal(reach, weights):
+            return game.normalised(weights), 1
+        weights += reach
+    return game.normalised(weights), len(seeds)
 
 
 def _seat_reach(player: Player, game: SmallGame, seat: int, seed: int, is_mixed: bool) -> BySequence:

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.bases import MixedAgent, legal_masks
+from spades_agents.bases import MixedAgent
+from spades_agents.compiled.choices import legal_masks
 from spades_agents.exact._kernels import KEYS, BySequence, draw_uniforms, state_keys
 from spades_agents.exact._tree import SmallGame
 from spades_agents.loading.weights import Header, Tensors, save_weights
