@@ -147,9 +147,6 @@ class Record:
             (now["deal_key"].item(), now["agent_key"].item()),
         )
 
-    _at = from_tables
-    _keys = property(lambda self: self.random_keys)
-
     def game(self, hand: int | None = None, step: int | None = None) -> Game:
         """Replay the record up to some point. With no arguments, that is its end.
 
