@@ -38,9 +38,14 @@ async def play(link: str, pause: float, seconds: float) -> tuple[list[float], li
     moves, refusals, end = [], [], time.monotonic() + seconds
     async with connect(f"ws{link[4:]}socket", proxy=None) as socket:
 
+        async def hear(key: str) -> list:
+            while not (found := json.loads(await socket.recv()).get(key)):
+                pass
+            return found
+
         async def next_turn() -> dict:
             while True:
-                frame = json.loads(await socket.recv())["frames"][-1]
+                frame = (await hear("frames"))[-1]
                 if frame["legal"] or frame["phase"] == "over":
                     return frame
 
@@ -49,7 +54,7 @@ async def play(link: str, pause: float, seconds: float) -> tuple[list[float], li
             await asyncio.sleep(random.uniform(0, pause))
             began = time.perf_counter()
             await socket.send("{}")
-            await socket.recv()
+            await hear("refused")
             refusals.append(time.perf_counter() - began)
             await asyncio.sleep(random.uniform(0, pause))
             move = "3" if "bid 3" in frame["legal"] else random.choice(frame["legal"])
@@ -83,7 +88,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
         slow = []
         if options.expert:  # an earlier server makes its table, and this one takes it up
-            earlier, slow = start(folder, "--tables", "1", "--opponents", expert)
+            earlier, slow = start(folder, "--seed", "1", "--opponents", expert)
             earlier.terminate()
             earlier.wait()
         server, links = start(folder, "--tables", str(options.tables), *["--adviser", expert] * len(slow))

@@ -174,7 +174,6 @@ def test_a_game_with_hints_is_not_compared():
 def test_a_bare_name_in_an_old_record_is_version_1_unless_it_is_a_label(tmp_path):
     game = played(Game(seed=1), "pretrained-v1", "pretrained-v1", hands=1)
     old = [Record.of(game, ["you", *["pretrained"] * 3], {"people": [0]})]
-    assert "'pretrained-v1', which --seated doesn't name" in str(review(old).not_compared)
     assert review(old, "pretrained-v1").comparisons[0].difference == 0
     field = {"pretrained": load("heuristic"), "greedy": "greedy"}
     tournament(field, games=2, episode="hand", record=tmp_path / "games.jsonl")
@@ -210,3 +209,20 @@ def test_an_escape_in_a_files_name_stays_text(tmp_path):
     options = ["--agent", "test_review:LikesLow", "--out", str(path.with_suffix(".html"))]
     shown = CliRunner().invoke(app, ["review", str(path), *options], color=True, catch_exceptions=False)
     assert "[2Jb.jsonl" in shown.output and "\x1b" not in shown.output
+
+
+def test_built_in_agents_that_played_with_people_need_no_naming_and_files_do(tmp_path):
+    game = played(Game(seed=1), "random", hands=1)
+
+    def with_partner(name, **options):
+        return review([Record.of(game, ["you", "greedy", name, "greedy"], PERSON)], "heuristic", **options)
+
+    found = with_partner("greedy").comparisons
+    assert found and found == with_partner("greedy", seated=["greedy"]).comparisons
+    for name in ("search,rollout=os:abort", f"search,rollout={tmp_path}", str(tmp_path), "greedy,wit=1"):
+        assert "which --seated doesn't name" in str(with_partner(name, trust=True).not_compared)
+
+
+def test_the_default_agent_fits_every_games_rules():
+    with pytest.warns(UserWarning, match="Game 2 differs"):
+        assert review([Record.of(Game(rules, 1)) for rules in ("standard", "three-player")]).agent == "search"

@@ -485,6 +485,18 @@ def test_open_tables_of_the_last_release_go_on_with_their_agents(host):
         assert "points a hand" in request(link + "review")[2]
 
 
+def test_a_study_goes_on_with_the_default_agents_of_the_release_that_began_it(host):
+    options = [*BOTS, "--tables", 2, "--hands", 1]
+    links = host.start(*options, "--partner", "pretrained-v1")
+    max(Path("spades-tables").glob("*.jsonl")).unlink()
+    again = host.start(*options)
+    assert again == [moved(link, again[0]) for link in links]
+    records = [next(read_records(path)) for path in Path("spades-tables").glob("*.jsonl")]
+    assert [(each.agents[2], each.notes["condition"]) for each in records] == [
+        ("pretrained-v1", "with pretrained-v1 against greedy")
+    ] * 2
+
+
 def test_the_sample_table_goes_on(host):
     Path("spades-tables").mkdir()
     sample = SAMPLES / "served-table-v1.jsonl"

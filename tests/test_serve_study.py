@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from spades_env.pbn import Board, write_pbn
 from spades_env.records import Record, read_records
 
 MARKUP = "=1+1 <img src=x onerror=alert(1)> {{ 7*7 }}"
+SAMPLE = Path(__file__).parent / "samples/tables-v2"
 TOP = """
 participants = 4
 games = 2
@@ -174,6 +176,15 @@ def test_everyone_gets_the_same_deals_in_order_from_beside_the_file_and_nobody_g
         (plan.game().dealer, plan.notes.serve.deals) for plan in plans_of_file(tmp_path / "study.toml", False)
     ]
     assert found == [(boards[n].dealer, tuple(deal for _, deal in boards[n : n + 3])) for n in (0, 3)] * 4
+
+
+def test_the_sample_study_keeps_its_links_and_rows_and_goes_on(host):
+    shutil.copytree(SAMPLE, ".", dirs_exist_ok=True)
+    assert review("--csv") == (SAMPLE / "hands.csv").read_text("utf-8")
+    links = host.start("--study", "study.toml")
+    assert links == [moved(link, links[0]) for link in pd.read_csv(SAMPLE / "study-tables/links.csv").link]
+    play_out(host.guest(links[1]))
+    assert pd.read_csv(io.StringIO(review("--csv"))).game_finished.all()
 
 
 def test_the_example_is_a_study():

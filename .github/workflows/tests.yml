@@ -57,6 +57,12 @@ jobs:
           cache-dependency-path: constraints.txt
       - run: python -m pip install -c constraints.txt -e ".[dev]"
       - run: python -m pytest -n 2
+      - name: Firefox and a TLS proxy, for the pages' tests
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq nginx-light
+          command -v firefox || sudo apt-get install -y -qq firefox
       - name: Slow tests, lint and the manual
         if: runner.os == 'Linux'
         run: |

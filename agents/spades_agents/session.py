@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -238,14 +239,20 @@ def line_up(
     return [names.get(other, default) for other in range(rules.players)]
 
 
-def default_agent(rules: Rules) -> str:
-    """Return `pretrained` if it can play by these rules, and otherwise `search`."""
+def default_agent(*rules: Rules) -> str:
+    """Return `pretrained` if it can play by all these rules, and otherwise `search`."""
     try:
         with no_warning_of_hand_limits():
-            Loader().load("pretrained", rules)
+            for each in rules:
+                Loader().load("pretrained", each)
     except InputError:
         return "search"
     return "pretrained"
+
+
+def was_a_default(name: str) -> bool:
+    """Whether some release has seated this versioned agent where none was named."""
+    return bool(re.fullmatch("pretrained-v[0-9]+", name))
 
 
 @contextmanager

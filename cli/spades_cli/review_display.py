@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -61,8 +62,15 @@ def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     for cells in (columns, *(map(row.get, columns) for row in rows)):
-        writer.writerow(str(cell).upper() if isinstance(cell, bool) else inert_cell(cell) for cell in cells)
+        writer.writerow(map(_cell, cells))
     return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).upper()
+    # An answer on a scale from -3 to +3 must stay a number.
+    return value if re.fullmatch(r"[-+][0-9]+(\.[0-9]+)?", str(value)) else inert_cell(value)
 
 
 def review_page(review: Review, worst: Iterable[tuple[Decision, str]], replay: str | None = None) -> str:
@@ -206,4 +214,7 @@ def _study_sections(study: StudyResults | None) -> list[_Section]:
 
 
 def _left_out(review: Review) -> list[str]:
-    return [f"No figure for {count(games, 'game')}: {why}." for why, games in review.not_compared.items()]
+    return [
+        f"No figure for {count(games, 'game') if review.games > 1 else 'this game'}: {why}."
+        for why, games in review.not_compared.items()
+    ]

@@ -1,5 +1,6 @@
 """Reviews of recorded games: an agent's opinion of each decision, and people measured against a reference."""
 
+import contextlib
 import dataclasses
 import heapq
 import itertools
@@ -18,8 +19,18 @@ from spades_agents.arena import margin_interval
 from spades_agents.faults import blaming, blaming_seated
 from spades_agents.loading.loader import AgentLike, Loader, name_of
 from spades_agents.loading.migrate import upgraded_name
+from spades_agents.loading.specs import Spec
 from spades_agents.notes import people_in, upgraded
-from spades_agents.review.study import StudyResults, StudyTally, charged_margins, hand_rows, replayed
+from spades_agents.review.study import (
+    ConditionResult,
+    Contrast,
+    Participation,
+    StudyResults,
+    StudyTally,
+    charged_margins,
+    hand_rows,
+    replayed,
+)
 from spades_agents.session import default_agent, no_warning_of_hand_limits
 from spades_env.actions import action_name
 from spades_env.engine.table import copy_tables, join_tables
@@ -31,7 +42,18 @@ from spades_env.rules import hand_differences
 from spades_env.seats.agent import Agent, adapt, check_agent
 from spades_env.seats.driver import Driver
 
-__all__ = ["Counterfactual", "Decision", "Grade", "Review", "StudyResults", "hand_rows", "review"]
+__all__ = [
+    "ConditionResult",
+    "Contrast",
+    "Counterfactual",
+    "Decision",
+    "Grade",
+    "Participation",
+    "Review",
+    "StudyResults",
+    "hand_rows",
+    "review",
+]
 
 VERSION = 1
 
@@ -117,7 +139,7 @@ class Review:
     unit: str | None
     """The unit of the losses, such as `"points"`, or None if the agent has no `values`."""
     games: int
-    """How many games were reviewed."""
+    """How many games were reviewed. A table that nobody came to is none."""
     players: tuple[Grade, ...]
     """A grade for each player, people first."""
     worst: tuple[Decision, ...]
@@ -154,7 +176,8 @@ def review(
         agent: Whose action values grade the decisions. By default `"pretrained"`, or `"search"` where that
             doesn't fit the rules.
         seated: The agents that played the other seats, as a list, or as a mapping from their names in the
-            records. A record's names are never loaded, only looked up among these, `agent` and `reference`.
+            records. Built-in agents that played with people need no naming. Any other name in a record is
+            never loaded, only looked up among these, `agent` and `reference`.
         reference: Who replays the people's hands. By default, `agent`.
         worst: How many of the worst decisions to keep, overall and for each player.
         trust: Whether to allow agent files that run code when they are loaded.
@@ -169,7 +192,9 @@ def review(
     if (first := next(games, None)) is None:
         raise InputError("There are no games to review.")
     grader = _Grader(whole_number("worst", worst, 0))
-    agent = default_agent(first.rules) if agent is None else agent
+    if agent is None:
+        games = iter(rest := list(games))
+        agent = default_agent(*{record.rules for record in (first, *rest)})
     with Loader(trust) as loader, no_warning_of_hand_limits():
         judge = loader.load(agent)
         replayer = judge if reference is None else loader.load(reference)
@@ -181,8 +206,8 @@ def review(
             for each in [seated] if isinstance(seated, str) else seated:
                 loaded = loader.load(each)
                 agents[name_of(each, loaded)] = loaded
-        comparer, study = _Comparer(agents, reference_name, replayer), StudyTally()
-        number, is_mixed = 0, False
+        comparer, study = _Comparer(agents, reference_name, replayer, loader), StudyTally()
+        graded, is_mixed = 0, False
         for number, record in enumerate(itertools.chain([first], games)):
             people, record = people_in(record), upgraded(record)
             if (names := study.add(record)) is None:
@@ -198,11 +223,12 @@ def review(
                 check_agent(judge, record.rules)
                 grader.add(judge, record, number, people)
             comparer.add(record, people)
+            graded += 1
     grades = grader.grades()
     return Review(
         name,
         adapt(judge).unit if grader.has_values else None,
-        number + 1,
+        graded,
         grades,
         tuple(grader.worst_of(decision for grade in grades for decision in grade.worst)),
         comparer.comparisons(),
@@ -274,10 +300,19 @@ class _Grader:
         return tuple(sorted(grades, key=lambda grade: not grade.is_person))
 
 
+def _is_built_in(name: str) -> bool:
+    """Whether loading it reads no file and imports nothing of the record's choosing."""
+    spec = Spec.parse(name)
+    return spec.kind == "built-in" and all(each.kind in ("built-in", "invalid") for each in spec.within())
+
+
 class _Comparer:
     """Sums people's margins and the reference's over games. `agents` are the other seats', by name."""
 
-    def __init__(self, agents: Mapping[str, Agent], reference_name: str, reference: Agent) -> None:
+    def __init__(
+        self, agents: dict[str, Agent], reference_name: str, reference: Agent, loader: Loader
+    ) -> None:
+        self._loader = loader
         self.not_compared = Counter[str]()
         self._agents, self._reference_name, self._reference = agents, reference_name, reference
         # By player and deal: hands, the player's margin, and the reference's.
@@ -286,6 +321,10 @@ class _Comparer:
     def add(self, record: Record, people: Sequence[int]) -> None:
         """Replay a game's finished hands with the reference, or count the reason in `not_compared`."""
         rules = record.rules
+        for seat, name in enumerate(record.agents if people else ()):
+            if seat not in people and name not in self._agents and _is_built_in(name):
+                with contextlib.suppress(InputError):  # as with a later release's options
+                    self._agents[name] = self._loader.load(name, rules)
         others = [s for s, name in enumerate(record.agents) if name not in self._agents and s not in people]
         replaced = people or others
         if people and others:

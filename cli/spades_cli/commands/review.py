@@ -18,7 +18,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="AGENT",
-            help="An agent that played in the games, to load for the replays. Repeat it for each.",
+            help="An agent of your own that played in the games, to load for the replays. Repeat it for each.",
         ),
     ] = None,
     reference: Annotated[
@@ -35,7 +35,7 @@ def command(
     ] = False,
     trust: TrustOption = False,
 ) -> None:
-    """Grade every decision in saved games, and measure people against a reference agent, and sum up a study.
+    """Grade every decision in saved games, measure people against a reference agent, and sum up a study.
 
     The agent is `pretrained`, or `search` where that doesn't fit the rules.
     """

@@ -20,6 +20,7 @@ from spades_cli.web.live import LiveTable
 from spades_cli.web.study import Plan, participant_ids
 from spades_cli.web.table import HostedTable, Refusal, log, read_table
 from spades_env import InputError
+from spades_env.files import replacing
 from spades_env.records import Record, write_records
 
 _TABLE = "[0-9]{8}-[0-9]{6}-[0-9a-f]{8}"
@@ -134,9 +135,18 @@ class Lobby:
                 )
         study = next((each.notes.study.id for each in ours.values()), _new_id())
         for number in range(max(len(self.plans), len(ours) + len(joining))):
+            if number in ours:
+                continue
             plan = self._plan(number).enrolled(id=study)
-            if number not in ours:
-                ours[number] = self._enrol(joining.pop(0), plan) if joining else self._make_table(plan)
+            if joining:
+                ours[number] = self._enrol(joining.pop(0), plan)
+            else:
+                alike = (
+                    plan.like(each.record)
+                    for each in ours.values()
+                    if self._plan(each.notes.study.table).notes.condition == plan.notes.condition
+                )
+                ours[number] = self._make_table(next(alike, plan))
         return [ours[number] for number in sorted(ours)]
 
     def _plan(self, number: int) -> Plan:
@@ -244,7 +254,8 @@ def _name(study: str, table: int) -> str:
 
 def _key(path: Path) -> bytes:
     if not path.exists():
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with replacing(path) as file:
+            os.chmod(file.name, 0o600)
             file.write(secrets.token_bytes(_KEY_BYTES))
     if len(key := path.read_bytes()) != _KEY_BYTES:
         raise InputError(f"{path} is damaged. Delete it for a new one, with which the old links won't work.")

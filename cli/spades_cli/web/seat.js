@@ -16,6 +16,8 @@ const say = (text, kind = "") => Object.assign(byId("notice"), { textContent: te
 const choices = () => [...document.querySelectorAll("button.legal")];
 const who = (seat) => (seat === setting.seat ? "You" : `Seat ${seat}`);
 
+// A browser that blocks cookies throws at any mention of its storage.
+const kept = (() => { try { return localStorage; } catch { return {}; } })();
 // How many hands' scores this browser has shown at this seat.
 const SEEN = `seen ${location.pathname}`;
 
@@ -70,10 +72,10 @@ function draw() {
   byId("pacing").hidden = setting.study || frame.phase === "over";
   byId("hint-key").hidden = !setting.hints;
   byId("hint").hidden = !hint;
-  byId("last").hidden = !frame.lastTrick.length;
+  byId("last").hidden = !frame.lastTrick.length || frame.phase === "over";
   byId("scores").hidden = !sheet.length;
   drawTricks(setting, frame.lastTrick);
-  drawSheet(setting, sheet);
+  drawSheet(setting, sheet, seat);
   if (isMine && usesKeys && !document.activeElement?.matches("input, select")) {
     // No bid has the focus until an arrow gives it, or one Enter too many would bid nil.
     const first = ["bid", "blind"].includes(frame.phase) ? null : choices()[0];
@@ -100,7 +102,7 @@ async function explain(result) {
   await settled();
   byId("result").showModal();
   await new Promise((resolve) => (byId("result").onclose = resolve));
-  [lastPress, localStorage[SEEN]] = [performance.now(), result.hand];
+  [lastPress, kept[SEEN]] = [performance.now(), result.hand];
 }
 
 // The part of a page that matters. The server has escaped the names and texts in it.
@@ -151,7 +153,7 @@ async function showFrames() {
       sheet.push(frame.result);
       draw();
       await explain(frame.result);
-    } else if (Number(localStorage[SEEN]) < sheet.length) await explain(sheet.at(-1));  // a reload hid it
+    } else if (Number(kept[SEEN]) < sheet.length) await explain(sheet.at(-1));  // a reload hid it
     else if (frame.trickWinner !== null && frame.turn !== null) await sweep();
     if (!queue.length) await settled();
   }
@@ -180,7 +182,7 @@ function showHint(given) {
 
 // Whatever stands in the box is sent, and sent again until the server has it.
 function sendName() {
-  const name = byId("name").value.trim(), isKept = name === setting.names[setting.seat] || name === byId("name").dataset.kept;
+  const name = byId("name").value.trim(), isKept = name === setting.names[setting.seat] || name === byId("name").dataset.saved;
   byId("named").textContent = !name ? "" : isKept ? "saved" : "not saved yet";
   if (name && !isKept && frame?.phase !== "over") send({ name });
 }
@@ -192,11 +194,11 @@ function hear(message) {
     byId("rules").replaceChildren(...setting.rules.map((line) => make("li", "", line)));
     byId("cost").textContent = setting.study ? "Hints are recorded." : "After a hint, the review can't compare your result with an agent's.";
   }
-  if (message.named) byId("name").dataset.kept = message.named;
+  if (message.named) byId("name").dataset.saved = message.named;
   if (message.sheet) {  // a greeting, which replaces whatever was still to be shown
     [sheet, queue, myTurnSince, isAsking, lost] = [message.sheet, [], null, false, ""];
-    if (setting.open) localStorage.seat = location.pathname;
-    localStorage[SEEN] ??= sheet.length;
+    if (setting.open) kept.seat = location.pathname;
+    kept[SEEN] ??= sheet.length;
     connection++;
   }
   if (message.sheet || message.named) sendName();
@@ -230,7 +232,7 @@ function drop(event) {
   if (!isRefused) setTimeout(connect, 1000);
 }
 
-document.onpointerdown = () => (usesKeys = false);
+document.addEventListener("pointerdown", () => (usesKeys = false));
 document.onkeydown = (event) => {
   if (event.target.matches("input, select, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
   usesKeys = true;
@@ -250,6 +252,6 @@ byId("name").oninput = () => {
   typing = setTimeout(sendName, 500);
 };
 byId("name").onchange = () => (clearTimeout(typing), sendName(), byId("name").blur());
-byId("pace").value = localStorage.pace ?? "1";
-byId("pace").onchange = () => (localStorage.pace = byId("pace").value);
+byId("pace").value = kept.pace ?? "1";
+byId("pace").onchange = () => (kept.pace = byId("pace").value);
 connect();

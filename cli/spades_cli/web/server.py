@@ -143,6 +143,8 @@ def _hand_out_links(lobby: Lobby, tables: Sequence[Saved], address: str, path: P
             rows.append((participant, link, inert_cell(order), number, seat, finished))
             who = participant if from_file else f"Table {number}, seat {seat}"
             print(f"{'(finished) ' * (finished == len(games))}{who}: {link}")
+    if all(each.record.is_over for each in tables):
+        print("Every table is finished. For new ones, give another --folder.")
     if study.size:
         csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
         with replacing(path) as file:

@@ -14,7 +14,7 @@ from spades_agents.deals import GivenDeal, read_deals
 from spades_agents.loading.loader import Loader
 from spades_agents.loading.specs import Spec
 from spades_agents.notes import Enrolment, Line, Question, TableNotes, Terms, line_up_in_words
-from spades_agents.session import default_agent, line_up
+from spades_agents.session import default_agent, line_up, was_a_default
 from spades_env import Game, InputError, Rules
 from spades_env.game.words import count
 from spades_env.records import Record
@@ -70,6 +70,8 @@ class Plan:
     """By seat."""
     notes: TableNotes
     start: GivenDeal | None
+    unnamed: frozenset[int]
+    """The seats whose agents were left to the default."""
 
     def game(self) -> Game:
         """Return the table's game, at its start."""
@@ -94,6 +96,15 @@ class Plan:
         changes = {"study": study, "participants": list(participants or self.notes.participants)}
         return dataclasses.replace(self, notes=self.notes.model_copy(update=changes))
 
+    def like(self, record: Record) -> Self:
+        """Return the plan with a saved table's default agents, which a later release may have changed."""
+        kept = {s: name for s, name in enumerate(record.agents) if s in self.unnamed and was_a_default(name)}
+        names, notes = tuple(kept.get(seat, name) for seat, name in enumerate(self.names)), self.notes
+        if not notes.serve.from_file:
+            condition = line_up_in_words(self.rules.teams, names, notes.people)
+            notes = notes.model_copy(update={"condition": condition})
+        return dataclasses.replace(self, names=names, notes=notes)
+
     def differences(self, record: Record, saved: TableNotes) -> list[str]:
         """Say how a saved table differs from this plan. What an older table didn't keep is no difference."""
         notes, terms = self.notes, self.notes.serve
@@ -108,7 +119,7 @@ class Plan:
                 design["participants" if terms.from_file else "--tables"] = each.study.size
             if terms.from_file:
                 design |= {"games": each.study.games, "the condition": each.condition}
-        for seat, names in enumerate(zip(record.agents, self.names, strict=False)):
+        for seat, names in enumerate(zip(record.agents, self.like(record).names, strict=False)):
             if seat not in notes.people + saved.people:
                 role = "opponent" if (seat - notes.people[0]) % self.rules.teams else "partner"
                 was[f"the {role} in seat {seat}"], now[f"the {role} in seat {seat}"] = names
@@ -190,6 +201,11 @@ def _games(
         if hands > 1 and not study.stop_at_target:
             rules = rules.model_copy(update={"target": MAX_POINTS, "floor": None})
     names = tuple(line_up(rules, people, study.partner, study.opponents))
+    unnamed = frozenset(
+        seat
+        for seat in range(rules.players)
+        if seat not in people and not (study.opponents if (seat - people[0]) % rules.teams else study.partner)
+    )
     adviser = study.adviser or default_agent(rules)
     for game, start in enumerate(starts, 1):
         terms = Terms(
@@ -212,7 +228,7 @@ def _games(
             opened=[None] * len(people),
             serve=terms,
         )
-        yield Plan(rules, names, notes, start)
+        yield Plan(rules, names, notes, start, unnamed)
 
 
 def _fixed_deals(path: Path, rules: Rules, games: int, hands: int | None) -> list[GivenDeal]:

@@ -104,12 +104,14 @@ function drawTricks(setting, tricks) {
 }
 
 // A line without `teams` is a hand whose result isn't shown. Returns the element for each hand.
-function drawSheet(setting, lines) {
+function drawSheet(setting, lines, viewer = null) {
+  const side = (team) => isOurs(setting, team, viewer) ? "you"
+    : viewer !== null && setting.teams.length === 2 ? "them" : setting.teams[team].replace(/Seats? /, "");
   const columns = ["bids", "tricks", "points", "score", "bags", "parts"];
   const heading = make("tr", "", ...["hand", "team", ...columns].map((name) => make("th", name, name === "parts" ? "made of" : name)));
   const hands = lines.map(({ hand, teams }) => make("tbody", "", ...(
     teams?.map((entry, team) => make(
-      "tr", "", make("th", "hand", team ? "" : hand), inTeam(setting, "th", team, setting.teams[team].replace(/Seats? /, "")),
+      "tr", "", make("th", "hand", team ? "" : hand), inTeam(setting, "th", team, side(team)),
       ...columns.map((column) => make("td", column, entry[column]))))
     ?? [make("tr", "", make("th", "hand", hand))])));
   byId("sheet").replaceChildren(make("thead", "", heading), ...hands);
