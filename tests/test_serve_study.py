@@ -155,7 +155,8 @@ def test_a_file_that_differs_from_the_folders_is_refused_and_one_saved_otherwise
             host.start("--study", "study.toml")
     with pytest.raises(InputError, match="Leave out --no-hints"):
         host.start("--study", "study.toml", "--no-hints")
-    Path("study.toml").write_text(TOP.replace("games", "Games") + REST, "utf-8-sig", newline="\r\n")
+    retyped = TOP.replace("games", "Games") + REST.replace("random", " Random")
+    Path("study.toml").write_text(retyped, "utf-8-sig", newline="\r\n")
     assert len(host.start("--study", "study.toml")) == 4 and folder() == before
 
 

@@ -226,7 +226,10 @@ def line_up(
             seats = [
                 s for s in range((seat + offset) % rules.teams, rules.players, rules.teams) if s not in people
             ]
-            members = [member.text for member in Spec.parse(spec).members]
+            members = [
+                each.name if each.kind == "built-in" and not each.options else each.text  # in lower case
+                for each in Spec.parse(spec).members
+            ]
             if len(members) > len(seats) and (seats or not offset or len(opponents) == rules.teams - 1):
                 raise InputError(
                     f"{spec} is {count(len(members), 'agent')}, for a side with room for {len(seats)}."
