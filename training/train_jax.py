@@ -108,7 +108,7 @@ class Recipe(Settings):
     """The weight of the loss for guessing the hidden cards."""
     lenient: float = Field(0.06, ge=0, le=1)
     """The share of the run in which a failed nil is cheap. Without it, nil is never found."""
-    lopsided: float = Field(0.02, ge=0, le=1)
+    lopsided: float = Field(0.01, ge=0, le=1)
     """The share of deals that give one seat a very strong hand. Without them, high bids are never found."""
     checkpoints: int = Field(20, gt=0, le=10_000)
     """How often the run is saved and evaluated."""
