@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # Tests start many processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow examples lint bench docs site
+.PHONY: demo test test-slow examples lint bench bench-gpu docs site
 
 demo: $(VENV)/.train  ## Train an agent with Stable-Baselines3, and see how it does
 	run=runs/demo-$$(date +%Y%m%d-%H%M%S) && $(BIN)/spades train --out $$run && \
@@ -27,6 +27,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/speed.py
+
+bench-gpu: $(VENV)/.dev  ## Every check and figure for an accelerator. Install JAX for it into the venv first.
+	$(BIN)/python benchmarks/gpu.py
 
 docs: $(VENV)/.dev  ## Refresh the generated tables
 	$(BIN)/python scripts/update_docs.py

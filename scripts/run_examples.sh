@@ -39,8 +39,6 @@ learns python maskable_ppo 100000
 learns python selfplay_ppo 100000
 learns python torchrl_ppo 100000
 learns python tianshou_ppo 100000
-learns python jax_ppo 200000 "$scratch/jax.safetensors"
-(cd examples && spades eval "jax_ppo:load,path=$scratch/jax.safetensors" greedy --games 20)
 spades dataset spades/heuristic-v0 heuristic --episodes 100 --seed 1 --episode hand --encoding relative
 learns python minari_cloning spades/heuristic-v0
 learns python rollout_targets 300

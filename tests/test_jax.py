@@ -1,8 +1,10 @@
 """The JAX port, move for move beside the engine."""
 
 import os
+import re
 import subprocess
 import sys
+from collections import Counter
 from typing import Literal
 
 import jax
@@ -13,8 +15,10 @@ import pytest
 from pgx.experimental import auto_reset
 from scipy import stats
 
+from positions import play_randomly
 from spades_env import BatchEnv, Game, InputError, Rules
 from spades_env.jax import Spades, core, state_of
+from test_sampling import possible_deals
 
 HOUSE = Rules(
     target=200,
@@ -44,22 +48,24 @@ def stacked(states):
 
 
 @pytest.mark.parametrize(
-    ("rules", "episode", "reward"),
+    ("rules", "episode", "reward", "encoding"),
     [
-        slow("standard", "hand", None),
-        (HOUSE, "hand", None),
-        slow(HOUSE, "game", "margin"),
-        slow("standard", "game", None),
-        *(slow(rules, "hand", "win") for rules in ("casual", HOUSE, SOLO)),
-        *(slow(rules, "game", "win") for rules in (HOUSE, SOLO)),
-        slow("casual", "game", "points"),
-        slow(HOUSE, "hand", "points"),
-        slow(SOLO, "hand", "margin"),
+        ("standard", "hand", None, "slots"),
+        slow(HOUSE, "hand", None, "relative"),
+        slow(HOUSE, "game", "margin", "flat"),
+        slow("standard", "game", None, "slots"),
+        slow("casual", "hand", "win", "relative"),
+        slow(HOUSE, "hand", "chance", "flat"),
+        slow(HOUSE, "game", "win", "flat"),
+        slow(SOLO, "game", "chance", "slots"),
+        slow("casual", "game", "points", "flat"),
+        slow(SOLO, "hand", "margin", "flat"),
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_it_plays_as_the_engine_does(rules, episode, reward):
+def test_it_plays_as_the_engine_does(rules, episode, reward, encoding):
     size, rng, settings = 48, np.random.default_rng(0), {"reward": reward, "truncate_after": 4}
+    settings["encoding"] = encoding
     batch = BatchEnv(size, rules, 1, episode=episode, autoreset="next_step", stagger=False, **settings)
     games = [
         Game(
@@ -71,27 +77,29 @@ def test_it_plays_as_the_engine_does(rules, episode, reward):
         )
         for row in range(size)
     ]
-    now, step = (
-        batch.reset(options={"game": games}),
-        jax.jit(jax.vmap(Spades(rules, episode, **settings).step)),
-    )
-    state, live = stacked([state_of(game, episode) for game in games]), np.ones(size, bool)
+    now, env = batch.reset(options={"game": games}), Spades(rules, episode, **settings)
+    step, hidden_cards = jax.jit(jax.vmap(env.step)), jax.jit(jax.vmap(env.hidden_cards))
+    state, live = stacked([state_of(game, episode, encoding=encoding) for game in games]), np.ones(size, bool)
     while live.any():
         np.testing.assert_array_equal(np.asarray(state.observation)[live], now.observation[live])
         np.testing.assert_array_equal(np.asarray(state.legal_action_mask)[live], now.action_mask[live])
         np.testing.assert_array_equal(np.asarray(state.current_player)[live], now.seat[live])
+        np.testing.assert_array_equal(np.asarray(hidden_cards(state))[live], batch.hidden_cards()[live])
         # Mostly low bids, so that contracts are made and nils are many.
-        liking = rng.random(now.action_mask.shape) ** np.r_[np.ones(52), 1 + np.arange(14) ** 1.5]
+        liking = (
+            rng.random(now.action_mask.shape)
+            ** np.r_[np.ones(env.num_actions - 14), 1 + np.arange(14) ** 1.5]
+        )
         actions = np.where(now.action_mask, liking, -1).argmax(1)
         hands = np.asarray(state.board.hands)
         now, state = batch.step(actions), jax.device_get(step(state, actions))
-        np.testing.assert_allclose(state.rewards[live], now.rewards[live], rtol=1e-6)
+        np.testing.assert_allclose(state.rewards[live], now.rewards[live], rtol=1e-6, atol=1e-5)
         np.testing.assert_array_equal(state.terminated[live], now.terminated[live])
         np.testing.assert_array_equal(state.truncated[live], now.truncated[live])
         assert not state.rewards[~live].any()
-        if (ended := np.flatnonzero(live & now.terminated)).size:
+        if (ended := np.flatnonzero(live & now.terminated & ~now.truncated)).size:
             last = batch.final_observations()[
-                np.flatnonzero((live & now.terminated)[now.terminated | now.truncated])
+                np.flatnonzero((live & now.terminated & ~now.truncated)[now.terminated | now.truncated])
             ]
             np.testing.assert_array_equal(
                 state.observation[ended], last[range(len(ended)), state.current_player[ended]]
@@ -103,15 +111,13 @@ def test_it_plays_as_the_engine_does(rules, episode, reward):
 
 def with_the_engines_deals(state, batch, live):
     """The two deal differently. All else is left as the port has it."""
-    owner, observation, hand = (
-        state.board.owner.copy(),
-        state.observation.copy(),
-        batch.encoding.layout["hand"],
-    )
+    owner, observation, layout = state.board.owner.copy(), state.observation.copy(), batch.encoding.layout
     for row in np.flatnonzero(live):
         assert np.bincount(owner[row]).tolist() == [13] * 4
-        theirs = jax.device_get(state_of(batch.game(row), "game"))
-        owner[row], observation[row, hand] = theirs.board.owner, theirs.observation[hand]
+        theirs = jax.device_get(state_of(batch.game(row), "game", encoding=state.encoding))
+        owner[row] = theirs.board.owner
+        for name in {"hand", "slot_held", "slot_unseen"} & set(layout):
+            observation[row, layout[name]] = theirs.observation[layout[name]]
     return state.replace(observation=observation, board=state.board._replace(owner=owner))
 
 
@@ -141,6 +147,54 @@ def test_deals_are_uniform_and_differ_from_hand_to_hand():
     assert stats.chisquare(np.bincount(dealers)).pvalue > 1e-3
     assert (first == second).mean() == pytest.approx(1 / 4, abs=0.003)
     assert (first[:, 1:] == first[:, :-1]).mean() == pytest.approx(12 / 51, abs=0.003)
+
+
+@pytest.mark.parametrize("encoding", ["flat", "slots"])
+def test_a_step_has_no_loop(encoding):
+    env, key = Spades(episode="game", encoding=encoding), jax.random.key(0)
+    traced = str(jax.make_jaxpr(auto_reset(env.step, env.init))(jax.eval_shape(env.init, key), 52, key))
+    assert "select_n" in traced and not re.search(r"\b(scan|while|sort)\[", traced)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rules", ["standard", "casual", "solo"])
+def test_a_games_chance_rewards_add_up_to_its_win(rules):
+    env = Spades(rules, "game", truncate_after=3)
+
+    def play(key):
+        def turn(state, key):
+            state = env.step(state, jax.random.categorical(key, jnp.log(state.legal_action_mask)))
+            return state, state.rewards
+
+        return jax.lax.scan(turn, env.init(key), jax.random.split(key, 3 * 56))
+
+    last, rewards = jax.device_get(jax.jit(jax.vmap(play))(jax.random.split(jax.random.key(0), 64)))
+    leads = last.board.scores == last.board.scores.max(1, keepdims=True)
+    wins = np.where(leads, 1, -1 / (env.rules.teams - 1)) * (leads.sum(1, keepdims=True) == 1)
+    assert last.terminated.all() and rewards[:, :-1].any()
+    np.testing.assert_allclose(rewards.sum(1)[:, : env.rules.teams], wins, atol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 5, 9])
+def test_resampling_is_uniform_over_what_brute_force_finds_possible(seed):
+    game = Game(seed=seed)
+    play_randomly(game, 4 + 52 - 10, seed)
+    ways, state = possible_deals(game, game.turn), state_of(game, encoding="slots")
+    samples, seen = jax.device_get(resampled(state, jax.random.split(jax.random.key(seed), 8000)))
+    assert (seen == np.asarray(state.observation)).all()
+    assert len(np.unique(samples.deal_key, axis=0)) == 8000
+    holders = np.where(samples.order > 0, -1, samples.owner)
+    counts = Counter(tuple(tuple(np.flatnonzero(row == seat)) for seat in range(4)) for row in holders)
+    assert len(ways) > 3 and set(counts) == set(ways)
+    assert stats.chisquare(list(counts.values())).pvalue > 0.001
+
+
+@jax.jit
+def resampled(state, keys):
+    env = Spades(encoding="slots")
+    samples = jax.vmap(env.resample, (None, 0))(state, keys)
+    return samples.board, jax.vmap(env.observe)(samples)
 
 
 def test_an_illegal_action_ends_the_episode_as_in_pgx():

@@ -577,6 +577,7 @@ def recipe_of(given: dict[str, Any], preset: str) -> Recipe:
         )
     settings = PRESETS[preset] | ({"steps": None} if "minutes" in given else {})
     if "init" in given:
+        given["init"] = Spec.parse(given["init"]).text
         nets, settings = initial_nets(given["init"]), settings | FINE_TUNING
         sizes = network.Widths.of(nets["policy"])._asdict()
         sizes["critic_blocks"] = network.Widths.of(nets["critic"]).blocks
@@ -585,10 +586,9 @@ def recipe_of(given: dict[str, Any], preset: str) -> Recipe:
                 raise InputError(
                     f"{given['init']} has weights of another shape: {name} is {size}, not {given[name]}."
                 )
-    judges = [str(Spec.parse(name)) for name in given.get("eval_against", ["heuristic"])]
-    return Recipe(
-        **settings | given | {"rules": as_rules(given.get("rules", "standard")), "eval_against": judges}
-    )
+    for role in given.keys() & {"opponents", "partners", "eval_against"}:
+        given[role] = [Spec.parse(name).text for name in given[role]]  # with the version of a bare name
+    return Recipe(**settings | given | {"rules": as_rules(given.get("rules", "standard"))})
 
 
 def main(words: list[str] | None = None) -> None:

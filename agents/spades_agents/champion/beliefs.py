@@ -4,19 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spades_agents.belief.unseen import Matrix, Unseen
+from spades_agents.belief.unseen import BatchedBeliefs, Matrix
 from spades_agents.champion import network
 from spades_env.cards import CARDS, RANKS, SUITS
 from spades_env.encodings import as_encoding
 from spades_env.engine.table import Ints, Tables
-from spades_env.game.state import View
 from spades_env.rules import Rules
 
 _MOST_LOGIT = 12.0
 _SEATS = 4
 
 
-class SlotsBeliefs:
+class SlotsBeliefs(BatchedBeliefs):
     """A belief model: call it with a view for what `spades_agents.beliefs` returns."""
 
     def __init__(self, tensors: network.Weights, check_rules: Callable[[Rules], None]) -> None:
@@ -36,10 +35,3 @@ class SlotsBeliefs:
         others = (np.asarray(seats)[:, None] + np.arange(1, _SEATS)) % _SEATS
         odds[every[:, None], others] = np.take_along_axis(by_slot, slots, 3).reshape(-1, _SEATS - 1, CARDS)
         return odds
-
-    def __call__(self, view: View) -> Matrix:
-        """(4, 52): the probability that each seat holds each card."""
-        odds = self.weights(view.rules, view.tables, np.zeros(1, np.int64), np.array([view.seat]))[0]
-        unseen = Unseen(view)
-        unseen.fit(np.vstack([odds, np.zeros(CARDS)]))
-        return unseen.probabilities()
