@@ -28,14 +28,16 @@ def expand(_params, _key, actions, states):
     after = jax.vmap(ENV.step)(states, actions)
     rewards = after.rewards[jnp.arange(DEALS), states.current_player]
     same_team = after.current_player % 2 == states.current_player % 2
-    return mctx.RecurrentFnOutput(rewards, jnp.where(same_team, 1.0, -1.0), *judge(after)), after
+    (logits, values), sign = judge(after), jnp.where(same_team, 1.0, -1.0)
+    return mctx.RecurrentFnOutput(reward=rewards, discount=sign, prior_logits=logits, value=values), after
 
 
 def search(state, key):
     """One tree for each deal that the seat might be in. The true hidden cards are never read."""
     deal_key, search_key = jax.random.split(key)
     deals = jax.vmap(ENV.resample, (None, 0))(state, jax.random.split(deal_key, DEALS))
-    root, illegal = mctx.RootFnOutput(*judge(deals), deals), ~deals.legal_action_mask
+    (logits, values), illegal = judge(deals), ~deals.legal_action_mask
+    root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=deals)
     found = mctx.gumbel_muzero_policy(
         None, search_key, root, expand, SIMULATIONS, illegal, max_num_considered_actions=4, gumbel_scale=0
     )

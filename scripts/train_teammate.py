@@ -1,7 +1,7 @@
 """Train `teammate`: `champion`, given a memory and tuned beside a population of other partners.
 
-    python training/imitate_jax.py heuristic pretrained-v1 pretrained-v2 partner-underbidder partner-nil-seeker \\
-        partner-bag-dodger partner-signaller partner-ambitious partner-trick-hog --out runs/imitations
+    python training/imitate_jax.py heuristic pretrained-v1 pretrained-v2 \\
+        partner-{underbidder,nil-seeker,bag-dodger,signaller,ambitious,trick-hog} --out runs/imitations
     python scripts/train_teammate.py runs/imitations --out runs/teammate --minutes 7
 
 Further options go to training/train_jax.py. No held-out partner is met, and nor are the teamwork test's
@@ -22,7 +22,7 @@ SETTINGS = "--memory --tables 32768 --minibatches 8 --rate 0.0007 --entropy 0.4 
 
 
 def variant(source, path, rng):
-    """A self-play network with habits drawn at random: its bids shift either way, and its card play drifts."""
+    """A self-play network with random habits: its bids shift either way, and its card play drifts."""
     tensors, header = read_weights(source)
     tensors, shift = {name: np.float32(tensor) for name, tensor in tensors.items()}, rng.uniform(-1.2, 1.2)
     bids = np.arange(1, 14)

@@ -23,7 +23,7 @@ FROZEN = {}
 
 @pytest.fixture(scope="module")
 def recorded():
-    """(game, action) at each decision of a game that an independent JAX program played by the same weights."""
+    """(game, action) at each decision of a game that another program played by the same weights."""
     record, decisions = next(iter(read_records(TESTS / "samples/champion-v1-games.jsonl"))), []
     for hand in record.game().history:
         before = tuple(np.subtract(hand.scores, hand.points).tolist())

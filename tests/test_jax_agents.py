@@ -21,7 +21,7 @@ KEY = jax.random.key(0)
 @pytest.fixture(scope="module")
 def positions():
     """Games at every stage of two hands, and the same as one batch of states."""
-    games, agent = [Game(seed=4, scores=(380, 120), bags=(0, 8))], spades_agents.load("heuristic,epsilon=0.1")
+    games, agent = [Game(seed=4, scores=(180, -20), bags=(0, 8))], spades_agents.load("heuristic,epsilon=0.1")
     while len(games) < 112:
         games.append(game := games[-1].copy())
         game.step(agent.act(game.view(game.turn)))

@@ -1,4 +1,4 @@
-"""training/train_jax.py: its returns, its deals, its refusals, and a run that is sharded, killed and resumed."""
+"""training/train_jax.py: its returns, deals and refusals, and a run that is sharded, killed and resumed."""
 
 import csv
 import importlib

@@ -74,7 +74,7 @@ class OneSeat(pgx.Env):  # type: ignore[misc]
         return self.step(state, action, key)
 
     def _observe(self, state: SpadesPgxState, player_id: Array) -> Array:
-        return self.env.observe(state, jnp.int32(0))
+        return self.env.observe(state.replace(current_player=jnp.int32(0)))
 
     def _until_own_turn(self, state: SpadesPgxState, key: Array) -> SpadesPgxState:
         def is_waiting(carried: tuple[SpadesPgxState, Array]) -> Array:
