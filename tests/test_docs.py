@@ -15,7 +15,10 @@ BLOCK = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.DOTALL | 
 
 def pages_with(pattern):
     chosen = [page for page in PAGES if re.search(pattern, page.read_text(encoding="utf-8"))]
-    return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
+    slow = {"jax.md": pytest.mark.slow} if pattern is BLOCK else {}
+    return pytest.mark.parametrize(
+        "page", [pytest.param(p, id=p.name, marks=slow.get(p.name, ())) for p in chosen]
+    )
 
 
 @pages_with(BLOCK)
