@@ -1,24 +1,28 @@
-"""Rewrite the leaderboard in docs/results.md: python scripts/leaderboard.py [--times N] [--jobs J]
+"""Rewrite docs/results.md's leaderboard: python scripts/leaderboard.py [--times N] [--jobs J] [--keep DIR]
 
-It takes about half a CPU-hour, nearly all of it for the agents that search.
+Every built-in agent is in it. It takes about half a CPU-hour, most of it for the agents that search.
 """
 
 import argparse
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from spades_agents.arena import Results, Score, evaluate, tournament
-from spades_agents.arena.formatting import STYLE_COLUMNS, percent, percents, signed, signed_span
+from spades_agents.arena.formatting import STYLE_COLUMNS, percent, percents, rating, signed, signed_span
+from spades_agents.loading.registry import NAMES, NEWEST
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 START, END = "<!-- leaderboard -->\n", "<!-- end of leaderboard -->"
 SEED = 9_400_001
 YARDSTICK = "pretrained-v1"
-QUICK = ("random", "greedy", "heuristic", YARDSTICK, "pretrained-v2")
+AGENTS = [name for name in NAMES if name not in NEWEST]
 GAMES = 2000
-SLOW = {"search": 200, "expert-v1": 100, "expert-v2": 100}
+SLOW = {name: 200 if name == "search" else 100 for name in AGENTS if name.startswith(("search", "expert"))}
 """Games, all against the yardstick: those against weak agents would cost as much, and tell nothing."""
+QUICK = [name for name in AGENTS if name not in SLOW]
 
 
 def section(field: Results, duels: Mapping[str, Results], yardstick: str, command: str) -> str:
@@ -47,7 +51,7 @@ def section(field: Results, duels: Mapping[str, Results], yardstick: str, comman
 {standings}
 
 Elo ratings are relative to `{yardstick}`. The fast agents' ratings come from the tournament below.
-Search agents play only `{yardstick}`, in far fewer games. An agent that never wins has only an upper bound.
+Search agents play only `{yardstick}`, in far fewer games. An agent with no win has only a ceiling.
 
 Each cell is the row's win rate against the column, in {field.matches[0].games:,} games:
 
@@ -62,14 +66,10 @@ Bidding statistics are over all of an agent's games above, so the opponents diff
 
 
 def _leads_over(yardstick: str, results: Results) -> dict[str, tuple[float, str]]:
-    """By agent: its rating less the yardstick's, and that as text with its interval."""
+    """By agent: its rating less the yardstick's, and that as text."""
     base = next(rated.rating for rated in results.ratings if rated.agent == yardstick)
-    leads = {yardstick: (0.0, "0")}
-    for rated in results.ratings:
-        if rated.agent != yardstick:
-            lead = rated.rating - base
-            leads[rated.agent] = lead, f"{signed(lead, 0)} ({signed_span(rated.leads_ci[yardstick], 0)})"
-    return leads
+    leads = {rated.agent: replace(rated, rating=rated.rating - base) for rated in results.ratings}
+    return {name: (lead.rating, rating(lead)) for name, lead in leads.items()} | {yardstick: (0.0, "0")}
 
 
 def _cells(score: Score | None) -> tuple[str, str, str]:
@@ -96,12 +96,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--times", type=float, default=1, help="multiplies the searching agents' games")
     parser.add_argument("--jobs", type=int, default=1, help="processes to play in")
+    parser.add_argument(
+        "--keep", type=Path, help="a folder for finished games, so that a stopped run goes on"
+    )
     options = parser.parse_args()
-    field, duels = tournament(QUICK, GAMES, SEED, jobs=options.jobs), {}
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
+
+    def how(name: str) -> dict[str, Any]:
+        return {"jobs": options.jobs, "checkpoint": options.keep and options.keep / f"{name}.checkpoint"}
+
+    field, duels = tournament(QUICK, GAMES, SEED, **how("tournament")), {}
     for name, usual in SLOW.items():
         games = math.ceil(usual * options.times)
         print(f"{name}: {games} games", flush=True)
-        duels[name] = evaluate(name, YARDSTICK, games, SEED + 1, jobs=options.jobs)
+        duels[name] = evaluate(name, YARDSTICK, games, SEED + 1, **how(name))
     command = "python scripts/leaderboard.py" + (f" --times {options.times:g}" if options.times != 1 else "")
     before, _, rest = PAGE.read_text(encoding="utf-8").partition(START)
     after = rest[rest.index(END) :]

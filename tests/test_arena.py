@@ -3,8 +3,11 @@
 import csv
 import hashlib
 import io
+import itertools
 import json
 import math
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean
@@ -132,6 +135,19 @@ def test_processes_and_executors_change_nothing(tmp_path):
         assert run("here") == run("processes", jobs=2) == run("threads", executor=threads)
 
 
+def test_threads_show_an_agent_without_fresh_one_game_at_a_time():
+    class Noting(Seeded):
+        def act(self, view):
+            callers.append(threading.get_ident())
+            time.sleep(0.001)
+            return super().act(view)
+
+    callers = []
+    with ThreadPoolExecutor(2) as threads:
+        evaluate(Noting(), "greedy", 4, episode="hand", executor=threads)
+    assert len(list(itertools.groupby(callers))) <= 2
+
+
 def test_slow_agents_report_progress_after_every_deal():
     searcher = load("heuristic")
     slow = type("Slow", (), {"slow": True, "act": searcher.act, "act_batch": searcher.act_batch})()
@@ -198,7 +214,8 @@ def test_a_team_is_recorded_under_its_members_names(tmp_path):
 def test_the_benchmark_is_pinned():
     first = [("random", 200), ("greedy", 800), ("heuristic", 2000), ("pretrained-v1", 2000)]
     ladders = {version: list(ladder.items()) for version, ladder in contests.LADDERS.items()}
-    assert ladders == {1: first, 2: [*first, ("pretrained-v2", 2000)]}
+    second = [*first, ("pretrained-v2", 2000)]
+    assert ladders == {1: first, 2: second, 3: [*second, ("champion-v1", 2000)]}
     deals = [Game(seed=contests.BENCHMARK_SEED, table=table).hands for table in range(0, 2700, 100)]
     digest = hashlib.sha256(repr(deals).encode()).hexdigest()[:12]
     assert digest == "1f521a3fbac1"
@@ -215,7 +232,8 @@ def test_the_benchmarks_rungs_play_as_in_version_1(rung, digest):
 
 
 @pytest.mark.parametrize(
-    ("name", "digest"), [("pretrained-v1", "4e4de213a993"), ("pretrained-v2", "0d61ee4476b0")]
+    ("name", "digest"),
+    [("pretrained-v1", "4e4de213a993"), ("pretrained-v2", "0d61ee4476b0"), ("champion-v1", "1ee912534019")],
 )
 def test_the_benchmarks_networks_never_change(name, digest):
     tensors = load(name).tensors

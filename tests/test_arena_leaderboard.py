@@ -15,9 +15,10 @@ def test_slow_agents_are_placed_by_their_match_with_the_yardstick(tmp_path, monk
     )
     board = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(board)
+    assert {"champion-v1", "random"} < set(board.QUICK) and {"expert-v2", "search"} < set(board.SLOW)
     board.PAGE, board.GAMES, board.YARDSTICK = tmp_path / "page.md", 40, "heuristic+greedy"
     board.QUICK, board.SLOW = ("random", board.YARDSTICK), {"greedy": 200, "heuristic": 200}
-    monkeypatch.setattr("sys.argv", ["leaderboard.py", "--times", "2"])
+    monkeypatch.setattr("sys.argv", ["leaderboard.py", "--times", "2", "--keep", str(tmp_path / "kept")])
     board.PAGE.write_text(f"before\n{board.START}old figures\n{board.END}\nafter\n")
     board.main()
 

@@ -4,6 +4,7 @@ import importlib
 import json
 import sys
 from statistics import mean
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -209,6 +210,17 @@ def test_an_unfinished_run_starts_again_after_an_edit_and_can_still_be_resumed(e
         assert (
             result.margin_per_hand == evaluate("bot:Bot", "greedy", 8, rules=SHORT).margin_per_hand
         ) != resume
+
+
+def test_an_edit_in_a_notebook_is_noticed_even_if_it_plays_alike(tmp_path, monkeypatch):
+    def run(rarely):
+        monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
+        exec(f"class Bot:\n def act(_, v): return v.legal_actions[v.scores[0] == {rarely}]", vars(notebook))
+        return evaluate(notebook.Bot(), "greedy", 2, episode="hand", checkpoint=tmp_path / "kept")
+
+    assert run(499) == run(499)
+    with pytest.raises(InputError, match="other code or weights"):
+        run(498)
 
 
 def test_other_torch_weights_give_another_fingerprint():

@@ -102,7 +102,7 @@ def test_names_stay_text_in_the_terminal(capsys):
         ("eval greedy", "Name an opponent"),
         ("eval greedy random --benchmark", "Leave out agent B"),
         ("eval greedy --benchmark --seed 0", "Leave out --seed"),
-        ("eval greedy --benchmark-version 3", "version must be a whole number from 1 to 2"),
+        ("eval greedy --benchmark-version 9", "version must be a whole number from 1 to 3"),
         ("eval greedy random --teamwork", "Leave out agent B"),
         ("eval greedy --teamwork --benchmark", "Leave out --benchmark"),
         ("eval greedy --teamwork --rules casual", "Leave out --rules"),

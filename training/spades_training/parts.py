@@ -1,18 +1,16 @@
 """The user's own network, encoding and reward: finding them by name, and keeping them with a run."""
 
 import functools
-import hashlib
-import inspect
 import pickle
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from spades_agents.arena.fingerprints import code_digest
 from spades_agents.faults import blaming
 from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError
@@ -20,8 +18,6 @@ from spades_env.seats.agent import culprit_of
 from spades_training.folder import OBJECTS
 from spades_training.ppo.config import CODE_PARTS, is_label
 from spades_training.recipe import Recipe
-
-_DEPTH = 8
 
 
 def by_name(recipe: Recipe) -> tuple[Recipe, dict[str, Any]]:
@@ -42,32 +38,7 @@ def _name(part: Any) -> str:
     found = functools.reduce(
         lambda owner, each: getattr(owner, each, None), name.split("."), sys.modules.get(module)
     )
-    return f"{module}:{name}" if found is part and module != "__main__" else f"<{name} {_digest(part)}>"
-
-
-def _digest(part: Any) -> str:
-    """Of an object's own code and settings, alike in every process, so that a label means one thing."""
-    return hashlib.sha256(repr(_essence(part, _DEPTH)).encode()).hexdigest()[:8]
-
-
-def _essence(part: Any, depth: int) -> Any:
-    """What tells a part from others, as nested lists of plain values."""
-    if isinstance(part, int | float | str | bytes | None):
-        return part
-    inner: list[Any] = []
-    if isinstance(part, CodeType):
-        inner = [part.co_code, part.co_names, part.co_consts]
-    elif isinstance(part, FunctionType):
-        inner = [part.__code__, part.__defaults__, inspect.getclosurevars(part).nonlocals]
-    elif isinstance(part, functools.partial):
-        inner = [part.func, part.args, part.keywords]
-    elif isinstance(part, list | tuple | dict):
-        inner = [*part, *part.values()] if isinstance(part, dict) else list(part)
-    elif isinstance(part, type):
-        inner = [part.__qualname__, *(each for each in vars(part).values() if isinstance(each, FunctionType))]
-    elif hasattr(part, "__dict__") and not isinstance(part, ModuleType):
-        inner = [type(part), {name: each for name, each in vars(part).items() if name[0] != "_"}]
-    return [_essence(each, depth - 1) for each in inner] if depth else None
+    return f"{module}:{name}" if found is part and module != "__main__" else f"<{name} {code_digest(part)}>"
 
 
 def find(kind: str, name: str, objects: Mapping[str, Any]) -> Any:

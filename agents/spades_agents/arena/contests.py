@@ -27,7 +27,8 @@ MAX_AGENTS = 64
 # those that two versions share have the same deals in both.
 BENCHMARK_SEED = EnvironmentSeed(5_200_001)
 _FIRST_LADDER = {"random": 200, "greedy": 800, "heuristic": 2000, "pretrained-v1": 2000}
-LADDERS = {1: _FIRST_LADDER, 2: _FIRST_LADDER | {"pretrained-v2": 2000}}
+_SECOND_LADDER = _FIRST_LADDER | {"pretrained-v2": 2000}
+LADDERS = {1: _FIRST_LADDER, 2: _SECOND_LADDER, 3: _SECOND_LADDER | {"champion-v1": 2000}}
 """By version: the games against each rung. None searches, which would cost many times all of these."""
 
 # Other opponents or other held-out partners make a new version of the test.

@@ -1,4 +1,4 @@
-"""Telling an agent from one of the same name with other code, weights or settings."""
+"""Telling a user's agent, network or reward from one of the same name with other code or settings."""
 
 import ast
 import functools
@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from spades_agents.loading.specs import Spec
 from spades_env.seats.agent import Agent, parts_of
 
 _LENGTH = 12
+_DEPTH = 8
 _OURS = ("spades_env", "spades_agents", "spades_training", "spades_cli")
 _INSTALLED = {"site-packages", "dist-packages"}
 
@@ -30,18 +32,51 @@ def fingerprint(agent: Agent, spec: Spec | None) -> str:
     for member in spec.members if spec else ():
         if member.kind == "file" and (file := Path(member.name).expanduser()).is_file():
             digest.update(file.read_bytes())
-    modules = [each.name.partition(":")[0] for each in (spec.within() if spec else ()) if each.kind == "code"]
+    code: list[Any] = []
     for part in parts_of(agent):
         # A spec says how its agent is set up. An object has only its attributes to say so.
         digest.update(type(part).__qualname__.encode() + _tensors(part) + (b"" if spec else _settings(part)))
-        modules += [kind.__module__ for kind in type(part).__mro__]
+        code += type(part).__mro__
         for held in _held(part):
-            modules.append(getattr(held, "__module__", None) or "")
+            code.append(held)
             digest.update(_tensors(held))
             if not isinstance(held, type) and callable(getattr(type(held), "state_dict", None)):
                 digest.update(_state_digest(held.state_dict()))
-    digest.update(b"".join(_source_digests(modules)))
-    return digest.hexdigest()[:_LENGTH]
+    modules = [getattr(each, "__module__", None) or "" for each in code]
+    named = [each.name.partition(":")[0] for each in (spec.within() if spec else ()) if each.kind == "code"]
+    digest.update(b"".join(_source_digests(named + modules)))
+    # A notebook's code is in no file. Its digest comes last, so that one without it is still a prefix.
+    typed = [
+        each.__code__ if inspect.isfunction(each) else each if isinstance(each, type) else type(each)
+        for each, module in zip(code, modules, strict=True)
+        if module == "__main__" and _file_of(module) is None
+    ]
+    return digest.hexdigest()[:_LENGTH] + (code_digest(typed) if typed else "")
+
+
+def code_digest(part: Any) -> str:
+    """A digest of an object's own code and settings, alike in every process. It needs no source file."""
+    return hashlib.sha256(repr(_essence(part, _DEPTH)).encode()).hexdigest()[:8]
+
+
+def _essence(part: Any, depth: int) -> Any:
+    """What tells a part from others, as nested lists of plain values."""
+    if isinstance(part, int | float | str | bytes | None):
+        return part
+    inner: list[Any] = []
+    if isinstance(part, CodeType):
+        inner = [part.co_code, part.co_names, part.co_consts]
+    elif isinstance(part, FunctionType):
+        inner = [part.__code__, part.__defaults__, inspect.getclosurevars(part).nonlocals]
+    elif isinstance(part, functools.partial):
+        inner = [part.func, part.args, part.keywords]
+    elif isinstance(part, list | tuple | dict):
+        inner = [*part, *part.values()] if isinstance(part, dict) else list(part)
+    elif isinstance(part, type):
+        inner = [part.__qualname__, *(each for each in vars(part).values() if isinstance(each, FunctionType))]
+    elif hasattr(part, "__dict__") and not isinstance(part, ModuleType):
+        inner = [type(part), {name: each for name, each in vars(part).items() if name[0] != "_"}]
+    return [_essence(each, depth - 1) for each in inner] if depth else None
 
 
 def _attributes(agent: object) -> dict[str, Any]:

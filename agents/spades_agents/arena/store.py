@@ -393,9 +393,10 @@ class _Checkpoint(Store):
 
 
 def _changed_agent(batch: _Kept, match: Match) -> str | None:
-    for entrant, kept in zip(match.entrants, batch.agents, strict=False):
-        spec = entrant.spec and entrant.spec.text
-        if kept not in ([spec, entrant.fingerprint], [spec, None]):
+    for entrant, (spec, fingerprint) in zip(match.entrants, batch.agents, strict=False):
+        if spec != (entrant.spec and entrant.spec.text) or not entrant.fingerprint.startswith(
+            fingerprint or ""
+        ):
             return entrant.name
     return None
 
