@@ -2,8 +2,10 @@
 
 import logging
 import os
+import re
 import sys
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +37,13 @@ def test_of_two_overlapping_writers_the_last_to_finish_leaves_its_whole_file(tmp
 
     write_records(path, interrupted())
     assert list(read_records(path)) == outer and os.listdir(tmp_path) == ["a.jsonl"]
+
+
+def test_nothing_else_in_the_product_overwrites_a_file():
+    root, writes = Path(__file__).parent.parent, r"\.write_(text|bytes)\(|os\.replace\(|\bopen\(.*\"w[bt]?\""
+    sources = (file for folder in ("spades_env", "*/spades_*") for file in root.glob(f"{folder}/**/*.py"))
+    writers = {file.name for file in sources if re.search(writes, file.read_text("utf-8"))}
+    assert writers - {"ranks.py"} == {"files.py"}  # a rank writes into a scratch folder of its own
 
 
 def test_a_failed_write_keeps_the_old_file_and_blames_the_right_one(tmp_path):
