@@ -1,6 +1,6 @@
 """Spades for reinforcement learning: the game and its environments."""
 
-from spades_env.envs import BatchEnv, Timestep, credit_rewards, env, parallel_env
+from spades_env.envs import BatchEnv, Timestep, credit_rewards, env, parallel_env, seat_sequences
 from spades_env.errors import IllegalAction, InputError
 from spades_env.game.games import Games
 from spades_env.game.known import make_view
@@ -30,4 +30,5 @@ __all__ = [
     "make_view",
     "parallel_env",
     "score_hand",
+    "seat_sequences",
 ]

@@ -263,6 +263,17 @@ def test_the_vector_form_behaves_like_gymnasiums_own_over_lone_environments(mode
     assert ends == 9
 
 
+@pytest.mark.parametrize("mode", ["sync", "vector_entry_point"])
+def test_a_finished_table_allows_action_0_alone(mode):
+    vec = gymnasium.make_vec(ID, 2, vectorization_mode=mode, episode="hand")
+    (_, info), ends = vec.reset(seed=0), 0
+    for _ in range(15):
+        _, _, done, _, info = vec.step(info["action_mask"].argmax(axis=1))
+        assert np.argwhere(info["action_mask"][done])[:, 1].tolist() == [0] * done.sum()
+        ends += done.sum()
+    assert ends == 2
+
+
 def test_gymnasiums_vector_statistics_count_episodes():
     made = gymnasium.make_vec(
         ID, num_envs=2, episode="hand", opponents="random", partner="random", stagger=False

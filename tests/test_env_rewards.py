@@ -10,6 +10,7 @@ import referee
 from random_rules import random_rules
 from spades_agents import load
 from spades_env import BatchEnv, FinishedHand, InputError, Rules, credit_rewards, env, parallel_env
+from spades_env.envs import SpadesEnv, SpadesVectorEnv
 from spades_env.envs.episodes import hand_limit
 from spades_env.rules import PRESETS
 from test_rules import ONE_SUIT_EACH
@@ -119,6 +120,51 @@ def test_a_games_chance_rewards_add_up_to_its_result(preset):
     result = np.where(ahead, 1, -1 / (rules.teams - 1)) * (ahead.sum(axis=1, keepdims=True) == 1)
     assert np.array_equal(win, np.tile(result, rules.team_size).astype(np.float32))
     assert np.abs(chance - win).max() <= (2e-7 if rules.teams > 3 else 0)  # a third is not a binary fraction
+
+
+def payments(kind, **settings):
+    """The rewards in one game of first legal actions, through one kind of environment."""
+    if kind in ("aec", "parallel"):
+        table = (env if kind == "aec" else parallel_env)(**settings)
+        table.reset(seed=5)
+        while table.agents and not (kind == "aec" and table.terminations["player_0"]):
+            action, actor = table.game.legal_actions[0], f"player_{table.game.turn}"
+            result = table.step(action if kind == "aec" else {actor: action})
+            yield (table.rewards if kind == "aec" else result[1])["player_0"]
+        return
+    settings, done = settings | {"opponents": "greedy", "partner": "self", "seed": 5}, False
+    if kind == "torchrl":
+        from spades_training.torchrl_env import SpadesTorchEnv
+        from test_torchrl import first_legal
+
+        steps = SpadesTorchEnv(1, **settings).rollout(999, first_legal)
+        yield from steps["next", "reward"].flatten().tolist()
+        return
+    if kind == "sb3":
+        from spades_training import SpadesVecEnv
+
+        table = SpadesVecEnv(1, **settings)
+    else:
+        table = SpadesEnv(**settings) if kind == "gymnasium" else SpadesVectorEnv(1, **settings)
+    table.reset()
+    while not done:
+        _, reward, done, *_ = table.step(table.action_masks().argmax(axis=-1))
+        yield np.asarray(reward).item()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["aec", "parallel", "gymnasium", "vector"]
+    + [pytest.param(kind, marks=pytest.mark.slow) for kind in ("sb3", "torchrl")],
+)
+def test_chance_adds_up_to_win_in_every_environment_under_every_preset(kind):
+    in_parts = 0
+    for preset in PRESETS:
+        settings = {"rules": preset, "truncate_after": 2, "scores": "random"}
+        chance, win = (list(payments(kind, reward=reward, **settings)) for reward in (None, "win"))
+        assert sum(chance) == pytest.approx(sum(win), abs=2e-7) and not any(win[:-1])
+        in_parts += any(chance[:-1]) and sum(win) != 0
+    assert in_parts > len(PRESETS) / 2
 
 
 def test_chance_pays_most_for_the_hand_that_matters_most():

@@ -4,13 +4,14 @@ import gymnasium
 import pettingzoo
 
 from spades_env.envs.batch import BatchEnv, Timestep
-from spades_env.envs.credit import Credit, credit_rewards
+from spades_env.envs.credit import Credit, SeatSequences, credit_rewards, seat_sequences
 from spades_env.envs.gym import SpadesEnv, SpadesVectorEnv
 from spades_env.envs.petting_zoo import SpadesAECEnv, SpadesParallelEnv, env, parallel_env
 
 __all__ = [
     "BatchEnv",
     "Credit",
+    "SeatSequences",
     "SpadesAECEnv",
     "SpadesEnv",
     "SpadesParallelEnv",
@@ -19,6 +20,7 @@ __all__ = [
     "credit_rewards",
     "env",
     "parallel_env",
+    "seat_sequences",
 ]
 
 pettingzoo.register("aec", "spades_env/spades-v0", "spades_env:env")

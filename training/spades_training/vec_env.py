@@ -43,7 +43,7 @@ class SpadesVecEnv(VecEnv):
         self.core = core = OneSeatBatch(
             num_envs, autoreset="same_step", opponents=opponents, partner=partner, trust=trust, **settings
         )
-        self._core, self.batch = core, core.batch
+        self.batch = core.batch
         """The `BatchEnv` underneath."""
         self.rules, self.encoding, self.render_mode = core.rules, core.encoding, self._screen.mode
         self._actions: NDArray[Any] = np.zeros(0, np.int64)

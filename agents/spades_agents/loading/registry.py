@@ -77,6 +77,7 @@ WEIGHTS = {
     "mlp": Reader(_lazy("spades_agents.policy:PolicyNetwork")),
     "slots": Reader(_lazy("spades_agents.champion:SlotsNetwork")),
     "slots-memory": Reader(_lazy("spades_agents.champion.teammate:Teammate")),
+    "recurrent": Reader(_lazy("spades_agents.recurrent:RecurrentNetwork")),
     "values": Reader(_lazy("spades_agents.network:ValueNetwork")),
     "table": Reader(_lazy("spades_agents.exact:TabularPolicy")),
     "module": Reader(
