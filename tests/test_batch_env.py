@@ -13,7 +13,7 @@ from spades_agents import load
 from spades_env import BatchEnv, Game, IllegalAction, InputError, Rules, Timestep
 from spades_env.encodings import NAMES
 from spades_env.engine.table import TABLE
-from spades_env.envs import _kernels, _threads, episodes
+from spades_env.envs import _kernels, _threads
 from spades_env.envs.one_seat import OneSeatBatch
 from spades_env.rules import PRESETS
 
@@ -145,13 +145,9 @@ def test_random_actions_are_uniform_over_the_legal_ones():
 
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
 @pytest.mark.parametrize("encoding", NAMES)
-@pytest.mark.parametrize("streamed", [False, True])
-def test_the_callers_buffers_are_filled_whatever_they_held(encoding, dtype, streamed, monkeypatch):
+def test_the_callers_buffers_are_filled_whatever_they_held(encoding, dtype):
     settings = {"rules": SHORT, "seed": 0, "encoding": encoding, "dtype": dtype, "reward": "margin"}
     expected, batch = played(BatchEnv(3, **settings)), BatchEnv(3, **settings)
-    if streamed:
-        monkeypatch.setattr(episodes, "_MIN_STREAMED_BYTES", 0)
-        monkeypatch.setattr(episodes, "_STAGE_BYTES", 1000)
     # Guard values on both sides would show a write past either end.
     store = Timestep(*(np.ones_like(np.concatenate([array] * 3)) for array in expected))
     store = store._replace(action_mask=store.action_mask.astype(bool))

@@ -12,7 +12,7 @@ from spades_env.engine.deal import begin_hand, new_game, next_hand
 from spades_env.engine.jit import inline, inner, kernel, stack
 from spades_env.engine.knowledge import lowest_of_runs, run_breakers
 from spades_env.engine.legal import legal
-from spades_env.engine.memory import CACHE_LINE, fence, fetch_ahead, stream_line
+from spades_env.engine.memory import fetch_ahead
 from spades_env.engine.odds import CHANCE_GRAIN, chance_from
 from spades_env.engine.rng import derive, pick
 from spades_env.engine.score import POINTS_PER_REWARD, charged_points, leader
@@ -203,20 +203,6 @@ def play_and_observe(
             put_choices(masks[row], status.first, status.choices)
             observe_one(table, book, starts[0], scale, seat, spare, observations[row])
     return found
-
-
-@kernel
-def stream(target: Bytes, source: Bytes, first_line: int) -> None:
-    """Copy bytes with stores that bypass the cache. A cache line begins at `target[first_line]`."""
-    head = min(first_line, len(target))
-    tail = len(target) - (len(target) - head) % CACHE_LINE
-    for byte in range(head):
-        target[byte] = source[byte]
-    for byte in range(head, tail, CACHE_LINE):
-        stream_line(target, source, byte)
-    for byte in range(tail, len(target)):
-        target[byte] = source[byte]
-    fence()
 
 
 @kernel

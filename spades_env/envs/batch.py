@@ -120,7 +120,7 @@ class BatchEnv:
         skip = waiting.SKIP_ONE_RUN if self.encoding.merges_runs else waiting.SKIP_ONE_CARD
         self._skip = skip if skip_forced else waiting.ASK_ALWAYS
         self._others_move = bool(self._driver.players or skip_forced)
-        # Playing and observing in one pass is 10 to 40% faster, if no one else moves in between.
+        # Playing and observing in one pass is over 10% faster in int8, if no one else moves in between.
         self._in_one_pass = episodes.plays_and_observes and self._same_step and not self._others_move
         self._staggers = stagger and not skip_forced  # tables that skip every forced card drift anyway
         self._drifting = self._ready = False

@@ -17,7 +17,6 @@ from spades_env.encodings.base import as_dtype
 from spades_env.encodings.builtin import Flat, State
 from spades_env.encodings.custom import Custom, as_numbers
 from spades_env.engine.direct import OwnsArrays, direct
-from spades_env.engine.memory import CACHE_LINE
 from spades_env.engine.rng import as_seed
 from spades_env.engine.table import NEVER, TABLE, Ints, Tables, copy_tables, new_tables, rulebook
 from spades_env.engine.waiting import stand_in
@@ -41,8 +40,6 @@ _OPTIONS = ("deal", "dealer", "scores", "bags", "game")
 _POINTS_PER_TRICK = 8  # about what a team makes, with its sets and bags; half that if bids are forced
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples, modulo 1, are evenly spread however many are taken
 _TABLE_BYTES = np.dtype(f"V{TABLE.itemsize}")
-_MIN_STREAMED_BYTES = 8 << 20  # observations that overflow the cache are a quarter faster to write past it
-_STAGE_BYTES = 5 << 18
 
 
 def hand_limit(rules: Rules, truncate_after: int | str | None = "auto") -> int:
@@ -314,22 +311,11 @@ class Episodes(OwnsArrays):
     def observe(self, seats: Ints, observations: NDArray[Any], masks: NDArray[np.int8]) -> None:
         """Write every table's seat to act, and that seat's observation and mask."""
         seats[:] = self.statuses["seat"]
-        write = self._stream if observations.nbytes >= _MIN_STREAMED_BYTES else self.encoding.write
+        write = self.encoding.write
         self.threads.share(
             len(seats),
             lambda part: write(self.tables, self.rows[part], seats[part], observations[part], masks[part]),
         )
-
-    def _stream(
-        self, tables: Tables, rows: Ints, seats: Ints, observations: NDArray[Any], masks: NDArray[np.int8]
-    ) -> None:
-        """Encode by way of a small array that stays in the cache."""
-        stage = np.empty_like(observations[: 1 + _STAGE_BYTES // observations.strides[0]])
-        for start in range(0, len(rows), len(stage)):
-            part = slice(start, start + len(stage))
-            target = observations[part].reshape(-1).view(np.int8)
-            self.encoding.write(tables, rows[part], seats[part], stage[: len(rows) - start], masks[part])
-            _kernels.stream(target, stage.reshape(-1).view(np.int8), -target.ctypes.data % CACHE_LINE)
 
     def view(self, row: int) -> View:
         """Return the view of the seat to act."""
