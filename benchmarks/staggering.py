@@ -1,4 +1,4 @@
-"""What `stagger=True` costs and gains: python benchmarks/staggering.py [speed] [learning]
+"""What staggering costs and gains: python benchmarks/staggering.py [spread] [speed] [learning]
 
 `learning` imitates `heuristic` with one gradient step for each step of 256 tables. It needs torch.
 """
@@ -7,6 +7,8 @@ import statistics
 import sys
 import time
 
+import numpy as np
+
 from spades_agents import load
 from spades_agents.arena import evaluate
 from spades_agents.function import FunctionAgent
@@ -14,6 +16,30 @@ from spades_env import BatchEnv
 
 SEED = 61_207
 STEPS = 56 * 150
+
+
+def spread():
+    """How many tables bid at once, and whether a policy's first episodes are the same."""
+    cases = {
+        "games": {},
+        "hands": {"episode": "hand"},
+        "relative": {"encoding": "relative"},
+        "skip_forced": {"skip_forced": True},
+        "one seat among heuristics": {"agents": {(1, 2, 3): "heuristic"}},
+    }
+    for name, settings in cases.items():
+        policy, figures = load("greedy"), []
+        for stagger in (False, True):
+            batch = BatchEnv(1024, seed=SEED, stagger=stagger, dtype="int8", **settings)
+            step, bidding = batch.reset(), []
+            first, returns = np.ones(batch.num_envs, bool), np.zeros(batch.num_envs)
+            while len(bidding) < 2000 or first.any():
+                step = batch.step(batch.actions_of(policy), out=step)
+                bidding.append(step.observation[:, batch.encoding.layout["phase"].start].mean())
+                returns += first * step.rewards[:, 0]
+                first &= ~(step.terminated | step.truncated)
+            figures.append(f"at most {max(bidding[400:]):.1%} bid, first return {returns.mean():+.5f}")
+        print(f"{name}. In step: {figures[0]}. Staggered: {figures[1]}.")
 
 
 def seconds(batch, out):
@@ -33,6 +59,8 @@ def speed():
     for name, settings in cases.items():
         batches = [BatchEnv(1024, seed=SEED, stagger=stagger, **settings) for stagger in (False, True)]
         plain, staggered = ((batch, batch.reset()) for batch in batches)
+        for _ in range(8):  # until the tables have drifted apart
+            seconds(*plain), seconds(*staggered)
         ratio = statistics.median(seconds(*plain) / seconds(*staggered) for _ in range(41))
         print(f"{name}: staggered tables run at {ratio:.0%} of the speed")
 
@@ -74,5 +102,5 @@ def learning():
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ("speed", "learning"):
-        {"speed": speed, "learning": learning}[section]()
+    for section in sys.argv[1:] or ("spread", "speed", "learning"):
+        {"spread": spread, "speed": speed, "learning": learning}[section]()
