@@ -142,7 +142,7 @@ if __name__ == "__main__":
     print("| network | dominated, in 1,000 hands | trumps high | trumps partner's winner | breaks its nil |")
     print("|---|--:|--:|--:|--:|")
     for name in args.networks:
-        tally, nets = np.zeros((len(KINDS), 4)), spades_agents.load(name)._packed
+        tally, nets = np.zeros((len(KINDS), 4)), spades_agents.load(name).packed
         play(rulebook(rules), tuning_for(rules), nets, args.seed, args.hands, tally)
         dominated = 1000 * tally[DOMINATED, TIMES] / args.hands
         print(f"| `{name}` | {dominated:.1f} |", " | ".join(map(describe, tally[:DOMINATED])), "|")

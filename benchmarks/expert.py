@@ -1,10 +1,11 @@
-"""The expert's margin and CPU time a move: against `expert-v1`, and on a small budget against `pretrained`.
+"""What a search gains over its own network, against opponents that it isn't told of, and its time a move.
 
-python benchmarks/expert.py [A B] [--deals N] [--seed S]
+python benchmarks/expert.py [NETWORK SEARCH ...] [--against AGENT ...] [--hands N] [--seed S] [--last TRICKS]
 
-Each deal is played twice, with the teams exchanged, from scores and bags that came up in `pretrained`'s own
-games. A single hand leaves its bags unpaid, so each is charged its share of a penalty. Times are for
-decisions with more than one legal action. Intervals are 95%, over deals.
+The network and each search play the same single hands from 0-0, as a pair, with each bag charged its share of
+a penalty. The opponents take turns. A gain is the difference on one deal, with a 95% interval over deals.
+Times are CPU time for moves that aren't forced, in batches. With --last, the network plays the earlier
+tricks for all, which leaves far less noise and takes less time.
 """
 
 import argparse
@@ -16,72 +17,77 @@ import numpy as np
 from scipy.stats import t as student
 
 from spades_agents import load
-from spades_env import Game
+from spades_agents.partners import HELD_OUT
+from spades_env import Game, Games
 
-MATCHES = [("expert", "expert-v1", 400), ("expert,samples=5", "pretrained", 1000)]
-REPORT_EVERY = 100
+AT_ONCE = 50
 
 
 class Timed:
     def __init__(self, name):
         self.name, self.agent, self.seconds, self.moves = name, load(name), 0.0, 0
-        finish_hand(Game(seed=0), [self.agent] * 2)  # loads every kernel
+        self.margins = []
 
-    def act(self, view):
-        if len(view.legal_actions) == 1:
-            return view.legal_actions[0]
+    def ask(self, games):
         start = time.process_time()
-        action = self.agent.act(view)
-        self.seconds, self.moves = self.seconds + time.process_time() - start, self.moves + 1
-        return action
-
-    def __str__(self):
-        return f"{self.name} ({1000 * self.seconds / self.moves:.3g} ms a move)"
+        actions = games.ask(self.agent)
+        self.seconds += time.process_time() - start
+        self.moves += (games.turns().encode("flat", "int8")[1].sum(axis=1) > 1).sum()
+        return actions
 
 
-def finish_hand(game, teams):
-    hands = game.hands_played
-    while game.hands_played == hands:
-        game.step(teams[game.turn % 2].act(game.view(game.turn)))
+def play(games, ours, theirs, tricks=13):
+    """Team 0 is `ours`. Each side waits for the other to have no moves, so that batches are large."""
+    while (live := ~games.hand_over & (games.tables["plays"] < 4 * tricks)).any():
+        mine = live & (games.seats % 2 == 0)
+        if (others := live & ~mine).any():
+            games.step(games[others].ask(theirs), others)
+        else:
+            games.step(ours.ask(games[mine]), mine)
+    return games
 
 
-def starts(seed):
-    """The first position of each hand, in game after game."""
-    network = load("pretrained")
-    for table in itertools.count():
-        game = Game(seed=seed, table=table)
-        while not game.is_over:
-            yield game.copy()
-            finish_hand(game, (network, network))
+def interval(gains):
+    reach = student.ppf(0.975, len(gains) - 1) * np.std(gains, ddof=1) / math.sqrt(len(gains))
+    return f"{gains.mean():+.1f} ({gains.mean() - reach:+.1f} to {gains.mean() + reach:+.1f})"
 
 
-def margin(start, teams):
-    """Team 0's, in one hand."""
-    game, rules = start.copy(), start.rules
-    finish_hand(game, teams)
-    bags = np.subtract(game.bags, start.bags)
-    points = np.array(game.history[-1].points) - bags * rules.bag_penalty / rules.bag_limit
-    return points[0] - points[1]
+def report(sides, met):
+    met, network = np.array(met), sides[0]
+    print(f"{len(met):,} hands. {network.name}: {interval(np.array(network.margins))} points a hand")
+    for before, side in itertools.pairwise(sides):
+        gains = np.subtract(side.margins, network.margins)
+        print(f"{side.name} gains {interval(gains)}, at {1000 * side.seconds / side.moves:.3g} ms a move")
+        if before is not network:
+            print(f"  over {before.name}: {interval(np.subtract(side.margins, before.margins))}")
+        for name in dict.fromkeys(met) if len(set(met)) > 1 else ():
+            print(f"  against {name}: {interval(gains[met == name])}")
+    print(flush=True)
 
 
-def match(first, second, deals, seed):
-    a, b, margins = Timed(first), Timed(second), []
-    for played, start in enumerate(itertools.islice(starts(seed), deals), 1):
-        margins.append((margin(start, (a, b)) - margin(start, (b, a))) / 2)
-        if played % REPORT_EVERY == 0 or played == deals:
-            mean = np.mean(margins)
-            reach = student.ppf(0.975, played - 1) * np.std(margins, ddof=1) / math.sqrt(played)
-            interval = f"{mean - reach:+.1f} to {mean + reach:+.1f}"
-            print(f"{a} against {b}, {played:,} deals: {mean:+.1f} ({interval}) points a hand", flush=True)
+def compare(names, against, hands, seed, last):
+    sides, opponents, met = list(map(Timed, names)), [(name, load(name)) for name in against], []
+    for side, (_, theirs) in itertools.product(sides, opponents[:1]):  # loads every kernel
+        play(Games.of([Game(seed=seed, episode=1)]), side, theirs)
+        side.seconds = side.moves = 0
+    for first, (name, theirs) in zip(range(0, hands, AT_ONCE), itertools.cycle(opponents)):
+        games = Games.of(Game(seed=seed, table=table) for table in range(first, min(first + AT_ONCE, hands)))
+        games = play(games, sides[0], theirs, 13 - last) if last else games
+        for side in sides:
+            side.margins += play(games[:], side, theirs).margins[:, 0].tolist()
+        met += [name] * len(games)
+        if len(met) % 600 == 0 or len(met) == hands:
+            report(sides, met)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("agents", nargs="*", metavar="AGENT")
-    parser.add_argument("--deals", type=int)
+    parser.add_argument("agents", nargs="*", metavar="AGENT", default=["champion", "expert"])
+    parser.add_argument("--against", nargs="+", metavar="AGENT", default=HELD_OUT)
+    parser.add_argument("--hands", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=73_331)
+    parser.add_argument("--last", type=int, metavar="TRICKS", choices=range(1, 13))
     options = parser.parse_args()
-    if len(options.agents) not in (0, 2):
-        parser.error("Name two agents, or none.")
-    for first, second, deals in [(*options.agents, 1000)] if options.agents else MATCHES:
-        match(first, second, options.deals or deals, options.seed)
+    if len(options.agents) < 2:
+        parser.error("Name a network and at least one search, or none.")
+    compare(options.agents, options.against, options.hands, options.seed, options.last)

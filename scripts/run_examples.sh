@@ -42,6 +42,7 @@ learns python tianshou_ppo 100000
 spades dataset spades/heuristic-v0 heuristic --episodes 100 --seed 1 --episode hand --encoding relative
 learns python minari_cloning spades/heuristic-v0
 learns python rollout_targets 300
+learns python tree_search 60
 python examples/optuna_pruning.py "$scratch/sweep" 3 16384 | grep '^best:'
 python examples/mlflow_tracking.py "$scratch/tracked" 16384 | grep '^16,384 steps'
 python examples/psro.py "$scratch/psro" 1 100000 | grep response-0

@@ -8,12 +8,11 @@ from spades_env.game.position import FinishedHand, HandScore
 from spades_env.game.setup import score_hand
 from spades_env.game.state import Game, View
 from spades_env.rules import Rules
-from spades_env.seats.agent import Agent, BatchAgent
+from spades_env.seats.agent import Agent
 from spades_env.seats.turns import Turns
 
 __all__ = [
     "Agent",
-    "BatchAgent",
     "BatchEnv",
     "FinishedHand",
     "Game",

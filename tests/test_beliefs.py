@@ -11,15 +11,13 @@ import pytest
 
 from positions import act, every_position, opening, play_randomly
 from random_rules import random_rules
-from spades_agents import beliefs, load
+from spades_agents import beliefs, load, sample_games
 from spades_agents.arena.fingerprints import fingerprint
 from spades_agents.belief import BeliefNetwork, load_beliefs, uniform_beliefs
 from spades_agents.belief import network as belief_network
 from spades_agents.loading.weights import read_weights
 from spades_agents.search import Expert, Search
-from spades_agents.search._deals import BeliefDeals
 from spades_env import Game, InputError, Rules
-from spades_env.engine.table import copy_tables
 from spades_env.rules import PRESETS
 
 ROOT = Path(__file__).parent.parent
@@ -36,8 +34,7 @@ def copies(game):
 
 
 def drawn(view, model, count):
-    deals = BeliefDeals(view, model).draw(count)[0]
-    return [Game._at(view.rules, copy_tables(deals[n : n + 1])) for n in range(count)]
+    return list(sample_games(view, count, view.seed, model))
 
 
 def every_deal(game, seat):
@@ -109,7 +106,7 @@ def test_under_any_rules_uniform_beliefs_allow_the_truth_and_their_deals_could_h
 def test_each_card_is_dealt_to_each_seat_as_often_as_believed(steps):
     game = play_randomly(Game(seed=steps), steps)
     believed = beliefs(view := game.view(game.turn))
-    held = BeliefDeals(view, beliefs).draw(5000)[0]["hand"][:, :4, None] >> np.arange(52) & 1
+    held = sample_games(view, 5000).tables["hand"][:, :4, None] >> np.arange(52) & 1
     assert (held.sum(axis=2) == copies(game).sum(axis=1)).all()
     assert (abs(held.mean(axis=0) - believed) <= 4.5 * np.sqrt(believed * (1 - believed) / 5000) + 1e-3).all()
 

@@ -173,8 +173,8 @@ def test_rollout_values_are_those_of_hands_played_out_one_move_at_a_time(encodin
             game.step(greedy.act(game.view(game.turn)))
         charged = np.subtract(game.history[0].points, np.multiply(10, game.bags))
         assert values[row, action] == pytest.approx(charged[team] - charged[1 - team])
-    with pytest.raises(InputError, match="can't play compiled rollouts"):
-        rollout_values(batch, "search")
+    in_python = type("InPython", (), {"act": lambda self, view: greedy.act(view)})()
+    assert np.array_equal(rollout_values(batch, in_python), values, equal_nan=True)
 
 
 @pytest.fixture(scope="module")

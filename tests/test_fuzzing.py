@@ -53,6 +53,7 @@ SPECS = [
 OPTIONS = [
     *itertools.product(("heuristic", "pretrained", "search"), ("epsilon", "temperature")),
     *itertools.product(("search", "expert"), ("samples", "rollout", "beliefs", "network", "reweight")),
+    *(("expert", option) for option in ("opponents", "critic", "winning")),
 ]
 CHANGES = [
     *("eval_every=1000", 'eval_against=["greedy","heuristic+random"]', "eval_deals=4", "exploitability=true"),

@@ -1,10 +1,14 @@
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import spades_agents
+from positions import play_randomly
+from spades_agents.loading.loader import Loader
 from spades_env import Game, InputError
 from spades_env.seats.agent import Team
 
@@ -105,3 +109,41 @@ def test_any_text_gives_an_agent_or_a_message(spec):
         assert callable(spades_agents.load(spec).act)
     except InputError as error:
         assert str(error)
+
+
+class Shared:
+    """One object behind many specs, which notices being used by two threads at once."""
+
+    def __init__(self):
+        self.inside = self.overlaps = self.closed = 0
+
+    def act(self, view):
+        self.inside += 1
+        time.sleep(1e-4)
+        self.overlaps += self.inside > 1
+        self.inside -= 1
+        return view.legal_actions[0]
+
+    def close(self):
+        self.closed += 1
+
+
+@pytest.mark.parametrize("form", ["{}", "{},epsilon=0.1", "search,samples=1,rollout={}", "greedy+{}"])
+def test_one_object_is_never_used_by_two_threads_nor_closed_in_use_through_any_wrapper(form, monkeypatch):
+    monkeypatch.setitem(globals(), "SHARED", shared := Shared())
+    game, loaders = play_randomly(Game(seed=4), 4 + 44), [Loader() for _ in range(4)]
+    while game.turn < 2:
+        game.step(game.legal_actions[0])
+    agents = [loader.load(form.format(f"{__name__}:SHARED")) for loader in loaders]
+
+    def use(loader, agent):
+        for _ in range(5):
+            with loader.holding(agent):
+                agent.act(game.view(game.turn))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(use, loaders, agents))
+    for loader in loaders:
+        assert not shared.closed
+        loader.close()
+    assert (shared.overlaps, shared.closed) == (0, 1)

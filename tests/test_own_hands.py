@@ -88,7 +88,9 @@ def test_advise_gives_the_values_that_the_agent_has_in_the_whole_game():
     game = Game(deal=PBN, dealer=1, scores=(120, -40), bags=(3, 0))
     game.step(55), game.step(52)
     options = ["advise", "--hand", NORTH, "--bids", "3,nil", "--scores", "120,-40", "--bags", "3,0"]
-    found = json.loads(CliRunner().invoke(app, [*options, "--json"], catch_exceptions=False).stdout)
+    lopsided = json.loads(CliRunner().invoke(app, ["advise", "--hand", "AKQJT98765432...", "--json"]).stdout)
+    assert (lopsided["agent"], lopsided["action"]) == ("expert-v3", "bid 13")
+    found = json.loads(CliRunner().invoke(app, [*options, "--agent", "pretrained", "--json"]).stdout)
     agent, view = load("pretrained"), game.view(0)
     assert found["values"] == {action_name(game.rules, a): value for a, value in agent.values(view).items()}
     assert found["action"] == action_name(game.rules, agent.act(view))

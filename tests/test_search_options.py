@@ -8,7 +8,7 @@ import pytest
 from positions import act, every_position, opening, play_randomly
 from spades_agents import beliefs, load
 from spades_agents.belief import uniform_beliefs
-from spades_agents.loading.loader import runs_code
+from spades_agents.loading.specs import Spec
 from spades_agents.search import Expert, Search
 from spades_agents.solver import solve
 from spades_env import Game, InputError
@@ -121,8 +121,11 @@ def test_an_answer_that_is_malformed_or_contradicts_the_view_is_refused(model, w
     ("spec", "words"),
     [
         ("search,beliefs=lerned", "Did you mean 'learned'"),
-        ("search,beliefs=3", "not a belief model"),
+        ("search,beliefs=3", "Unknown belief model"),
         ("expert,beliefs=gone.safetensors", "no weights file"),
+        ("expert,winning=2", "winning must be a number from 0 to 1"),
+        ("expert,critic=mine", "critic must be true, false or a function"),
+        ("search,opponents=gredy", "Did you mean 'greedy'"),
         ("expert,rollout=heuristc", "Did you mean 'heuristic'"),
     ],
 )
@@ -131,10 +134,10 @@ def test_a_bad_option_is_refused(spec, words):
         load(spec)
 
 
-@pytest.mark.parametrize("option", ["beliefs=a:b", "beliefs='a:b'", 'rollout= "greedy+a:B"'])
+@pytest.mark.parametrize("option", ["beliefs=a:b", "opponents=a:b", "beliefs='a:b'", 'rollout= "greedy+a:B"'])
 def test_an_option_that_names_code_is_seen_to(option):
-    assert runs_code(f"search,{option}")
-    assert not runs_code("search,rollout='greedy',beliefs=learned")
+    assert Spec.parse(f"search,{option}").runs_code
+    assert not Spec.parse("search,rollout='greedy',beliefs=learned").runs_code
 
 
 def test_a_rollout_policy_is_blamed_for_its_illegal_move():

@@ -98,7 +98,7 @@ def test_every_agent_of_a_recipe_gets_its_version():
     pool["stages"] = [{"after": 0.5, "opponents": "pretrained"}]
     recipe = Recipe(eval_against=["pretrained", "pretrained-v1"], pool=pool).resolved()
     assert recipe.eval_against == ("pretrained-v2", "pretrained-v1")
-    assert (recipe.pool.opponents, recipe.pool.partners) == ({"pretrained-v2": 3}, {"expert-v2": 1})
+    assert (recipe.pool.opponents, recipe.pool.partners) == ({"pretrained-v2": 3}, {"expert-v3": 1})
     assert recipe.pool.stages[0].opponents == {"pretrained-v2": 1}
     assert recipe.beliefs.agent == "pretrained-v2"
 

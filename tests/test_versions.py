@@ -25,8 +25,9 @@ def test_each_name_loads_its_own_version():
     assert first != second == weights(network.pretrained())
     names = ("pretrained-v1", "Pretrained-V2", "pretrained")
     assert [weights(load(name)) for name in names] == [first, second, second]
-    for name in ("-v1", "-v2", ""):
+    for name in ("-v1", "-v2"):
         assert set(headers_of(load(f"expert{name}"))) == {load(f"pretrained{name}").header}
+    assert load("champion").header in headers_of(load("expert"))
     assert {"pretrained", "pretrained-v1", "expert-v2"} < set(spades_agents.NAMES)
 
 
@@ -43,8 +44,8 @@ def test_a_version_is_chosen_by_name_alone(spec, words):
     [
         (" Pretrained ", "pretrained-v2"),
         ("greedy + pretrained", "greedy+pretrained-v2"),
-        ("expert,samples=5", "expert-v2,samples=5"),
-        ("expert-v1, network = pretrained+expert", "expert-v1,network=pretrained-v2+expert-v2"),
+        ("expert,samples=5", "expert-v3,samples=5"),
+        ("expert-v1, network = pretrained+expert", "expert-v1,network=pretrained-v2+expert-v3"),
         ("search,rollout='pretrained'", "search,rollout='pretrained-v2'"),
         *((same, same) for same in ("pretrained-v1", "./pretrained", "runs/expert", "expert:Bot", "a + b")),
         ("bots:Bot,level=expert", "bots:Bot,level=expert"),
@@ -52,7 +53,7 @@ def test_a_version_is_chosen_by_name_alone(spec, words):
 )
 def test_bare_names_get_a_version_and_nothing_else_changes(spec, named):
     assert Spec.parse(spec).text == Spec.parse(named).text == upgraded_name(named) == named
-    assert upgraded_name(spec) == named.replace("-v2", "-v1")
+    assert upgraded_name(spec) == named.replace("-v2", "-v1").replace("-v3", "-v1")
 
 
 def test_a_folder_with_a_built_in_name_is_not_taken_for_the_agent(tmp_path, monkeypatch):

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from spades_env.errors import IllegalAction, InputError
-from spades_env.seats.agent import Agent, UnfitPlayer, culprit_of, describe_agent, members_of
+from spades_env.seats.agent import Agent, describe_agent, members_of
+from spades_env.seats.answers import UnfitPlayer, culprit_of
 from spades_env.seats.awaiting import TooSlow
 
 _CALLERS = (

@@ -24,7 +24,8 @@ from spades_env.game.words import count, team_progress
 from spades_env.records import Record, read_records, write_records
 from spades_env.render.opinion import Opinion, opinion
 from spades_env.rules import Rules
-from spades_env.seats.agent import Agent, culprit_of
+from spades_env.seats.agent import Agent
+from spades_env.seats.answers import culprit_of
 from spades_env.seats.driver import Driver
 from spades_env.settings import Settings
 

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import pkgutil
 from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any, NamedTuple
@@ -19,15 +18,14 @@ from spades_env.envs.episodes import NO_ROWS, Episodes, Options, check_settings
 from spades_env.errors import IllegalAction, InputError, choose, whole_number
 from spades_env.game.state import Game
 from spades_env.rules import RulesLike
-from spades_env.seats.agent import Agent, UnfitPlayer, accuse, check_agent, culprit_of, describe_agent
+from spades_env.seats.agent import Agent, check_agent, describe_agent
+from spades_env.seats.answers import UnfitPlayer, accuse, culprit_of
 from spades_env.seats.driver import Driver
-from spades_env.seats.seating import Seating, Seats, weighted
+from spades_env.seats.seating import Seating, Seats, new_loader, weighted
 
 __all__ = ["BatchEnv", "Timestep"]
 
 _NO_TABLES = new_tables(0)
-_LOADER = "spades_agents.loading.loader:Loader"
-"""What turns names into agents. It is the only thing that this package takes from those built on it."""
 
 
 class Timestep(NamedTuple):
@@ -113,7 +111,7 @@ class BatchEnv:
         self.num_envs, self.rules, self.encoding = len(episodes.rows), episodes.rules, episodes.encoding
         self.state_layout = episodes.state_encoding.layout
         self._driver = Driver(self.rules, self.num_envs)
-        self._loader: Any = pkgutil.resolve_name(_LOADER)() if agents else None
+        self._loader: Any = new_loader() if agents else None
         with self._loader.unless_failed() if agents else nullcontext():
             self.agents = self._loaded(agents, trust)
             self._seating = Seating(self._driver, self.agents)

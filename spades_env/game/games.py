@@ -1,6 +1,5 @@
 """Many whole games as one array, for searches."""
 
-import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from spades_env.engine import waiting
 from spades_env.engine.deal import next_hand
 from spades_env.engine.jit import kernel
+from spades_env.engine.memory import fetch_ahead
 from spades_env.engine.odds import win_chance
 from spades_env.engine.rng import as_seed, derive
 from spades_env.engine.score import charged_margin
@@ -19,13 +19,14 @@ from spades_env.errors import IllegalAction, InputError, whole_number
 from spades_env.game.position import FinishedHand
 from spades_env.game.state import Game
 from spades_env.rules import Rules
-from spades_env.seats.agent import NO_ACTION, Agent, adapt, check_agent, is_agent, new_games
+from spades_env.seats.agent import Agent, adapt, check_agent, is_agent
+from spades_env.seats.answers import NO_ACTION
 from spades_env.seats.driver import Driver
+from spades_env.seats.seating import new_loader
+from spades_env.seats.sitting import new_games
 from spades_env.seats.turns import Turns
 
 Floats = NDArray[np.float64]
-
-_LOADER = "spades_agents.loading.loader:Loader"
 
 
 class Games:
@@ -241,7 +242,7 @@ class Games:
         with ExitStack() as stack:
             agents = list(given)
             if not all(map(is_agent, agents)):
-                agents = list(map(stack.enter_context(pkgutil.resolve_name(_LOADER)()).get, agents))
+                agents = list(map(stack.enter_context(new_loader()).get, agents))
             for agent in agents:
                 check_agent(agent, self.rules)
             yield agents
@@ -259,6 +260,7 @@ def _unpickled(rules: Rules, tables: bytes) -> Games:
 @kernel
 def _gather(tables: Tables, rows: Ints, copies: Tables) -> None:
     for index in range(len(rows)):
+        fetch_ahead(tables, rows, index)
         copies[index] = tables[rows[index]]
 
 

@@ -114,8 +114,6 @@ class Position:
         """
         return tuple(self.tables[field][0, :length].tolist())
 
-    _row = row
-
     def _held(self, seat: int) -> tuple[int, ...]:
         cards = members(self.tables["hand"].item(seat))
         twins = self.tables["twins"].item(seat)

@@ -141,9 +141,6 @@ class Game(Position):
         set_up(tables, self._rules, deal)
         self.tables[:] = tables
 
-    _at, _apply, _next_hand = from_tables, step_in_hand, next_hand
-    _history = property(lambda self: self.history, lambda self, hands: setattr(self, "history", hands))
-
     def view(self, seat: int) -> "View":
         """Return the `View` of `seat`, a snapshot of all that it may know now."""
         return View(self._rules, self.tables, whole_number("seat", seat, 0, self._rules.players - 1))

@@ -15,11 +15,6 @@ class Opinion(NamedTuple):
     """By legal action. Empty if the agent has no `values(view)`."""
 
 
-def unit_of(agent: Agent) -> str:
-    """The unit of an agent's `values`: its `values_unit`, or else points."""
-    return adapt(agent).unit
-
-
 def opinion(agent: Agent, view: View) -> Opinion:
     """Ask an agent about a view, with no memory of the game. An illegal choice raises `IllegalAction`."""
     player = adapt(agent)

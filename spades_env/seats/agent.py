@@ -3,33 +3,35 @@
 import functools
 import inspect
 import math
-import numbers
-import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from types import MethodType
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spades_env.actions import action_number, refusal
 from spades_env.engine import waiting
-from spades_env.engine.direct import OwnsArrays
 from spades_env.engine.jit import CompileError
 from spades_env.engine.table import MAX_SEATS, ONLY_ROW, PLAY, TABLE, Ints, Tables, rulebook
 from spades_env.errors import WRONG_ANSWERS, IllegalAction, InputError
 from spades_env.game.state import View
 from spades_env.rules import Rules
 from spades_env.seats import awaiting
+from spades_env.seats.answers import (
+    NO_ACTION,
+    Answers,
+    Culprit,
+    Scores,
+    UnfitPlayer,
+    accuse,
+    as_scores,
+    culprit_of,
+    fault_in_chances,
+    one_for_each,
+)
+from spades_env.seats.sitting import Conduct, Sitting, new_games
 from spades_env.seats.turns import Turns
-
-Scores: TypeAlias = NDArray[np.float64]
-Answers: TypeAlias = Ints | list[Any]
-"""What an agent said, unchecked. A list may hold anything, and what has yet to be awaited."""
-
-NO_ACTION = -1
-"""A placeholder for an answer that is no number, until a random action replaces it."""
 
 _WAYS_TO_ACT = ("act_many", "act_batch", "act")
 """If one class defines several, the first is used."""
@@ -37,7 +39,6 @@ _MEMBERS = {
     *(*_WAYS_TO_ACT, "values", "probabilities", "scores_batch", "probabilities_batch"),
     *("fresh", "hand_ended", "close", "skip_forced", "thread_safe"),
 }
-_SUM_TOLERANCE = 1e-4
 _UNGUARDED: dict[Any, Callable[..., Ints]] = {}
 
 
@@ -164,17 +165,6 @@ class Team(BatchedAgent):
         return "+".join(self.names)
 
 
-class Conduct(NamedTuple):
-    """How slow or unreliable agents are treated."""
-
-    concurrency: int = 256
-    """How many calls of an `async def act` are awaited at once."""
-    time_limit: float | None = None
-    """The most seconds that a move may take."""
-    forgives: bool = False
-    """Whether an illegal answer is replaced by a random action."""
-
-
 class Pace(NamedTuple):
     """What an agent needs of the batches that it plays in."""
 
@@ -189,44 +179,6 @@ class Pace(NamedTuple):
     def together(paces: "Sequence[Pace]") -> "Pace":
         """Return the pace of agents that play in one game: each one's needs hold for all."""
         return Pace(*map(any, zip(*paces, strict=True)))
-
-
-class Sitting(OwnsArrays):
-    """One player's stay at N tables, with what it remembers of the games there.
-
-    Args:
-        games: (N,) numbers from `new_games`. Their owner changes one in place when its table starts anew.
-        conduct: How the player is treated.
-    """
-
-    def __init__(self, games: Ints, conduct: Conduct | None = None) -> None:
-        self.games, self.conduct = games, conduct or Conduct()
-        self._players: dict[tuple[int, int], tuple[int, Player]] = {}  # by row and seat, with the game
-
-    @functools.cached_property
-    def asked(self) -> Ints:
-        """(N, MAX_SEATS): the game in which each seat was last asked, if the player `remembers`."""
-        return np.full((len(self.games), MAX_SEATS), -1)
-
-    def has_played(self, rows: Ints) -> NDArray[np.bool_]:
-        """Return (n, MAX_SEATS) flags: whether it has acted for that seat in the game at each of `rows`."""
-        return self.asked[rows] == self.games[rows, None]
-
-    def view(self, rules: Rules, tables: Tables, row: int, seat: int) -> View:
-        """Return a seat's view of one table, with its id."""
-        return View(rules, tables[row : row + 1], seat, self.games.item(row) * MAX_SEATS + seat)
-
-    def player(self, maker: "Player", row: int, seat: int) -> "Player":
-        """Return what `maker.fresh()` gave for this seat and game."""
-        found = self._players.get((row, seat))
-        if found is None or found[0] != self.games.item(row):
-            found = self._players[row, seat] = self.games.item(row), maker.fresh()
-        return found[1]
-
-
-def new_games(size: int) -> Ints:
-    """Return (size,) ids for games. They start at random, so that no other batch or process has them."""
-    return secrets.randbits(59) + np.arange(size)
 
 
 def adapt(agent: object) -> "Player":
@@ -303,10 +255,14 @@ class Player:
 
     def choice(self, view: View) -> int:
         """Return the action for one view, with no memory. An illegal one raises `IllegalAction`."""
-        action = self.decide(view.rules, deciding_table(view), ONLY_ROW).item()
-        if action not in view.legal_actions:
-            raise refusal(view, action)
-        return action
+        return self.legal_actions(view.rules, deciding_table(view), ONLY_ROW).item()
+
+    def legal_actions(self, rules: Rules, tables: Tables, rows: Ints, sitting: Sitting | None = None) -> Ints:
+        """Like `decide`, but an illegal action raises `IllegalAction`."""
+        actions = self.decide(rules, tables, rows, sitting)
+        if (index := waiting.first_illegal(tables, rulebook(rules), rows, actions)) >= 0:
+            raise self.refusal(rules, tables, rows.item(index), actions.item(index))
+        return actions
 
     def scores(self, rules: Rules, tables: Tables, rows: Ints, sitting: Sitting | None = None) -> Scores:
         """Return (n, actions) log-probabilities if the agent has them, and otherwise its values.
@@ -315,14 +271,14 @@ class Player:
         """
         if self._scores_many:
             return self.agent.scores_batch(rules, tables, rows)
-        if not (self.has_probabilities or self.has_values):
+        if not self.has_scores:
             raise InputError(f"The agent {self!r:.80} needs values(view) or probabilities(view) for this.")
         with np.errstate(divide="ignore"):
             if self.has_probabilities and self._weighs_many:
                 return np.log(self.agent.probabilities_batch(rules, tables, rows))
         scores = np.full((len(rows), rules.num_actions), -np.inf)
         for row, (view, given) in zip(scores, self._opinions(rules, tables, rows, sitting), strict=True):
-            row[list(view.legal_actions)] = self._as_scores(given, view.legal_actions)
+            row[list(view.legal_actions)] = as_scores(given, view.legal_actions, self.has_probabilities, self)
         return scores
 
     def probabilities_batch(self, rules: Rules, tables: Tables, rows: Ints) -> Scores:
@@ -331,7 +287,7 @@ class Player:
             return self.agent.probabilities_batch(rules, tables, rows)
         found = np.zeros((len(rows), rules.num_actions))
         for row, (view, given) in zip(found, self._opinions(rules, tables, rows), strict=True):
-            if fault := _fault_in_chances(given, view.legal_actions):
+            if fault := fault_in_chances(given, view.legal_actions):
                 raise InputError(
                     f"probabilities(view) {fault}. It gave {given!r:.200} for this view:\n{view}"
                 )
@@ -351,6 +307,11 @@ class Player:
         if not isinstance(given, Mapping):
             raise InputError(f"values(view) must give a dict of actions and numbers, not {given!r:.200}.")
         return {a: float(given[a]) for a in view.legal_actions if math.isfinite(given.get(a, math.nan))}
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether it can give `scores`."""
+        return self.has_probabilities or self.has_values
 
     @property
     def unit(self) -> str:
@@ -486,7 +447,7 @@ class Player:
             given = plain(method.__self__, rules, tables, rows) if plain else method(rules, tables, rows)
             if type(given) is np.ndarray and given.dtype == np.int64 and given.shape == rows.shape:
                 return np.ascontiguousarray(given)
-            answers = _one_for_each("act_batch", given, len(rows))
+            answers = one_for_each("act_batch", given, len(rows))
         except (Exception, SystemExit) as error:
             # Find the table at fault, unless the agent didn't compile: that is slow, and no table's doing.
             if len(rows) > 1 and not isinstance(error, CompileError):
@@ -502,7 +463,7 @@ class Player:
         seconds = sitting.conduct.time_limit and sitting.conduct.time_limit * len(rows)
         try:
             given = awaiting.resolved(awaiting.within(seconds, self.agent.act_many, turns), seconds)
-            return _one_for_each("act_many", given, len(rows))
+            return one_for_each("act_many", given, len(rows))
         except (Exception, SystemExit) as error:
             accuse(error, self._culprit(tables, rows))
             raise
@@ -544,22 +505,7 @@ class Player:
         views, answers = self._ask_views(method, rules, tables, rows, sitting, conduct)
         return zip(views, self._awaited(answers, tables, rows, conduct), strict=True)
 
-    def _as_scores(self, given: Any, legal: Sequence[int]) -> Scores:
-        try:
-            found = np.array([given.get(a, 0 if self.has_probabilities else -np.inf) for a in legal], float)
-        except (AttributeError, TypeError, ValueError):
-            found = np.full(len(legal), np.nan)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            found = np.log(found) if self.has_probabilities else found
-        if not np.isfinite(found.max()):
-            method, best = ("probabilities", "above 0") if self.has_probabilities else ("values", "finite")
-            raise InputError(
-                f"{method}(view) of {repr(self)!r:.80} must give a dict of legal actions and their numbers, "
-                f"with the highest {best} and none NaN, not {given!r:.200}."
-            )
-        return found
-
-    def _culprit(self, tables: Tables, rows: Ints) -> "Culprit":
+    def _culprit(self, tables: Tables, rows: Ints) -> Culprit:
         return Culprit(self.agent, rows.item(0), tables["turn"].item(rows.item(0)), len(rows))
 
 
@@ -577,28 +523,6 @@ def _defined(agent: object) -> dict[str, int]:
         for name, depth in depths.items()
         if name in ("skip_forced", "thread_safe") or callable(getattr(agent, name, None))
     }
-
-
-def _one_for_each(method: str, given: Any, wanted: int) -> Answers:
-    answers = given if isinstance(given, list | tuple) else np.asarray(given)
-    if (shape := getattr(answers, "shape", None)) not in (None, (wanted,)) or len(answers) != wanted:
-        found = f"{len(answers)}" if shape is None else f"shape {shape}" if shape else f"{given!r:.60}"
-        raise IllegalAction(f"{method} must give {wanted} actions, one for each decision, not {found}.")
-    if not isinstance(answers, np.ndarray):
-        return list(answers)
-    return answers.astype(np.int64) if answers.dtype.kind in "iu" else answers.tolist()
-
-
-def _fault_in_chances(given: Any, legal: tuple[int, ...]) -> str:
-    if not isinstance(given, Mapping):
-        return "must give a dict of actions and their chances"
-    if not all(isinstance(chance, numbers.Real) and float(chance) >= 0 for chance in given.values()):
-        return "must give numbers from 0 to 1"
-    if any(chance and action not in legal for action, chance in given.items()):
-        return "gave a chance to an illegal action"
-    if not math.isclose(sum(given.values()), 1, abs_tol=_SUM_TOLERANCE):
-        return "must give chances that add up to 1"
-    return ""
 
 
 def is_agent(found: object) -> bool:
@@ -655,100 +579,3 @@ def deciding_table(view: View) -> Tables:
     if view.turn != view.seat:
         raise InputError(f"Seat {view.seat} has no decision to make: it isn't its turn.")
     return view.tables
-
-
-class UnfitPlayer(InputError):
-    """`fresh` returned something unusable. The message is a predicate, to follow the agent's name."""
-
-
-class Culprit(NamedTuple):
-    """Which agent an exception came from, and where."""
-
-    agent: Agent
-    row: int
-    seat: int
-    among: int = 1
-    """How many decisions the failed call was asked for. `row` is the first of them."""
-
-
-def culprit_of(error: BaseException) -> Culprit | None:
-    """Return the agent and the table that `accuse` recorded on an exception, if any."""
-    return getattr(error, "_spades_culprit", lambda: None)()
-
-
-class _CulpritHolder:
-    """Holds a culprit on an exception. It pickles as empty, because agents may not pickle."""
-
-    def __init__(self, culprit: Culprit | None = None) -> None:
-        self._culprit = culprit
-
-    def __call__(self) -> Culprit | None:
-        return self._culprit
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _CulpritHolder, ()
-
-
-def accuse(error: BaseException, culprit: Culprit) -> BaseException:
-    """Record `culprit` on `error`, and return it unwrapped, so that callers can still catch its type."""
-    vars(error)["_spades_culprit"] = _CulpritHolder(culprit)
-    return error
-
-
-# Until their last users have moved to `adapt`.
-_ACT_METHODS = _WAYS_TO_ACT
-
-
-def first_defined(agent: object, *names: str) -> str | None:
-    """Return whichever of `names` is defined nearest to the object: on itself, then up its classes.
-
-    The result is None if it has none of them. What only `__getattr__` finds doesn't count.
-    """
-    for owner in (agent, *type(agent).__mro__):
-        try:
-            own = vars(owner)
-        except TypeError:  # it has slots
-            continue
-        for name in names:
-            if name in own and getattr(agent, name, None) is not None:
-                return name
-    return None
-
-
-def way_to_ask(agent: object) -> str:
-    """Return the name of the method to call for an agent's decisions."""
-    return first_defined(agent, *_ACT_METHODS) or "act"
-
-
-def is_async(agent: object) -> bool:
-    """Whether the method that gives the agent's decisions is an `async def`."""
-    return inspect.iscoroutinefunction(getattr(agent, way_to_ask(agent), None))
-
-
-def gives_probabilities(agent: object) -> bool:
-    """Whether the agent has a `probabilities(view)` that describes how it plays.
-
-    That is not so for an agent with a memory, or for a subclass of a built-in agent that overrides how it
-    acts.
-    """
-    if not has_method(agent, "probabilities") or has_method(agent, "fresh"):
-        return False
-    latest = first_defined(agent, "probabilities", "probabilities_batch", *_ACT_METHODS)
-    return latest not in _ACT_METHODS or not has_method(agent, "probabilities_batch")
-
-
-def has_method(agent: object, name: str) -> bool:
-    """Whether the agent defines this method. One that `__getattr__` forwards would bypass a wrapper."""
-    return first_defined(agent, name) is not None and callable(getattr(agent, name))
-
-
-def has_values(agent: object) -> bool:
-    """Whether the agent has `values(view)`, other than from a base class whose `act` it overrides."""
-    replaced = isinstance(agent, BatchedAgent) and first_defined(agent, "values", *_ACT_METHODS) in (
-        "act",
-        "act_many",
-    )
-    return hasattr(agent, "values") and not replaced
-
-
-BatchAgent = Agent

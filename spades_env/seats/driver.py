@@ -13,18 +13,9 @@ from spades_env.engine.direct import OwnsArrays, direct
 from spades_env.engine.table import Ints, Tables, rulebook
 from spades_env.engine.waiting import ASK_ALWAYS, CALLER, FORCED
 from spades_env.rules import Rules
-from spades_env.seats.agent import (
-    Agent,
-    Conduct,
-    Culprit,
-    Player,
-    Sitting,
-    accuse,
-    adapt,
-    member_at,
-    members_of,
-    new_games,
-)
+from spades_env.seats.agent import Agent, Player, adapt, member_at, members_of
+from spades_env.seats.answers import Culprit, accuse
+from spades_env.seats.sitting import Conduct, Sitting, new_games
 
 Settle: TypeAlias = Callable[[Ints], Any]
 """Called with the rows whose hands were just scored. It deals again, and returns which games go on."""
@@ -180,23 +171,22 @@ class Driver(OwnsArrays):
                 seats = [member_at(agent, self.rules, seat) is member for seat in range(self.rules.players)]
                 theirs = np.array(seats)[tables["turn"][rows]]
             if len(own := rows[theirs]):
-                actions[theirs] = self._checked(*self._adviser(member), tables, own)
+                player, sitting = self._adviser(member)
+                actions[theirs] = player.legal_actions(self.rules, tables, own, sitting)
         return actions
 
     def ask_seated(self, tables: Tables, row: int) -> int:
         """Return the legal action of the seated agent on turn at one table, without playing it."""
         number = self.seated[row, tables["turn"][row]]
-        return self._checked(self.players[number], self._sittings[number], tables, np.array([row])).item()
+        return (
+            self.players[number]
+            .legal_actions(self.rules, tables, np.array([row]), self._sittings[number])
+            .item()
+        )
 
     def change_rules(self, rules: Rules) -> None:
         """Go on with the same games under rules that differ only in how the game ends."""
         self.rules, self.book = rules, rulebook(rules)
-
-    def _checked(self, player: Player, sitting: Sitting, tables: Tables, rows: Ints) -> Ints:
-        actions = player.decide(self.rules, tables, rows, sitting)
-        if (index := waiting.first_illegal(tables, self.book, rows, actions)) >= 0:
-            raise player.refusal(self.rules, tables, rows.item(index), actions.item(index))
-        return actions
 
     def _adviser(self, agent: Agent) -> tuple[Player, Sitting]:
         for player, sitting in self._advisers:

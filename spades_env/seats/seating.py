@@ -3,6 +3,7 @@
 import copy
 import math
 import numbers
+import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -22,6 +23,11 @@ Mix: TypeAlias = Any
 Seats: TypeAlias = Mapping[Any, Mix]
 """A mix for each seat, or for each tuple of seats that share one draw."""
 _SeatsAndMix: TypeAlias = tuple[list[int], list[tuple[Agent, float]]]
+
+
+def new_loader() -> Any:
+    """Return what turns names into agents. It is all that this package takes from those built on it."""
+    return pkgutil.resolve_name("spades_agents.loading.loader:Loader")()
 
 
 def weighted(mix: Mix) -> list[tuple[Any, float]]:

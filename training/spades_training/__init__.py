@@ -1,4 +1,4 @@
-"""How Spades agents learn. Needs the `train` extra, except for recipes, `compare` and `rollout_values`."""
+"""How agents learn. All but recipes, `compare`, `probe` and `rollout_values` need the `train` extra."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from spades_training.charts import draw_curves
     from spades_training.export import export_onnx
     from spades_training.playout.targets import rollout_values
+    from spades_training.probing import Probe, probe
     from spades_training.response import train_response
     from spades_training.run import Diverged, RunResult, train, train_seeds
     from spades_training.sb3_agent import ModelAgent, load_model
@@ -20,6 +21,7 @@ __all__ = [
     "Comparison",
     "Diverged",
     "ModelAgent",
+    "Probe",
     "Recipe",
     "RunResult",
     "SpadesVecEnv",
@@ -27,6 +29,7 @@ __all__ = [
     "draw_curves",
     "export_onnx",
     "load_model",
+    "probe",
     "rollout_values",
     "train",
     "train_response",
@@ -36,11 +39,13 @@ __all__ = [
 _HOMES = {
     "Diverged": "run",
     "ModelAgent": "sb3_agent",
+    "Probe": "probing",
     "RunResult": "run",
     "SpadesVecEnv": "vec_env",
     "draw_curves": "charts",
     "export_onnx": "export",
     "load_model": "sb3_agent",
+    "probe": "probing",
     "rollout_values": "playout.targets",
     "train": "run",
     "train_response": "response",

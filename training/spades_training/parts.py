@@ -14,7 +14,7 @@ from spades_agents.arena.fingerprints import code_digest
 from spades_agents.faults import blaming
 from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError
-from spades_env.seats.agent import culprit_of
+from spades_env.seats.answers import culprit_of
 from spades_training.folder import OBJECTS
 from spades_training.ppo.config import CODE_PARTS, is_label
 from spades_training.recipe import Recipe

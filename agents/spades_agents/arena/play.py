@@ -18,9 +18,11 @@ from spades_env.engine.table import OVER, PLAY, TABLE, Ints, Tables, copy_tables
 from spades_env.game.setup import set_up
 from spades_env.records import Record
 from spades_env.records.file import encode, hand_fields
-from spades_env.seats.agent import Conduct, Culprit, Team, culprit_of
+from spades_env.seats.agent import Team
+from spades_env.seats.answers import Culprit, culprit_of
 from spades_env.seats.driver import Driver
 from spades_env.seats.seating import draw_from
+from spades_env.seats.sitting import Conduct
 
 COLUMNS = 7
 WINS, MARGIN, HANDS, TRUNCATED, DRAWS, FIRST_MARGIN, FIRST_HANDS = range(COLUMNS)

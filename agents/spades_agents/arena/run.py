@@ -15,7 +15,7 @@ from spades_agents.arena.play import UNPLAYED, Totals, salvaged
 from spades_agents.arena.store import open_store
 from spades_agents.arena.workers import MAX_JOBS, Workers
 from spades_env.errors import InputError, choose, unknown, whole_number
-from spades_env.seats.agent import Conduct
+from spades_env.seats.sitting import Conduct
 
 MAX_CONCURRENCY = 4096
 _MAX_SECONDS = 10**6

@@ -31,7 +31,8 @@ from spades_agents.arena.play import Played, play_batch
 from spades_agents.faults import blaming
 from spades_agents.loading.loader import Loader
 from spades_env import Agent, InputError
-from spades_env.seats.agent import Conduct, adapt, close_agents, members_of
+from spades_env.seats.agent import adapt, close_agents, members_of
+from spades_env.seats.sitting import Conduct
 
 MAX_JOBS = 1024
 _MOST_JOBS_ON_WINDOWS = 61

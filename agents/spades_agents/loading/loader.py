@@ -308,13 +308,3 @@ def _from_object(found: Any, name: str, options: Mapping[str, object]) -> Agent:
     if not is_agent(found):
         raise InputError(f"{name:.200} is not an agent: an agent is an object with act(view).")
     return found
-
-
-# Until their last users have moved to `Spec`.
-def spec_of(given: AgentLike, version: int = 2) -> str | None:
-    bare = {name: f"{name}-v{version}" for name in ("pretrained", "expert")}
-    return Spec.parse(given, bare).text if isinstance(given, str | os.PathLike) else None
-
-
-def runs_code(spec: str) -> bool:
-    return Spec.parse(spec).runs_code

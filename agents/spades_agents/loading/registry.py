@@ -45,6 +45,7 @@ _PLAYERS = {
     "champion-v1": _lazy("spades_agents.champion:built_in", "champion-v1"),
     "expert-v1": _lazy("spades_agents.search:Expert", network="pretrained-v1"),
     "expert-v2": _lazy("spades_agents.search:Expert", network="pretrained-v2"),
+    "expert-v3": _lazy("spades_agents.search:Expert"),
 }
 BUILT_IN = _PLAYERS | {name: _lazy("spades_agents.partners:partner", name) for name in (*TRAINING, *HELD_OUT)}
 """What makes each. Its parameters are the agent's options, but for `trust`, which the loader gives."""
@@ -52,7 +53,7 @@ NEWEST = {name.partition("-v")[0]: name for name in _PLAYERS if "-v" in name}
 """What each bare name means: the last of its versions above."""
 NAMES = tuple(dict.fromkeys(each for name in _PLAYERS for each in (name.partition("-v")[0], name)))
 """The built-in agents, but for the synthetic partners, which `spades_agents.partners` lists."""
-NAMING_OPTIONS = ("network", "rollout", "beliefs")
+NAMING_OPTIONS = ("network", "rollout", "opponents", "beliefs")
 """The options of built-in agents whose values are names in their turn."""
 
 

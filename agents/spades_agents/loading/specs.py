@@ -214,12 +214,3 @@ def _is_whole(text: str, head: int, tail: str) -> bool:
             ):
                 return True
     return False
-
-
-# Until their last users have moved to `Spec`.
-def split_team(text: str) -> list[str]:
-    return _split(text, "+")
-
-
-def split_options(text: str) -> list[str]:
-    return _split(text, ",")

@@ -37,9 +37,7 @@ class ValueNetwork(ValuingAgent):
                 f"but this release's value networks read {fields.NAME!r} up to version {fields.VERSION}."
             )
         self.tensors, self.header = tensors, header
-        self.packed = self._packed = pack_value_network(
-            tensors, fields.input_sizes(header.rules, header.encoding_version)
-        )
+        self.packed = pack_value_network(tensors, fields.input_sizes(header.rules, header.encoding_version))
         self._checked = header.rules
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Ask an agent what to do, from what your seat knows.
 
-    The agent is `pretrained`, or `search` where that doesn't fit the rules.
+    The agent is `expert`, or `search` where that doesn't fit the rules.
     """
     import sys
     from contextlib import redirect_stdout
@@ -43,11 +43,12 @@ def command(
     from spades_agents.faults import blaming
     from spades_agents.loading.loader import Loader
     from spades_agents.loading.specs import Spec
-    from spades_agents.session import default_agent
+    from spades_agents.search import expert_can_play
     from spades_env import InputError, make_view
     from spades_env.actions import action_name
     from spades_env.game.words import listed, printable
-    from spades_env.render.opinion import opinion, unit_of
+    from spades_env.render.opinion import opinion
+    from spades_env.seats.agent import adapt
 
     view = make_view(
         hand,
@@ -64,13 +65,13 @@ def command(
     )
     if view.turn != view.seat:
         raise InputError(f"After these bids and plays it is seat {view.turn}'s turn, not seat {view.seat}'s.")
-    agent = Spec.parse(agent or default_agent(view.rules)).text
+    agent = Spec.parse(agent or ("expert" if expert_can_play(view.rules) else "search")).text
     with Loader(trust) as loader, blaming(f"The agent {agent!r}"), redirect_stdout(sys.stderr):
         adviser = loader.load(agent, view.rules)
         best, values = opinion(adviser, view)
     choices = [action_name(view.rules, action) for action in best]
     ranked = {action_name(view.rules, a): values[a] for a in sorted(values, key=lambda a: -values[a])}
-    unit = unit_of(adviser) if values else None
+    unit = adapt(adviser).unit if values else None
     if json:
         about = {"agent": agent, "seat": view.seat, "phase": view.phase}
         print(dumps({"action": choices[0], "values": ranked, "unit": unit} | about))

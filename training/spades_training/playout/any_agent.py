@@ -18,7 +18,8 @@ from spades_env.engine.knowledge import tricks_left
 from spades_env.engine.rng import derive, uniform
 from spades_env.engine.table import Ints, Rulebooks, Tables, copy_tables, rulebook
 from spades_env.rules import Rules
-from spades_env.seats.agent import NO_ACTION, Agent, BatchedAgent
+from spades_env.seats.agent import Agent, BatchedAgent
+from spades_env.seats.answers import NO_ACTION
 from spades_env.seats.driver import Driver
 from spades_training.playout.critic import STAKES, outcome_of, set_stakes
 from spades_training.playout.gather import (

@@ -4,18 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.compiled.odds import points_for_a_win
-from spades_agents.compiled.players import scripted_player
-from spades_agents.compiled.rollouts import play_out
-from spades_agents.loading.loader import AgentLike, load
-from spades_agents.network import ValueNetwork
-from spades_agents.network.forward import Packed, pack
-from spades_agents.scripted.counting import Tunings
-from spades_agents.scripted.tuning import tuning_for
-from spades_env import BatchEnv, InputError
-from spades_env.engine.jit import kernel, stack
-from spades_env.engine.table import MAX_SEATS, TABLE, Ints, Rulebooks, Tables, rulebook
-from spades_env.seats.agent import check_agent
+from spades_agents.loading.loader import AgentLike, Loader
+from spades_env import BatchEnv, Games, InputError
+from spades_env.engine.jit import kernel
+from spades_env.engine.table import Ints, Rulebooks, Tables, rulebook
 from spades_training.playout.results import result_of
+
+_AT_ONCE = 2048
+"""Rollouts. More would not fit the processor's cache."""
 
 
 def rollout_values(
@@ -23,10 +19,9 @@ def rollout_values(
 ) -> NDArray[np.float32]:
     """(N, A): each legal action's value at every table, in the encoding's numbering, and NaN for the rest.
 
-    The action is taken on the true deal, and `policy` then plays the hand out from every seat. The value is
-    the acting team's margin in points, with bags charged. `policy` is `heuristic`, `greedy`, `random`, a
-    synthetic partner or a network of the playout learner. `winning` and `smoothing` are as
-    in that learner's recipe. A network plays rollouts without its agent's tie-break at the last tricks.
+    The action is taken on the true deal, and `policy`, which is any agent or its name, then plays the hand
+    out from every seat. The value is the acting team's margin in points, with bags charged. `winning` and
+    `smoothing` are as in the playout learner's recipe.
     """
     if not isinstance(batch, BatchEnv):
         raise InputError(f"rollout_values takes a BatchEnv, not {batch!r:.80}.")
@@ -34,47 +29,38 @@ def rollout_values(
         raise InputError(
             f"winning is from 0 to 1 and smoothing from 0 to 1/3, not {winning} and {smoothing}."
         )
-    agent, rules, episodes = load(policy), batch.rules, batch.episodes
-    check_agent(agent, rules)
-    if type(agent) is ValueNetwork:
-        nets, player = agent.packed, 0
-    elif (scripted := scripted_player(agent)) is not None:
-        nets, player = pack([])[0], scripted
-    else:
-        raise InputError(
-            f"{policy!r:.80} can't play compiled rollouts. Use heuristic, greedy, random, pretrained, "
-            "a synthetic partner or a run of the playout learner."
-        )
-    masks = batch.encoding.encode_batch(batch.tables, episodes.rows, dtype=episodes.dtype)[1]
+    games, episodes, book = Games(batch.rules, batch.tables), batch.episodes, rulebook(batch.rules)
+    masks = batch.encoding.encode_batch(games.tables, episodes.rows, dtype=episodes.dtype)[1]
     masks[~episodes.running] = 0  # tables that wait for their next episode
     rows, choices = map(np.ascontiguousarray, masks.nonzero())
-    actions, results = batch.encoding.to_game_batch(episodes.tables, rows, choices), np.empty(len(rows))
-    players = tuning_for(rules), nets, np.full(MAX_SEATS, player)
-    _roll_out(
-        episodes.tables, rulebook(rules), *players, float(winning), float(smoothing), rows, actions, results
-    )
+    actions, results = batch.encoding.to_game_batch(games.tables, rows, choices), np.empty(len(rows))
+    with Loader() as loader:
+        agent = loader.load(policy, batch.rules)
+        for first in range(0, len(rows), _AT_ONCE):
+            part = slice(first, first + _AT_ONCE)
+            ends = games[rows[part]]
+            ends.step(actions[part])
+            ends.play_out(agent)
+            _value(
+                games.tables, book, rows[part], ends.tables, float(winning), float(smoothing), results[part]
+            )
     values = np.full(masks.shape, np.nan, np.float32)
     values[rows, choices] = results
     return values
 
 
 @kernel
-def _roll_out(
+def _value(
     tables: Tables,
     books: Rulebooks,
-    tunings: Tunings,
-    nets: Packed,
-    players: Ints,
+    rows: Ints,
+    ends: Tables,
     winning: float,
     smoothing: float,
-    rows: Ints,
-    actions: Ints,
     results: NDArray[np.float64],
 ) -> None:
-    rules, end = books[0], stack(1, TABLE)
+    rules = books[0]
     for index in range(len(rows)):
         table = tables[rows[index]]
-        end[0] = table
-        play_out(end[0], rules, actions[index], players, tunings[0], nets)
         rate = points_for_a_win(table, rules, rules.team[table.turn]) if winning else 0.0
-        results[index] = result_of(table, end[0], rules, rate, winning, smoothing)
+        results[index] = result_of(table, ends[index], rules, rate, winning, smoothing)

@@ -8,36 +8,49 @@ import inspect
 import math
 import numbers
 from collections.abc import Awaitable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spades_agents.compiled.choices import legal_masks
-from spades_agents.noise._draws import OWN_ACTION, Noise, replacements, softmax
-from spades_env.engine.table import MAX_SEATS, ONLY_ROW, Ints, Tables
+from spades_env.engine import jit
+from spades_env.engine.knowledge import agent_bits
+from spades_env.engine.legal import random_action
+from spades_env.engine.rng import derive
+from spades_env.engine.table import MAX_SEATS, ONLY_ROW, Ints, Rulebooks, Tables, rulebook
 from spades_env.errors import InputError
 from spades_env.game.state import View
 from spades_env.rules import Rules
 from spades_env.seats.agent import (
     Agent,
-    Answers,
     BatchedAgent,
     Pace,
     Player,
-    Scores,
-    Sitting,
     Team,
     adapt,
     close_agents,
     deciding_table,
-    new_games,
 )
+from spades_env.seats.answers import Answers, Scores
 from spades_env.seats.awaiting import resolved
+from spades_env.seats.sitting import Sitting, new_games
 
 NOISE_OPTIONS = ("epsilon", "temperature")
 
 _STREAM = 0x6E6F697365
 """Keeps these random numbers apart from those that the agent itself draws."""
+OWN_ACTION = -1
+"""Marks a decision at which the agent's own action stands."""
+_EXPLORE, _RANDOM_ACTION, _SAMPLE = range(3)
+
+
+class Noise(NamedTuple):
+    """How much an agent is weakened. With both 0 it takes its best action."""
+
+    epsilon: float
+    """The probability of a uniformly random legal action."""
+    temperature: float | None
+    """Of the softmax that its other actions are sampled from. None leaves those to the agent."""
 
 
 def weakened(agent: Agent, name: str, owned: object, epsilon: Any = None, temperature: Any = None) -> Agent:
@@ -72,8 +85,7 @@ class Noisy(Player, BatchedAgent):
         self.agent, self.inner, self._name, self._noise, self._owned = self, inner, name, noise, owned
         self._stream: int = inner._stream + 1 if isinstance(inner, Noisy) else _STREAM
         self._tempers = bool(noise.temperature) or (noise.temperature == 0 and inner.samples)
-        has_scores = inner.has_probabilities or inner.has_values
-        if noise.temperature is not None and not (has_scores or inner.makes_players):
+        if noise.temperature is not None and not (inner.has_scores or inner.makes_players):
             raise InputError(
                 f"temperature needs an agent with values(view) or probabilities(view), and {name!r:.80} has "
                 "neither. epsilon weakens any agent."
@@ -192,3 +204,69 @@ def _checked(option: str, value: Any, high: float, span: str) -> float:
     if not (is_number and 0 <= value <= high and value < 1e300):
         raise InputError(f"{option} must be a number {span}, not {value!r:.40}.")
     return float(value)
+
+
+def replacements(
+    noise: Noise, stream: int, rules: Rules, tables: Tables, rows: Ints, scores: Scores | None
+) -> Ints:
+    """(n,): the action that noise gives each of `tables[rows]`, or `OWN_ACTION`.
+
+    Actions are sampled from any (n, actions) `scores`. Each `stream` has random numbers of its own.
+    """
+    actions = np.full(len(rows), OWN_ACTION, np.int64)
+    if scores is not None:
+        _sample(tables, rows, stream, softmax(scores, noise.temperature or 0), actions)
+    _explore(tables, rulebook(rules), rows, stream, noise.epsilon, actions)
+    return actions
+
+
+def softmax(scores: Scores, temperature: float) -> Scores:
+    """(n, actions) probabilities from scores. At temperature 0, the best actions share them equally."""
+    probabilities = np.zeros(scores.shape)
+    _fill_softmax(np.ascontiguousarray(scores, np.float64), float(temperature), probabilities)
+    return probabilities
+
+
+@jit.kernel
+def _fill_softmax(scores: Scores, temperature: float, probabilities: Scores) -> None:
+    """Few actions are legal, so skipping the others takes a fraction of numpy's time."""
+    for row in range(len(scores)):
+        best, total = -np.inf, 0.0
+        for score in scores[row]:
+            best = max(best, score)
+        for action in range(scores.shape[1]):
+            behind = best - scores[row, action]
+            if behind == 0 or (temperature > 0 and behind < np.inf):
+                probabilities[row, action] = math.exp(-behind / temperature) if behind else 1.0
+                total += probabilities[row, action]
+        for action in range(scores.shape[1] if total else 0):
+            probabilities[row, action] /= total
+
+
+@jit.inner
+def _uniform(bits: int) -> float:
+    """A number in [0, 1) from random bits."""
+    return (bits & (1 << 53) - 1) / (1 << 53)
+
+
+@jit.kernel
+def _explore(
+    tables: Tables, rules: Rulebooks, rows: Ints, stream: int, epsilon: float, actions: Ints
+) -> None:
+    """Replace each of (n,) `actions`, with probability `epsilon`, by a uniformly random legal one."""
+    for index in range(len(rows)):
+        table = tables[rows[index]]
+        key = derive(agent_bits(table), stream)
+        if _uniform(derive(key, _EXPLORE)) < epsilon:
+            actions[index] = random_action(table, rules[0], derive(key, _RANDOM_ACTION))
+
+
+@jit.kernel
+def _sample(tables: Tables, rows: Ints, stream: int, probabilities: Scores, actions: Ints) -> None:
+    """Draw each of (n,) `actions` from its row of (n, actions) `probabilities`."""
+    for index in range(len(rows)):
+        left = _uniform(derive(derive(agent_bits(tables[rows[index]]), stream), _SAMPLE))
+        for action in range(probabilities.shape[1]):
+            if left >= 0 and probabilities[index, action] > 0:
+                actions[index] = action
+                left -= probabilities[index, action]
