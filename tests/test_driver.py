@@ -239,7 +239,8 @@ async def never(self, view):
 )
 def test_a_wrong_answer_is_one_message_with_the_agent_and_position(methods, words):
     methods = {name: method or Seeded.act for name, method in methods.items()}
-    with pytest.raises(AgentError, match=rf"(?s)'Bot' .*{words}.*Where: seed 0, table \d, hand 1, seat \d"):
+    where = "" if "fresh" in methods else r".*Where: seed 0, table \d, hand 1, seat \d"  # before any game
+    with pytest.raises(AgentError if where else InputError, match=rf"(?s)'Bot' .*{words}{where}"):
         evaluate(bot(**methods), "greedy", 12)
     if "hand_ended" not in methods:
         with pytest.raises(InputError, match=rf"Bot .*{words}.*Where: table \d, hand 1, seat \d"):
@@ -259,7 +260,7 @@ def test_a_move_that_times_out_stops_the_run_and_keeps_its_games(kind, tmp_path)
     options = {"episode": "hand", "concurrency": 2, "time_limit": 0.4, "record": tmp_path / "games"}
     evaluate(Seeded(), "greedy", 2, episode="hand")  # compiles
     with pytest.raises(AgentError, match=r"'Bot' timed out.*0.4 seconds.\n  Where: seed 0, table 1"):
-        evaluate(bot(act=act if kind == "plain" else waiting), "greedy", 4, **options)
+        evaluate(bot(act=act if kind == "plain" else waiting), "greedy", 4, EnvironmentSeed(0), **options)
     over.set()
     assert len(list(read_records(tmp_path / "games"))) == 2
 
@@ -415,7 +416,10 @@ def test_an_async_agents_finished_games_outlive_its_batch(tmp_path):
 
     whole = run(99, record=tmp_path / "whole")
     with pytest.raises(AgentError):
-        run(4, record=tmp_path / "games")
+        run(
+            min(len(record.hands) for record in read_records(tmp_path / "whole")) + 1,
+            record=tmp_path / "games",
+        )
     assert 0 < len(list(read_records(tmp_path / "games"))) < 20
     assert run(99, record=tmp_path / "games").matches == whole.matches
     assert sorted((tmp_path / "games").read_text().splitlines()) == sorted(
