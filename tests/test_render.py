@@ -12,7 +12,7 @@ from positions import act, every_position, finish_hand, on_lead, opening, play_r
 from spades_env import Game, InputError, Rules
 from spades_env.cards import RANK_NAMES, card_name
 from spades_env.render import render
-from spades_env.render._pieces import CARD_SIZE, back, face
+from spades_env.render._picture import CARD_SIZE, back, face
 from spades_env.render.scene import scene_of
 from spades_env.render.score_sheet import entries
 from test_rules import ONE_SUIT_EACH

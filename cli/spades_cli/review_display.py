@@ -16,6 +16,7 @@ from spades_env.game.words import count, inert_cell, printable
 from spades_env.render.page import templates
 
 _HEADINGS = ("player", "hands", "agrees", "loss in bidding", "loss in play")
+_COMPARED = ("player", "hands", "lead a hand", "95% interval")
 _FEW_DEALS = 5
 """With fewer, an interval runs to thousands of points."""
 _VERBS = {"play": ("played", ""), "pass": ("passed", "passing "), "bid": ("bid", "bidding ")}
@@ -47,8 +48,11 @@ def show_review(review: Review, replay_command: Callable[[Decision], str]) -> No
         for decision in worst:
             console.print(printable(_in_words(review, decision)))
             console.print(f"    {printable(replay_command(decision))}", style="dim")
-    console.print("\nAgainst a reference agent on the same deals", style="bold")
-    for sentence in (*(" ".join(_compared(each)) for each in review.comparisons), *_left_out(review)):
+    console.print(printable(f"\n{_against(review)}", keep="\n"), style="bold")
+    sentences, rows = _comparisons(review)
+    if rows:
+        console.print(table_of(_COMPARED, rows), soft_wrap=False)
+    for sentence in (*map(" ".join, sentences), *_left_out(review)):
         console.print(printable(sentence))
     for section in _study_sections(review.study):
         console.print(f"\n{section.title}", style="bold")
@@ -89,7 +93,9 @@ def review_page(review: Review, worst: Iterable[tuple[Decision, str]], replay: s
                 if float(_loss(review, each))
             ],
             study=_study_sections(review.study),
-            comparisons=list(map(_compared, review.comparisons)),
+            comparisons=_comparisons(review),
+            compared=_COMPARED,
+            against=_against(review),
             left_out=_left_out(review),
             replay=replay,
         )
@@ -146,6 +152,26 @@ def _in_words(review: Review, decision: Decision) -> str:
     return f"{where}: {who} {did}; {better} is {_loss(review, decision)} better."
 
 
+def _against(review: Review) -> str:
+    reference = next((each.reference for each in review.comparisons), "a reference agent")
+    return f"Against {reference} on the same deals"
+
+
+def _comparisons(review: Review) -> tuple[list[tuple[str, str]], list[tuple[str, ...]]]:
+    """In sentences for a few players, or else as rows."""
+    if len(review.comparisons) <= 2:
+        return list(map(_compared, review.comparisons)), []
+    return [], [
+        (
+            each.player,
+            f"{each.hands:,}",
+            signed(each.difference),
+            signed_span(each.difference_ci) if each.deals >= _FEW_DEALS else "too few hands",
+        )
+        for each in review.comparisons
+    ]
+
+
 def _compared(each: Counterfactual) -> tuple[str, str]:
     """The verdict, and the figures behind it."""
     low, high = each.difference_ci
@@ -186,7 +212,7 @@ def _study_sections(study: StudyResults | None) -> list[_Section]:
             )
             for p in study.participants
         ],
-        [f"{study.invited} invited, {study.began} began, {study.left_early} left early or still play."],
+        [f"{study.invited} invited, {study.began} began, {study.left_early} left early or are playing."],
     )
     over = "participants, and over the deals that they shared" if study.shared_deals else "participants"
     conditions = _Section(

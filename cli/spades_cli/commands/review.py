@@ -18,7 +18,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="AGENT",
-            help="An agent of your own that played in the games, to load for the replays. Repeat it for each.",
+            help="An agent of your own that played, to load for the replays. Repeat it for each.",
         ),
     ] = None,
     reference: Annotated[

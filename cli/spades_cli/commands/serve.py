@@ -104,7 +104,7 @@ def command(
         participants=1 if tables is None else whole_number("--tables", tables, 1, limits.OPEN_TABLES),
         conditions={"flags": Condition()},
         partner=partner or None,
-        opponents=opponents or (),
+        opponents=tuple(opponents or ()),
         adviser=adviser or None,
         rules=played_by,
         hints=not no_hints,

@@ -190,8 +190,8 @@ def _games(
     study: Study, name: str, people: Sequence[int], invited: bool, beside: Path | None
 ) -> Iterator[Plan]:
     """One condition as a participant's first game, second and so on, which have deals of their own."""
-    is_file = beside and isinstance(study.rules, str) and Path(study.rules).suffix
-    rules = as_rules(Path(beside or "", str(study.rules)) if is_file else study.rules)
+    given = Rules(**study.rules) if isinstance(study.rules, dict) else study.rules
+    rules = as_rules(beside / given if beside and isinstance(given, str) and Path(given).suffix else given)
     hands, starts = study.hands, list[GivenDeal | None]([None] * study.games)
     if study.deals is not None:
         starts[:] = _fixed_deals(Path(beside or "", study.deals), rules, study.games, hands)
