@@ -208,7 +208,10 @@ def docs():
 
 @job
 def dev():
-    subprocess.run([SPADES.with_name("pytest"), "-q", "-n", "auto", ROOT / "tests"], check=True)
+    # A test that hangs shows where, and fails the run.
+    bounded = ("-o", "faulthandler_timeout=600", "-o", "faulthandler_exit_on_timeout=true")
+    workers = ("-n", "auto", "--max-worker-restart", "0")
+    subprocess.run([SPADES.with_name("pytest"), "-q", *bounded, *workers, ROOT / "tests"], check=True)
 
 
 if __name__ == "__main__":
