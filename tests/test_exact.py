@@ -244,6 +244,10 @@ def test_the_commands(capsys, monkeypatch, tmp_path):
     assert status == 1 and "Time ran out" in text
     Path("one.toml").write_text('preset = "tiny-pairs"\nhand_size = 1\nsuits = 1')
     assert spades("exploit greedy --rules one.toml")[1].count("(a lower bound)") == 2
-    for out, message in ("one.toml", "not a solution"), ("no/folder", "Can't save"), ("a.zip", "another kind"):
+    for out, message in (
+        ("one.toml", "not a solution"),
+        ("no/folder", "Can't save"),
+        ("a.zip", "another kind"),
+    ):
         with pytest.raises(InputError, match=message):
             spades(f"solve --out {out}")

@@ -17,6 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from spades_agents import load
 from spades_agents.exact import exploit
+from spades_agents.loading.loader import Loader
 from spades_agents.loading.weights import Header, read_weights
 from spades_cli.commands.train import command
 from spades_env import InputError
@@ -343,3 +344,7 @@ def test_either_learner_trains_on_a_small_game_and_logs_its_exploitability(learn
     logs = EventAccumulator(str(tmp_path / folder.LOGS)).Reload()
     logged = logs.Scalars("strength/exploitability")[-1].value
     assert logged == pytest.approx(exploit(tmp_path).exploitability, abs=1e-4)
+    if learner == "ppo":
+        older = metrics.Tally(0, 0.0, own_deals=False)
+        metrics.Measurer(recipe, Loader()).measure(load(tmp_path), older, [1])
+        assert logged != older.exploitability[0][1] == exploit(f"{tmp_path},temperature=1").exploitability

@@ -16,7 +16,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, TypeAdapter
 from spades_agents.arena import evaluate
 from spades_agents.arena.matches import EnvironmentSeed
 from spades_agents.exact import exploit, game_size
-from spades_agents.loading.loader import Loader
+from spades_agents.loading.loader import Loader, load
 from spades_agents.loading.migrate import migrate
 from spades_env.errors import InputError
 from spades_env.game.words import inert_cell
@@ -66,7 +66,8 @@ class Tally:
     rows: list[Row] = field(default_factory=list)
     """Of `metrics.csv`. The last may lie past the budget, and wait for a resumed run."""
     own_deals: bool = True
-    """Whether its matches are on evaluation's own deals. A curve that began on others stays on them."""
+    """False for a run of an earlier release, whose curves go on as they began: on the environments' deals,
+    and with the exploitability of a PPO policy that samples."""
 
     def to_bytes(self) -> bytes:
         """As a checkpoint holds it."""
@@ -121,7 +122,11 @@ class Measurer:
         for name, opponent in self._opponents.items():
             match = evaluate(agent, opponent, self._recipe.eval_deals * rules.teams, seed, rules)
             figures[name] = match.games, match.win_rate, *match.win_rate_ci, match.margin_per_hand
-        points = exploit(agent, rules).exploitability if self._recipe.exploitability else None
+        points = None
+        if self._recipe.exploitability:
+            is_sampled = self._recipe.learner == "ppo" and not tally.own_deals
+            measured = load(agent, temperature=1) if is_sampled else agent
+            points = exploit(measured, rules, samples=1).exploitability
         matches = [
             dict(zip(("opponent", *STRENGTH), (name, *figures[name]), strict=True)) for name in figures
         ]
