@@ -335,6 +335,14 @@ class TestInBrowser:
         page.goto(address + "#seat=1")
         assert len(cards(page, "#table")) == 13 and page.input_value("#viewer") == "1"
 
+    def test_it_works_in_a_notebooks_frame(self, show):
+        page = show(opening())
+        frame = "srcdoc => document.body.prepend(Object.assign(make('iframe'), {srcdoc, height: 700}))"
+        page.evaluate(frame, replay_page(Record.of(two_hands())))
+        inner = page.frame_locator("iframe")
+        inner.locator("[aria-label='Forward']").click()
+        assert inner.locator("#place").inner_text() == "Hand 1, step 1 of 56"
+
     def test_discards_received_cards_and_a_cut_are_shown(self, show):
         page = show(act(opening("two-player", deal=range(52)), "discard keep"), seat=0, step=2)
         assert page.get_attribute(".card.new", "title") == "3♣" and "discarded 2♣" in page.inner_text(

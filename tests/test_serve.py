@@ -69,6 +69,19 @@ class Lone:
 LONE = Lone()
 
 
+class Counter:
+    """Bids the number of hands that it has been shown at its seat."""
+
+    def __init__(self):
+        self.shown = []
+
+    def hand_ended(self, view):
+        self.shown.append(view.id)
+
+    def act(self, view):
+        return view.legal_actions[self.shown.count(view.id) if view.phase == "bid" else 0]
+
+
 @pytest.fixture
 def host(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -267,6 +280,16 @@ def test_a_restarted_server_goes_on_and_runs_only_the_code_that_it_is_given(host
     assert len(back.hear("sheet")["sheet"]) == 1 and back.frame == guest.frame
     play_out(back)
     assert saved().hands == next(read_records(next(Path("whole").glob("*.jsonl")))).hands
+
+
+def test_a_reopened_table_shows_its_finished_hands_to_an_agent_with_a_memory(host):
+    Path("short.toml").write_text("hand_size = 3\nmax_hands = 3")
+    options = [*BOTS, "--partner", "test_serve:Counter", "--rules", "short.toml", "--tables", 1]
+    guest = host.guest(*host.start(*options))
+    while guest.wait_for_turn() and guest.frame["hand"] == 1:
+        guest.move()
+    play_out(host.guest(*host.start(*options)))
+    assert [hand.bids[2] for hand in saved().game().history] == [0, 1, 2]
 
 
 def test_a_restart_gives_the_same_tables_or_names_the_difference(host):

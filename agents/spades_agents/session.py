@@ -6,7 +6,7 @@ import re
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from pydantic import Field
@@ -24,7 +24,7 @@ from spades_env.game.words import count, team_progress
 from spades_env.records import Record, read_records, write_records
 from spades_env.render.opinion import Opinion, opinion
 from spades_env.rules import Rules
-from spades_env.seats.agent import Agent
+from spades_env.seats.agent import Agent, adapt, parts_of
 from spades_env.seats.answers import culprit_of
 from spades_env.seats.driver import Driver
 from spades_env.settings import Settings
@@ -77,9 +77,15 @@ class Session:
         self.agents = Loader(trust)
         self._driver = Driver(game.rules, 1)
         with self.agents.unless_failed():
-            self._seated = {s: self.agent(name) for s, name in enumerate(self.names) if s not in self.people}
-            for seat, agent in self._seated.items():
+            seated = {s: self.agent(name) for s, name in enumerate(self.names) if s not in self.people}
+            for seat, agent in seated.items():
                 self._driver.seated[0, seat] = self._driver.enrol(agent)[seat]
+            # Settled once, as looking through an agent's parts takes longer than a network's move.
+            self._unsafe = {
+                seat: agent
+                for seat, agent in seated.items()
+                if not all(adapt(part).is_thread_safe for part in parts_of(agent))
+            }
             if adviser:
                 self.agent(adviser)
             for hand in game.history:
@@ -112,7 +118,8 @@ class Session:
 
     def ask_agent(self) -> int:
         """Return the action of the agent on turn, without playing it. Its failure is an `InputError`."""
-        with self._naming_the_seat(), self.agents.holding(self._seated[self.game.turn or 0]):
+        agent = self._unsafe.get(self.game.turn or 0)
+        with self._naming_the_seat(), nullcontext() if agent is None else self.agents.holding(agent):
             return self._driver.ask_seated(self.game.tables, 0)
 
     def let_agent_act(self) -> None:

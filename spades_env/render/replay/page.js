@@ -104,7 +104,9 @@ function writeAddress() {
   clearTimeout(writing);
   writing = null;
   const address = `#hand=${at.hand + 1}&step=${at.step}${at.viewer === null ? "" : `&seat=${at.viewer}`}`;
-  if (address !== location.hash) history.replaceState(null, "", address);
+  try {
+    if (address !== location.hash) history.replaceState(null, "", address);
+  } catch {}  // in a notebook's frame, the page has no address of its own
 }
 
 function fromAddress() {
