@@ -32,6 +32,10 @@ python -m pip install --quiet -c constraints.txt -e ".[examples]"
 grep -v '^gymnasium==' constraints.txt > "$scratch/constraints.txt"  # RLlib pins its own
 .venv-rllib/bin/pip install --quiet --no-compile -c "$scratch/constraints.txt" -e . torch "ray[rllib]==2.61.0"
 
+echo "== quickstart.ipynb"
+(cd "$scratch" && IPYTHONDIR="$scratch" ipython --no-banner -c "%run '$OLDPWD/examples/quickstart.ipynb'") | tee "$scratch/output"
+grep -q '^against greedy: decided win' "$scratch/output" || { echo "The notebook did not learn." >&2; exit 1; }
+
 converges openspiel_cfr 5
 converges openspiel_nfsp 20000
 python examples/openspiel_ismcts.py 20
