@@ -4,9 +4,14 @@ import importlib
 import inspect
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import typer
+
+from spades_cli.main import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted(page for folder in (".", "docs", "docs/how-to") for page in (ROOT / folder).glob("*.md"))
@@ -46,6 +51,46 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in headings}
+
+
+def unknown_in(text, commands):
+    """The subcommands, flags and files of the repository that a page shows, and that don't exist."""
+    for name, rest in re.findall(r"(?:^|`)spades (\w+)([^`#\n]*)", text.replace("\\\n", ""), re.MULTILINE):
+        if name not in commands:
+            yield name
+            continue
+        flags = {flag for each in commands[name].params for flag in each.opts + each.secondary_opts}
+        yield from sorted(set(re.findall(r" (--[\w-]+)", rest)) - flags - {"--help"})
+    paths = re.findall(r"\b(?:benchmarks|configs|examples|scripts|tests|training)/[\w/-]+\.\w+", text)
+    yield from (path for path in paths if not (ROOT / path).exists())
+
+
+def test_the_commands_flags_and_files_that_are_shown_exist():
+    commands = typer.main.get_command(app).commands
+    wrong = "spades fly\n`spades eval a b --games 2 --fast`, python examples/none.py"
+    assert list(unknown_in(wrong, commands)) == ["fly", "--fast", "examples/none.py"]
+    for page in PAGES:
+        if page.name != "CHANGELOG.md":
+            assert list(unknown_in(page.read_text(encoding="utf-8"), commands)) == [], page.name
+
+
+@pytest.mark.slow
+def test_the_site_search_finds_the_right_page_first(browser):
+    # After `make site`, there is nothing left to build.
+    subprocess.run([sys.executable, "-m", "sphinx", "--quiet", "docs", "site"], cwd=ROOT, check=True)
+
+    def from_disk(route):
+        route.fulfill(path=ROOT / "site" / route.request.url.split("/", 3)[3].split("?")[0])
+
+    browser.route("**/*", from_disk)
+    for query, first in {
+        "observation": "encodings.html",
+        "custom agent": "how-to/write-an-agent.html",
+        "cross-play": "how-to/crossplay.html",
+        "credit_rewards": "generated/spades_env.html",
+    }.items():
+        browser.goto(f"http://localhost/search.html?q={query}")
+        assert browser.locator("ul.search a").first.get_attribute("href").split("#")[0] == first, query
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
-"""Programs written against a release keep working: its names, parameters and flags all stay."""
+"""Programs written against a release keep working: its names and flags stay, unless they are listed here."""
 
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -9,6 +10,20 @@ import pytest
 TESTS = Path(__file__).parent
 # None stands for the same 1,000 games, unless a file of deals is given.
 SAME_MEANING = {("games", "1000", "None")}
+
+# What was broken on purpose. The changelog gives each an upgrade step.
+DELETED = {"spades_agents.search.ExpertV1", "spades_env.BatchAgent"}
+CHANGED = {
+    "spades_agents.arena.benchmark has another default for version",
+    "spades_agents.belief.BeliefNetwork.fitted lost view",
+    "spades_agents.belief.BeliefNetwork.fitted needs views",
+    "spades_agents.exact.exploit has another default for samples",
+    "spades_agents.search.Expert has another default for network",
+    "spades_env.BatchEnv has another default for stagger",
+    "spades_env.envs.BatchEnv has another default for stagger",
+    "spades_env.jax.Spades has another default for truncate_after",
+    "spades_training.Recipe.with_versions lost version",
+}
 
 
 def breaks(old, new):
@@ -36,9 +51,23 @@ def test_a_break_is_noticed():
         assert list(breaks(old, new))
 
 
-@pytest.mark.parametrize("release", sorted(TESTS.glob("samples/release-*.json")), ids=lambda path: path.stem)
-def test_every_public_name_parameter_and_flag_stays(release):
+def test_public_names_parameters_and_flags_stay_but_for_those_listed():
     now = runpy.run_path(str(TESTS.parent / "scripts/public_names.py"))["public_names"]()
-    then = json.loads(release.read_text(encoding="utf-8"))
-    assert len(then) > 400 and then.keys() - now.keys() == set()
-    assert [f"{name} {reason}" for name in then for reason in breaks(then[name], now[name])] == []
+    deleted, changed = set(), set()
+    for release in TESTS.glob("samples/release-*.json"):
+        then = json.loads(release.read_text(encoding="utf-8"))
+        assert len(then) > 400
+        gone = then.keys() - now.keys()
+        deleted |= {name for name in gone if name.rpartition(".")[0] not in gone}
+        changed |= {
+            f"{name} {reason}" for name in then.keys() - gone for reason in breaks(then[name], now[name])
+        }
+    assert (deleted, changed) == (DELETED, CHANGED)
+
+
+@pytest.mark.parametrize("entry", sorted(DELETED | CHANGED))
+def test_a_row_of_the_changelog_names_each_deliberate_break(entry):
+    rows = re.findall(r"^\|.*", (TESTS.parent / "CHANGELOG.md").read_text(encoding="utf-8"), re.MULTILINE)
+    name, *reason = entry.split()
+    words = {name.rpartition(".")[2], *reason[-1:]}
+    assert any(words <= set(re.findall(r"\w+", " ".join(row.split("`")[1::2]))) for row in rows)

@@ -1,4 +1,4 @@
-"""The SuperSuit wrappers that docs/how-to/libraries.md says do and do not work."""
+"""The SuperSuit wrappers that docs/limits.md says do and do not work."""
 
 import gymnasium
 import numpy as np
