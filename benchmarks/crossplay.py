@@ -13,7 +13,7 @@ import psutil
 
 from spades_agents.arena.statistics import cross_play
 
-TRIALS = 2000
+TRIALS = 1000
 SEEDS = range(3, 11)
 AGENTS = (
     *("pretrained-v1", "pretrained-v2", "heuristic", "greedy"),
@@ -53,7 +53,7 @@ POPULATIONS = {
 
 
 def coverage_of(population, seeds, trials, deals=50):
-    """How often the gap's interval holds the truth, and its median width.
+    """How often the gap's, self-play's and cross-play's intervals hold the truth, and the first's width.
 
     A cell's luck is that of 1,000 real games, about a point a hand, and the cells share half of it.
     """
@@ -64,15 +64,17 @@ def coverage_of(population, seeds, trials, deals=50):
         own = np.where(np.tri(seeds, dtype=bool)[..., None], own, own.transpose(1, 0, 2))
         luck = 0.5 * np.sqrt(deals) * (rng.normal(size=deals) + own)
         hands = np.broadcast_to(rng.integers(12, 22, deals) * 500 / deals, luck.shape)
-        intervals.append(cross_play((cells[..., None] + luck) * hands, hands).gap_ci)
-    low, high = np.transpose(intervals)
-    return np.mean((low <= truth) & (truth <= high)), np.median(high - low)
+        found = cross_play((cells[..., None] + luck) * hands, hands)
+        intervals.append((found.gap_ci, found.self_play_ci, found.cross_play_ci))
+    (low, high), truths = np.moveaxis(intervals, 2, 0), np.array([truth, 10, 10 - truth])
+    return *np.mean((low <= truths) & (truths <= high), axis=0), np.median((high - low)[:, 0])
 
 
 def coverage():
-    print(f"Coverage (and median width) in {TRIALS:,} trials, by seeds", *SEEDS, sep=" | ")
+    print(f"Gap/self/cross coverage (gap's median width) in {TRIALS:,} trials, by seeds", *SEEDS, sep=" | ")
     for name in POPULATIONS:
-        print(name, *("{:.1%} ({:.1f})".format(*coverage_of(name, n, TRIALS)) for n in SEEDS), sep=" | ")
+        cells = ("{:.1%}/{:.0%}/{:.0%} ({:.1f})".format(*coverage_of(name, n, TRIALS)) for n in SEEDS)
+        print(name, *cells, sep=" | ", flush=True)
 
 
 def speed():

@@ -6,6 +6,7 @@ import itertools
 import multiprocessing
 import os
 import random
+import shutil
 import signal
 import time
 from contextlib import ExitStack
@@ -159,6 +160,23 @@ def test_a_stored_checkpoint_goes_on_with_the_deals_that_it_began_on(games, vers
         assert list(seen) == [kept, size] and result.to_dict()["own_deals"] == (version == 3)
     again = evaluate("greedy", "random", 8, 0, rules, checkpoint=games, fresh=True)
     assert again == evaluate("greedy", "random", 8, 0, rules)
+
+
+def test_a_checkpoint_from_before_versions_is_of_version_1(tmp_path):
+    folder = shutil.copytree(TESTS / "samples/bare-names", tmp_path / "old")
+    (kept := folder / "kept").write_bytes(gzip.decompress((folder / "tournament.checkpoint.gz").read_bytes()))
+
+    def play(name, seed=0, **options):
+        return tournament([name, "greedy", name], 2, seed, partners=True, truncate_after=1, **options)
+
+    with pytest.raises(InputError, match=r"other settings \(agents\).*'pretrained-v1'"):
+        play("pretrained", checkpoint=kept, resume=True)
+    seen, anew = {}, play("pretrained-v1", EnvironmentSeed(0))
+    old = play("pretrained-v1", checkpoint=kept, progress=seen.__setitem__)
+    assert (old.matches, old.partners, len(seen)) == (anew.matches, anew.partners, 1)
+    # The search has improved since, so its games are taken on trust.
+    duel = ("pretrained-v1+heuristic", "expert-v1,samples=2", 2)
+    assert evaluate(*duel, truncate_after=1, record=folder / "duel.jsonl", resume=True).resumed_unchecked == 2
 
 
 @pytest.mark.slow

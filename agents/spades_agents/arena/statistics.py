@@ -152,26 +152,30 @@ def cross_play(margins: Floats, hands: Floats) -> CrossPlay:
         squares = np.square(by_deal).sum() + unseen
         return _student(deals - 1) * math.sqrt(squares * deals / (deals - 1)) if deals > 1 else math.inf
 
-    def over_seeds(own: int, cross: int, gap: float) -> tuple[float, Interval]:
-        """`gap` is how far, and which way, the figure would move back if strangers got on perfectly."""
+    def over_seeds(own: int, cross: int) -> tuple[float, float]:
+        """A figure, and its standard error."""
         halves = own * cells.diagonal() + cross * cells
         pairs = (halves + halves.T) / 2 * others
-        mean, count = float(pairs.sum() / others.sum()), math.comb(seeds, 2)
+        mean = settled(pairs.sum() / others.sum())
         if seeds < 3:
-            return settled(mean), (-math.inf, math.inf)
+            return mean, math.inf
         without_each = (pairs.sum() - 2 * pairs.sum(axis=1)) / ((seeds - 1) * (seeds - 2))
         # Seeds in two equal camps all look alike to the jackknife, though their pairs don't.
-        between_pairs = pairs[np.triu_indices(seeds, 1)].var(ddof=1) / count
-        error, t = math.sqrt(max((seeds - 1) * without_each.var(), between_pairs)), _student(seeds - 1)
-        further = bool(gap) * _SKEW * (2 * t**2 + 1) / (6 * math.sqrt(seeds))
-        # Even if no two of these seeds share a convention, this fraction of all pairs might.
-        alike = 1 - 0.025 ** (1 / count)
-        reaches = max(error * t, alike * abs(gap)), error * (t + further)
-        below, above = (
-            math.hypot(reach, over_deals(own, cross)) for reach in reaches[:: -1 if gap < 0 else 1]
-        )
-        return settled(mean), (settled(mean - below), settled(mean + above))
+        between_pairs = pairs[np.triu_indices(seeds, 1)].var(ddof=1) / math.comb(seeds, 2)
+        return mean, math.sqrt(max((seeds - 1) * without_each.var(), between_pairs))
 
-    gap, reach = over_seeds(1, -1, 0)[0], over_deals(1, -1)
-    figures = *over_seeds(1, 0, 0), *over_seeds(0, 1, -gap), *over_seeds(1, -1, gap)
-    return CrossPlay(*figures, (settled(gap - reach), settled(gap + reach)))
+    (gap, gap_error), t = over_seeds(1, -1), _student(seeds - 1)
+    wider = gap_error * _SKEW * (2 * t**2 + 1) / (6 * math.sqrt(seeds))
+    # Even if no two of these seeds share a convention, a few pairs in all might, and those lose nothing.
+    narrower = abs(gap) * (1 - 0.025 ** (1 / math.comb(seeds, 2)))
+
+    def figure(own: int, cross: int) -> tuple[float, Interval]:
+        mean, error = over_seeds(own, cross)
+        reaches = [t * error] * 2
+        if rises_with_the_gap := -cross * gap:
+            reaches = [max(t * error, narrower), t * error + wider][:: 1 if rises_with_the_gap > 0 else -1]
+        below, above = (math.hypot(reach, over_deals(own, cross)) for reach in reaches)
+        return mean, (settled(mean - below), settled(mean + above))
+
+    luck = over_deals(1, -1)
+    return CrossPlay(*figure(1, 0), *figure(0, 1), *figure(1, -1), (settled(gap - luck), settled(gap + luck)))
