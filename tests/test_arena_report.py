@@ -2,12 +2,13 @@
 
 import itertools
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from pages import unreadable
-from spades_agents.arena import evaluate, tournament
+from spades_agents.arena import crossplay, evaluate, teamwork, tournament
 from spades_env.cards import parse_card
 from spades_env.records import read_records
 
@@ -86,3 +87,27 @@ def test_the_answer_comes_first_and_is_whole_on_a_phone(browser, tmp_path, monke
     assert set(itertools.chain(*browser.locator("tbody th").evaluate_all(lines))) == {1}
     assert "matches take turns" in browser.inner_text("main")
     assert shlex.split(browser.inner_text(".way code"))[2] == str(tmp_path / "games.jsonl")
+
+
+def test_the_page_of_cross_play_leads_with_the_gap_and_has_the_heat_map(browser, tmp_path):
+    result = crossplay(
+        {"<img src=x>": "heuristic", "runs/a/seed-2": "greedy", "c": "random"}, 20, truncate_after=2
+    )
+    result.write_report(tmp_path / "page.html")
+    browser.set_viewport_size({"width": 390, "height": 760})
+    browser.goto((tmp_path / "page.html").as_uri())
+    assert f"{result.gap:+.1f}" in browser.inner_text("#answer")
+    margins = [f"{result.matrix[a][b].margin_per_hand:+.1f}" for a in result.agents for b in result.agents]
+    assert browser.locator("#matrix td b").all_inner_texts() == margins
+    assert unreadable(browser) == [] and browser.locator("img").count() == 0
+
+
+def test_the_page_of_teamwork_marks_familiar_partners_and_has_the_later_hands(browser, tmp_path):
+    result = teamwork("heuristic", 4, partners=["greedy", "random"], truncate_after=3)
+    replace(result, trained_with={"greedy": ("heuristic",)}).write_report(tmp_path / "page.html")
+    browser.set_viewport_size({"width": 390, "height": 760})
+    browser.goto((tmp_path / "page.html").as_uri())
+    assert f"{result.difference.margin_per_hand:+.1f}" in browser.inner_text("#answer")
+    assert browser.locator("#partners tbody th").all_inner_texts() == ["greedy*", "random", "all"]
+    assert f"{result.later_hands.difference:+.1f}" in browser.locator("#hands tbody tr").last.inner_text()
+    assert unreadable(browser) == []

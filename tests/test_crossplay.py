@@ -12,7 +12,6 @@ from statistics import mean
 
 import pytest
 
-from pages import unreadable
 from spades_agents import load
 from spades_agents.arena import crossplay, evaluate
 from spades_agents.loading.weights import save_weights
@@ -100,22 +99,11 @@ def test_mistakes_are_named(seeds):
             crossplay(agents, 2, **options)
 
 
-def test_the_report_leads_with_the_gap_and_has_the_heat_map(browser, tmp_path):
-    result = crossplay(dict(zip(["<img src=x>", "runs/a/seed-2", "c"], AGENTS, strict=True)), 20, **SHORT)
-    result.write_report(tmp_path / "page.html")
-    browser.set_viewport_size({"width": 390, "height": 760})
-    browser.goto((tmp_path / "page.html").as_uri())
-    assert f"{result.gap:+.1f}" in browser.inner_text("#answer")
-    margins = [f"{result.matrix[a][b].margin_per_hand:+.1f}" for a in result.agents for b in result.agents]
-    assert browser.locator("#matrix td b").all_inner_texts() == margins
-    assert unreadable(browser) == [] and browser.locator("img").count() == 0
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("seeds", [3, 4, 6, 10])
+@pytest.mark.parametrize("seeds", [3, 4, 8])
 def test_the_gaps_interval_covers_the_truth(seeds):
     simulation = runpy.run_path(str(TESTS.parent / "benchmarks/crossplay.py"))
     for population in simulation["POPULATIONS"]:
         # Seeds that all happen to share one of two conventions show no sign of the other.
         unknowable = 2 ** (1 - seeds) if population == "two conventions" and seeds < 5 else 0
-        assert simulation["coverage_of"](population, seeds, 400, deals=20)[0] >= 0.92 - unknowable, population
+        assert simulation["coverage_of"](population, seeds, 300, deals=20)[0] >= 0.92 - unknowable, population

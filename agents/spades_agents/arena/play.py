@@ -1,6 +1,7 @@
 """Playing one batch of a match, and adding up its games. This is all that a worker does."""
 
 import copy
+import functools
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -143,6 +144,11 @@ def salvaged(error: BaseException) -> list[Played]:
     return getattr(error, "_salvaged", [])
 
 
+@functools.lru_cache(maxsize=256)
+def _is_a_label(name: str) -> bool:
+    return upgraded_name(name) != name
+
+
 class _Batch:
     """Row `r` holds deal `r // teams`, with side `a` as team `r % teams`."""
 
@@ -243,7 +249,7 @@ class _Batch:
         notes = {"seed": self.conditions.seed, "table": self.match.deals[row // self.rules.teams]}
         if self.conditions.own_deals:
             notes["own_deals"] = True  # so `Game(seed=seed, table=table)` is another game
-        if any(upgraded_name(name) != name for name in self._names(row)):
+        if any(map(_is_a_label, self._names(row))):
             notes["labels"] = True  # the caller's own: a bare `pretrained` here doesn't mean version 1
         return notes | ({"deals": self.conditions.deals} if self.conditions.deals else {})
 

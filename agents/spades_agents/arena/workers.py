@@ -93,7 +93,8 @@ def _seat_and_play(batch: Match, conditions: Conditions, job: _Job) -> Played:
     with ExitStack() as seated:
         agents = {each.token: seated.enter_context(_seated(each, job)) for each in batch.distinct_entrants}
         # An executor's threads may share an agent that keeps notes on its game.
-        if serial := [agents[each.token] for each in batch.distinct_entrants if each.pace.serial]:
+        serial = [agents[each.token] for each in batch.distinct_entrants if each.pace.serial]
+        if serial and threading.current_thread() is not threading.main_thread():
             seated.enter_context(Loader().holding(*serial))
         return play_batch(batch, agents, conditions, job.conduct, job.recording)
 
