@@ -82,6 +82,7 @@ def main() -> None:
     parser.add_argument("--tables", type=int, default=50)
     parser.add_argument("--pause", type=float, default=1.0, help="A person's mean seconds for a move.")
     parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--partner", default="pretrained")
     parser.add_argument("--expert", action="store_true", help="Add a table against a slow expert.")
     options = parser.parse_args()
     expert = "expert,samples=2000"
@@ -91,7 +92,7 @@ def main() -> None:
             earlier, slow = start(folder, "--seed", "1", "--opponents", expert)
             earlier.terminate()
             earlier.wait()
-        server, links = start(folder, "--tables", str(options.tables), *["--adviser", expert] * len(slow))
+        server, links = start(folder, "--tables", str(options.tables), "--partner", options.partner)
         try:
             slow = [links[0].split("/seat/")[0] + link[link.index("/seat/") :] for link in slow]
             before = sum(psutil.Process(server.pid).cpu_times()[:2])

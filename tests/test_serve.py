@@ -18,10 +18,12 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from serving import hosting, moved, new_link, play_out, request, start_process
 from spades_agents.review import review
+from spades_agents.session import state_of_play
 from spades_cli.web import limits, live
 from spades_env import Game, InputError
 from spades_env.pbn import Board, write_pbn
 from spades_env.records import read_records
+from spades_env.render.page import tricks_of
 
 BOTS = ["--opponents", "greedy", "--adviser", "heuristic"]
 PARTNER = ["--partner", "greedy"]
@@ -173,6 +175,11 @@ def test_no_seat_is_sent_a_card_that_it_has_not_seen_nor_the_seed_nor_anothers_l
                 else:
                     assert shown <= seen[part["at"]]
                 checked += bool(shown)
+                if "state" in part and part["at"] >= 0:  # which the server doesn't work out for every frame
+                    done = sum(len(hand.actions) for hand in record.hands[: part["hand"] - 1])
+                    game = record.game(part["hand"] - 1, part["at"] - done)
+                    assert part["state"] == " ".join(state_of_play(game.view(seat)))
+                    assert part["lastTrick"] == tricks_of(game, last=1)
             assert not CARD.findall(json.dumps(message, ensure_ascii=False))
         assert checked > 80
         pages = [request(guest.link + page) for page in ("", "review", "replay")]

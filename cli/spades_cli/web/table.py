@@ -80,6 +80,7 @@ class HostedTable:
         self._session.hints = notes.hints
         self._unsent: dict[int, list[dict[str, Any]]] = {seat: [] for seat in self.people}
         self._pages: dict[Any, Any] = {}
+        self._asides: dict[int, tuple[Any, ...]] = {}
         self.now = self._snapshot(list(map(sheet_line, game.history)))
         self._saved_actions, self._failure = self.now.actions, ""
 
@@ -297,11 +298,16 @@ class HostedTable:
 
     def _frame(self, view: View, at: int) -> dict[str, Any]:
         legal = [action_name(view.rules, action) for action in view.legal_actions]
+        # Most actions change neither of these, and a frame is most of what a move costs the server.
+        stage = view.hands_played, view.phase, view.tricks, view.spades_broken
+        if self._asides.get(view.seat, (None,))[0] != stage:
+            self._asides[view.seat] = stage, " ".join(state_of_play(view)), tricks_of(view, last=1)
+        _, state, last_trick = self._asides[view.seat]
         return frame_of(view) | {
             "at": at,
             "phase": view.phase,
             "legal": legal,
             "question": question(view) if legal else None,
-            "state": " ".join(state_of_play(view)),
-            "lastTrick": tricks_of(view, last=1),
+            "state": state,
+            "lastTrick": last_trick,
         }
