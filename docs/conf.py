@@ -134,7 +134,10 @@ def warn_of_dead_links(app: Sphinx, error: Exception | None) -> None:
     if error or app.builder.format != "html":
         return
     site = Path(app.outdir).resolve()
-    pages = {path: path.read_text(encoding="utf-8") for path in site.rglob("*.html")}
+    # Not every page in the folder: Sphinx leaves behind those whose source has been deleted.
+    paths = [*site.glob("_modules/**/*.html"), *(site / f"{name}.html" for name in app.env.found_docs)]
+    paths += [site / "genindex.html", site / "py-modindex.html", site / "search.html"]
+    pages = {path: path.read_text(encoding="utf-8") for path in paths}
     anchors = {path: {"", *re.findall(r'\sid="([^"]*)"', text)} for path, text in pages.items()}
     target_of = cache(lambda folder, path: (folder / unquote(path)).resolve())
     for page, text in pages.items():
