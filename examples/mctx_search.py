@@ -18,10 +18,10 @@ ENV, CHAMPION, CRITIC = Spades(encoding="slots"), load("champion"), jax.device_p
 
 
 def judge(states):
-    """Masked logits, and the hand's margin to come for the team that is to act."""
+    """Masked logits, and the hand's worth for the team that is to act."""
     logits = network.policy(jnp, CHAMPION.weights, states.observation).logits
-    margins = network.critic(jnp, CRITIC, states.observation, jax.vmap(ENV.hidden_cards)(states)).margin
-    return jnp.where(states.legal_action_mask, logits, -1e9), margins * ~states.terminated
+    values = network.critic(jnp, CRITIC, states.observation, jax.vmap(ENV.hidden_cards)(states)).value
+    return jnp.where(states.legal_action_mask, logits, -1e9), values * ~states.terminated
 
 
 def expand(_params, _key, actions, states):

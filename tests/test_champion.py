@@ -8,17 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spades_agents import load
+from spades_agents import leaf_values, load
 from spades_agents.arena import evaluate
 from spades_agents.belief import load_beliefs, uniform_beliefs
-from spades_agents.champion import champion_critic, network, shipped
+from spades_agents.champion import network, shipped
 from spades_agents.loading.weights import read_weights, save_weights
-from spades_env import BatchEnv, Game, InputError, Rules
+from spades_env import BatchEnv, Game, Games, InputError, Rules
+from spades_env.cards import NIL
 from spades_env.records import read_records
 
 TESTS = Path(__file__).parent
-WITH_MEMORY = TESTS / "samples/jax-run-v1/weights.safetensors"
-FROZEN = {}
+STORED = TESTS / "samples/jax-run-v1/weights.safetensors"
+FROZEN = {"champion-v1": "1ee9125340199c1a", "teammate-v1": "c8e32e0c3fdaf931"}
 
 
 @pytest.fixture(scope="module")
@@ -62,16 +63,16 @@ def test_its_beliefs_fit_the_true_hands_better_than_uniform_ones(recorded):
     assert log_loss(load_beliefs("champion")) < 0.93 * log_loss(uniform_beliefs)
 
 
-def test_its_critic_foresees_the_margin_of_a_hand_once_it_is_bid():
-    batch, agent = BatchEnv(64, seed=0, episode="hand", encoding="slots", stagger=False), load("champion")
-    now = batch.reset()
-    for move in range(56):
-        if move == 4:
-            seats, hidden = now.seat, batch.hidden_cards()
-            foreseen = network.critic(np, champion_critic(), now.observation, hidden).margin
-        now = batch.step(batch.actions_of(agent))
-    margins = now.rewards[np.arange(64), seats]
-    assert np.square(margins - foreseen).mean() < 0.6 * margins.var()
+def test_leaf_values_are_margins_at_any_score():
+    starts = np.random.default_rng(0).integers(0, 490, (48, 2))
+    games = Games.of(
+        Game(seed=1, table=n, scores=s.tolist(), bags=(s % 10).tolist()) for n, s in enumerate(starts)
+    )
+    for _ in range(4 + 44):
+        games.step(games.ask("champion"))
+    foreseen = leaf_values(games)
+    games.play_out("champion")
+    assert np.square(foreseen - games.margins).mean() < 15**2 < games.margins.var() / 10
 
 
 def test_torch_computes_the_same_and_the_example_saves_an_agent(tmp_path):
@@ -105,43 +106,54 @@ def test_rules_that_it_cannot_read_are_refused_by_name(rules, named):
 
 
 def test_weights_of_another_shape_are_refused(tmp_path):
-    tensors, header = read_weights(WITH_MEMORY)
+    tensors, header = read_weights(STORED)
     save_weights(tmp_path / "w.safetensors", tensors | {"plan": tensors["plan"][1:]}, header)
     with pytest.raises(InputError, match="'plan' should have shape"):
         load(tmp_path / "w.safetensors")
 
 
-class Watched:
-    """Passes on an agent's moves, and checks each against a memory that is kept by hand."""
+class Shifted:
+    """`heuristic`, bidding more or less than it should."""
 
-    def __init__(self, agent):
-        self.agent, self.notes, self.remembered = agent, {}, 0
+    def __init__(self, tricks):
+        self.tricks, self.base = tricks, load("heuristic")
+
+    def act(self, view):
+        action = self.base.act(view)
+        shifted = max(action + self.tricks, NIL + 1)
+        return shifted if action > NIL and shifted in view.legal_actions else action
+
+
+class Compared:
+    """Plays as `teammate`, and notes how its bids differ from those of one that has just sat down."""
+
+    def __init__(self):
+        self.agent, self.shifts = load("teammate"), {}
 
     def hand_ended(self, view):
-        partner, dealt = (view.seat + 2) % 4, np.zeros(52)
-        dealt[[card for seat, card in view.plays if seat == partner]] = 1
-        facts = network.noted(np, dealt.reshape(4, 13), view.bids[partner], view.tricks[partner])
-        self.notes[view.id] = self.notes.get(view.id, 0) + facts
         self.agent.hand_ended(view)
 
     def act_many(self, turns):
-        seen, masks = turns.encode("slots")
-        memory = np.array([self.notes.get(each, np.zeros(8)) for each in turns.ids])
-        weights = {name: tensor.astype(np.float64) for name, tensor in self.agent.tensors.items()}
-        own, blank = (
-            np.where(masks, network.policy(np, weights, seen, m).logits, -np.inf) for m in (memory, None)
-        )
-        self.remembered += (own.argmax(1) != blank.argmax(1)).sum()
-        actions = self.agent.act_many(turns)
-        assert actions.tolist() == turns.to_game("slots", own.argmax(1)).tolist()
-        assert self.agent.act(turns.view(0)) == actions[0]
+        actions, views = self.agent.act_many(turns), map(turns.view, range(len(turns)))
+        for view, action in zip(views, actions, strict=True):
+            if view.phase == "bid":
+                assert self.agent.act(view) == action
+                blank = load("teammate").act(view)
+                self.shifts.setdefault(view.seat, []).append((action - blank) * (min(action, blank) > NIL))
         return actions
 
 
-def test_a_policy_with_memory_notes_its_own_partner_in_its_own_game():
-    watched = Watched(load(WITH_MEMORY))
-    batch = BatchEnv(4, seed=0, agents={(1, 2): watched}, truncate_after=3)
+def test_the_teammate_makes_up_for_its_own_partners_bids():
+    both = Compared()
+    batch = BatchEnv(6, seed=0, agents={(0, 1): both, 2: Shifted(-2)}, truncate_after=6)
     batch.reset()
-    for _ in range(130):
-        batch.step(batch.random_actions())
-    assert watched.remembered and len(watched.notes) > 8
+    for _ in range(14 * 6):
+        batch.step(batch.actions_of(Shifted(1)))
+    assert np.mean(both.shifts[0]) > 0.1 and np.mean(both.shifts[1]) < -0.1
+    assert both.shifts[0][:6] == [0] * 6  # it knew nothing in the first hand
+
+
+def test_the_teammate_plays_champions_cards(recorded):
+    agent = load("teammate")
+    for game, action in recorded[4:56]:
+        assert agent.act(game.view(game.turn)) == action

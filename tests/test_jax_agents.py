@@ -100,7 +100,7 @@ def test_one_seat_asks_only_the_learner_and_pays_its_team():
         ("my_bot:Bot", "doesn't run on the device"),
         ("greedy,temperature=1", "Unknown option"),
         ("champion,epsilon=2", "from 0 to 1"),
-        (str(TESTS / "samples/jax-run-v1/weights.safetensors"), "remembers earlier hands"),
+        ("teammate", "doesn't run on the device"),
     ],
 )
 def test_what_cannot_run_on_the_device_is_refused(name, words):

@@ -34,21 +34,21 @@ def learner(monkeypatch):
 def test_a_return_passes_through_both_teams_decisions(learner):
     c, rng = learner.Recipe(suit=4, trunk=4, critic_blocks=0, trace=0.5), np.random.default_rng(0)
     critic = learner.new_weights(jax.random.key(0), network.Widths(4, 4, 0).shapes(True))
-    shapes = {"observation": (989,), "hidden": (3, 4, 13), "memory": (8,), "tricks": (4,)}
+    shapes = {"observation": (989,), "hidden": (3, 4, 13), "tricks": (4,)}
     kept = {name: rng.integers(2, size=(3, 1, *shape), dtype=np.int8) for name, shape in shapes.items()}
     kept["seat"], after = np.array([[1], [2], [0]]), core.new_game(Rules(), jax.random.key(0))
-    state = learner.State({"critic": critic}, None, None, None)
-    data = learner.with_targets(c, state, after, kept, np.float32([[1, 2]]))
-    values = (data["returns"][..., 0] - data["advantage"])[:, 0]
+    state = learner.State({"critic": critic}, None, None)
+    data = learner.with_targets(c, state, after, kept, np.ones(1, np.float32))
+    values = (data["returns"] - data["advantage"])[:, 0]
     second = (1 + values[2]) / 2
-    np.testing.assert_allclose(data["returns"][:, 0, 0], [-(second + values[1]) / 2, second, 1], atol=1e-6)
-    assert data["returns"][2, 0, 1] == 2 and values.all()
+    np.testing.assert_allclose(data["returns"][:, 0], [-(second + values[1]) / 2, second, 1], atol=1e-6)
+    assert values.all()
 
 
 @pytest.mark.slow
 def test_lopsided_deals_are_whole_and_go_to_every_seat(learner):
     board, c = core.new_game(Rules(), jax.random.key(0)), learner.Recipe(lopsided=1)
-    deal = jax.vmap(lambda key: learner.next_deal(c, board, np.zeros((4, 8)), key)[0].owner)
+    deal = jax.vmap(lambda key: learner.next_deal(c, board, key).owner)
     held = np.asarray(jax.jit(deal)(jax.random.split(jax.random.key(1), 400)))[..., None] == np.arange(4)
     assert (held.sum(1) == 13).all() and ((held[:, 39:].sum(1) == 13).sum(0) > 0).all()
 

@@ -41,7 +41,7 @@ from spades_agents.loading.loader import Loader
 from spades_agents.loading.specs import Spec
 from spades_agents.loading.weights import RUN_WEIGHTS, Header, read_weights, save_weights
 from spades_env import InputError, Rules
-from spades_env.cards import CARDS, NIL, RANKS, SPADES, SUITS
+from spades_env.cards import CARDS, NIL, RANKS, SPADES
 from spades_env.engine.table import OVER
 from spades_env.files import write_file
 from spades_env.game.words import inert_cell
@@ -52,6 +52,7 @@ from spades_env.settings import Settings, read_toml
 
 Tree = Any
 DECISIONS = 52  # in a hand: 4 bids and 12 tricks, as the last is forced
+HIGH_BID = 8
 POINTS = 100  # rewards and values are in hundreds of points
 DTYPE = jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
 RECIPE, METRICS, STATE, STATE_FORMAT = "recipe.toml", "metrics.csv", "state.safetensors", "1"
@@ -76,8 +77,6 @@ class Recipe(Settings):
     """Agents for the other team, shared out among the tables. By default, the learner."""
     partners: tuple[str, ...] = ()
     """Agents for the learner's partner. By default, the learner."""
-    memory: bool = False
-    """Let the policy remember how its partner bid and fared in the game's earlier hands."""
     tables: int = Field(16384, gt=0, le=2**20)
     """Hands in a round."""
     minibatches: int = Field(32, gt=0)
@@ -107,7 +106,7 @@ class Recipe(Settings):
     belief: float = Field(0.1, ge=0)
     """The weight of the loss for guessing the hidden cards."""
     lenient: float = Field(0.06, ge=0, le=1)
-    """The share of the run in which a failed nil is cheap. Without it, nil is never found."""
+    """The share of the run in which bidding nil earns a bonus. Without it, nil is never learned."""
     lopsided: float = Field(0.01, ge=0, le=1)
     """The share of deals that give one seat a very strong hand. Without them, high bids are never found."""
     checkpoints: int = Field(20, gt=0, le=10_000)
@@ -129,6 +128,10 @@ class Recipe(Settings):
         """The learner's decisions in a round."""
         return self.tables * RANKS * len(self.learners)
 
+    def leniency(self, progress: Array) -> Array:
+        """1 at the start, falling to 0 over the lenient share of the run."""
+        return (1 - progress / self.lenient).clip(0) if self.lenient else 0 * progress
+
     def progress(self, rounds: int, seconds: float) -> float:
         """The share of the budget that is spent."""
         by_steps = rounds * self.round_steps / (self.steps or math.inf)
@@ -138,7 +141,7 @@ class Recipe(Settings):
 SMALL = {"tables": 256, "minibatches": 8, "suit": 48, "trunk": 96, "blocks": 1, "critic_blocks": 1}
 PRESETS = {
     "gpu": {"steps": 3_700_000_000},
-    "cpu": SMALL | {"steps": 8_000_000, "rate": 0.004, "trace": 0.85, "entropy": 2.0, "lenient": 0.4},
+    "cpu": SMALL | {"steps": 8_000_000, "rate": 0.004, "trace": 0.85, "lenient": 0.4, "winning": 0.3},
 }
 FINE_TUNING = {"rate": 0.0002, "entropy": 0.3, "final_entropy": 0.1, "lenient": 0.0}
 """What `init` changes in a preset, so that a trained policy isn't shaken apart."""
@@ -150,7 +153,6 @@ class State(NamedTuple):
     nets: Tree  # policy, critic and chance
     moments: Tree
     boards: GameArrays  # (tables,), each before its first bid
-    memory: Array  # (tables, seats, MEMORY): what each seat has noted of its partner
 
 
 # Networks
@@ -227,7 +229,7 @@ def one_round(c: Recipe, state: State, others: Tree, key: Array, progress: Array
     play_key, deal_key = jax.random.split(jax.random.fold_in(key, jax.lax.axis_index("tables")))
     after, margins, decisions = play_hand(c, state, others, play_key)
     rewards, chances = rewards_of(c, state, after, margins, progress)
-    data = with_targets(c, state, after, decisions, jnp.stack([rewards, margins], 1))
+    data = with_targets(c, state, after, decisions, rewards)
     ends = state.boards.scores, state.boards.bags, state.boards.dealer, chances
 
     rate = c.rate * jnp.minimum(0.1 + progress / 0.01, 1) * (1.01 - progress)
@@ -243,12 +245,10 @@ def one_round(c: Recipe, state: State, others: Tree, key: Array, progress: Array
         return (jax.tree.map(lambda weight, update: weight + rate * update, nets, updates), moments), figures
 
     (nets, moments), figures = jax.lax.scan(learn, (state.nets, state.moments), jnp.arange(c.minibatches))
-    boards, memory = jax.vmap(functools.partial(next_deal, c))(
-        after, state.memory, jax.random.split(deal_key, len(margins))
-    )
+    boards = jax.vmap(functools.partial(next_deal, c))(after, jax.random.split(deal_key, len(margins)))
     bids = after.bids[:, c.learners]
     figures |= {"bid": bids, "nil_rate": bids == 0, "weight_norm": optax.tree.norm(nets)}
-    return State(nets, moments, boards, memory), jax.lax.pmean(jax.tree.map(jnp.mean, figures), "tables")
+    return State(nets, moments, boards), jax.lax.pmean(jax.tree.map(jnp.mean, figures), "tables")
 
 
 def play_hand(c: Recipe, state: State, others: Tree, key: Array) -> tuple[GameArrays, Array, Tree]:
@@ -257,10 +257,9 @@ def play_hand(c: Recipe, state: State, others: Tree, key: Array) -> tuple[GameAr
 
     def turn(tables: Any, key: Array) -> tuple[Any, Tree]:
         seat, mask, keys = tables.current_player, tables.legal_action_mask, jax.random.split(key, 3)
-        memory = (state.memory * (seat[:, None] == SEATS)[..., None]).sum(1)
-        log_probs = log_softmax(network.policy(jnp, policy, tables.observation, memory).logits, mask)
+        log_probs = log_softmax(network.policy(jnp, policy, tables.observation).logits, mask)
         action = jax.random.categorical(keys[0], log_probs)
-        kept = {"observation": tables.observation, "mask": mask, "memory": memory, "seat": seat}
+        kept = {"observation": tables.observation, "mask": mask, "seat": seat}
         kept |= {"action": action, "log_prob": at(log_probs, action), "tricks": tables.board.tricks}
         kept["hidden"] = jax.vmap(env.hidden_cards)(tables)
         for role, theirs, own in ("partners", seat > 1, keys[1]), ("opponents", seat % 2 == 1, keys[2]):
@@ -300,68 +299,59 @@ def rewards_of(
     # A chance is paid at its price in points at this score, so a game that is nearly decided still counts.
     slope = jnp.maximum((chances(before, POINTS) - chances(before, -POINTS)) / 2, 0.1)
     rewards = c.winning * (ahead - chances(before)) / slope + (1 - c.winning) * margins
-    if c.lenient and c.rules.nil:
-        failed_nils = ((after.bids == 0) & (after.tricks > 0)) @ np.array([1, -1, 1, -1])
-        rewards += 0.8 * c.rules.nil_points / POINTS * failed_nils * (1 - progress / c.lenient).clip(0)
+    if c.rules.nil:  # a bonus for trying, which leaves the whole stake on making it
+        nils = (after.bids == 0) @ np.array([1, -1, 1, -1])
+        rewards += c.leniency(progress) * c.rules.nil_points / POINTS * nils
     return rewards, ahead
 
 
-def with_targets(c: Recipe, state: State, after: GameArrays, kept: Tree, results: Array) -> Tree:
-    """Add one λ-return through all the learner's seats, of each of the (tables, 2) rewards and margins."""
+def with_targets(c: Recipe, state: State, after: GameArrays, kept: Tree, rewards: Array) -> Tree:
+    """Add one λ-return through all the learner's seats, from team 0's (tables,) rewards."""
 
     def judged(step: Tree) -> Array:
-        out = network.critic(jnp, critic, step["observation"], step["hidden"], step["memory"])
-        return jnp.float32(jnp.stack([out.value, out.margin], 1))
+        return jnp.float32(network.critic(jnp, critic, step["observation"], step["hidden"]).value)
 
     def back(future: Array, value: Array) -> tuple[Array, Array]:
         return c.trace * future + (1 - c.trace) * value, future
 
-    critic, sign = narrowed(state.nets["critic"]), 1 - 2 * (kept["seat"][..., None] % 2)
+    critic, sign = narrowed(state.nets["critic"]), 1 - 2 * (kept["seat"] % 2)
     values = jax.lax.map(judged, kept)
-    returns = jax.lax.scan(back, results, values * sign, reverse=True)[1] * sign
+    returns = jax.lax.scan(back, rewards, values * sign, reverse=True)[1] * sign
     to_come = jnp.take_along_axis(after.tricks - kept["tricks"], (kept["seat"][..., None] + SEATS) % 4, 2)
-    return kept | {"returns": returns, "advantage": (returns - values)[..., 0], "to_come": to_come}
+    return kept | {"returns": returns, "advantage": returns - values, "to_come": to_come}
 
 
 def loss(c: Recipe, nets: Tree, batch: Tree, ends: Tree, progress: Array) -> tuple[Array, Tree]:
     """PPO's loss, with those of the critic, the beliefs and the chance to win."""
-    seen, hidden, memory, returns = (batch[name] for name in ("observation", "hidden", "memory", "returns"))
-    own = network.policy(jnp, narrowed(nets["policy"]), seen, memory)
-    judged = network.critic(jnp, narrowed(nets["critic"]), seen, hidden, memory)
+    seen, hidden, returns = (batch[name] for name in ("observation", "hidden", "returns"))
+    own = network.policy(jnp, narrowed(nets["policy"]), seen)
+    judged = network.critic(jnp, narrowed(nets["critic"]), seen, hidden)
     log_probs, advantage = log_softmax(own.logits, batch["mask"]), batch["advantage"]
     ratio = jnp.exp(at(log_probs, batch["action"]) - batch["log_prob"])
     gain = jnp.minimum(ratio * advantage, ratio.clip(1 - c.clip, 1 + c.clip) * advantage).mean()
     entropy = -jnp.where(batch["mask"], jnp.exp(log_probs) * log_probs, 0).sum(-1).mean()
-    belief = -(jax.nn.log_softmax(jnp.float32(own.holders), -3) * hidden).sum() / hidden.sum(
-        dtype=jnp.float32
-    )
-    value_loss = jnp.square(judged.value - returns[..., 0]).mean()
+    holders = jax.nn.log_softmax(jnp.float32(own.holders), -3)
+    belief = -(holders * hidden).sum() / hidden.sum(dtype=jnp.float32)
+    value_loss = jnp.square(judged.value - returns).mean()
     side_losses = (
         0.1 * jnp.square(judged.tricks - jnp.float32(batch["to_come"])).mean()
-        + 0.3 * jnp.square(judged.margin - returns[..., 1]).mean()
-        + 0.03 * jnp.square(own.value - returns[..., 0]).mean()
+        + 0.03 * jnp.square(own.value - returns).mean()
         + optax.sigmoid_binary_cross_entropy(chance(c.rules, nets["chance"], *ends[:3]), ends[3]).mean()
     )
-    # A bid that is never tried is never learned. So at first, a seat that won most tricks is shown that bid.
+    # A bid that is never tried is never learned, so early on a seat is shown the bid that matches its tricks:
+    # any bid while the run is lenient, and a high one for the first half.
     won = batch["to_come"][..., 0]
-    is_shown = (won > RANKS // 2 + 1) & (at(batch["mask"], NIL + won) > 0)
-    hint = (
-        -jnp.where(is_shown, at(log_probs, NIL + won), 0).mean()
-        * (1 - 2 * progress).clip(0)
-        * (c.lopsided > 0)
-    )
+    urge = 2 * c.leniency(progress) + (c.lopsided > 0) * (won >= HIGH_BID) * (1 - 2 * progress).clip(0)
+    hint = -jnp.where(at(batch["mask"], NIL + won) > 0, urge * at(log_probs, NIL + won), 0).mean()
 
     bonus = c.entropy * (c.final_entropy / c.entropy) ** progress / POINTS
     total = -gain - bonus * entropy + c.belief * belief + value_loss + side_losses + 0.1 * hint
     return total, {"loss": total, "entropy": entropy, "value_loss": value_loss, "belief_loss": belief}
 
 
-def next_deal(c: Recipe, after: GameArrays, memory: Array, key: Array) -> tuple[GameArrays, Array]:
-    """One table's next hand and memory. A game that is over or hopeless makes way for a new one."""
+def next_deal(c: Recipe, after: GameArrays, key: Array) -> GameArrays:
+    """One table's next hand. A game that is over or hopeless makes way for a new one."""
     rules, keys = c.rules, jax.random.split(key, 5)
-    if c.memory:
-        dealt = (after.owner == SEATS[:, None]).reshape(len(SEATS), SUITS, RANKS)
-        memory += jnp.roll(network.noted(jnp, dealt, after.bids, after.tricks), 2, 0)
     luck, fresh = jax.random.uniform(keys[0], (5,)), core.new_game(rules, keys[1])
     # Some games begin at random scores, which their own play would seldom reach.
     scores = jax.random.randint(keys[2], (2,), 0, rules.target)
@@ -375,7 +365,7 @@ def next_deal(c: Recipe, after: GameArrays, memory: Array, key: Array) -> tuple[
     picked = jnp.argsort(jnp.argsort(jax.random.uniform(keys[3], (CARDS,)) - taste)) < RANKS
     order = jnp.where(picked, DECK, CARDS + jax.random.permutation(keys[4], CARDS))
     lopsided = (core.owners(order) + jnp.int8(4 * luck[4])) % 4
-    return board._replace(owner=jnp.where(luck[1] < c.lopsided, lopsided, board.owner)), memory * ~restarts
+    return board._replace(owner=jnp.where(luck[1] < c.lopsided, lopsided, board.owner))
 
 
 # A run
@@ -393,15 +383,14 @@ def first_state(c: Recipe, resuming: bool) -> State:
         for net, tensors in initial_nets(c.init).items():
             nets[net] = jax.device_put({name: np.float32(tensor) for name, tensor in tensors.items()})
     boards = jax.jit(jax.vmap(functools.partial(core.new_game, c.rules)))(jax.random.split(keys[3], c.tables))
-    memory = np.zeros((c.tables, len(SEATS), network.MEMORY), np.float32)
-    return State(nets, jax.jit(new_optimizer(c.decay).init)(nets), boards, memory)
+    return State(nets, jax.jit(new_optimizer(c.decay).init)(nets), boards)
 
 
 def initial_nets(init: str) -> Tree:
     """The policy that `init` names, and the critic that is stored beside it."""
     spec = Spec.parse(init)
     policy, header = weights_of(spec)
-    if header.kind not in (champion.KIND, champion.WITH_MEMORY):
+    if header.kind != champion.KIND:
         raise InputError(
             f"init: {init} has weights of another shape. Give champion, or a run of this script."
         )
@@ -454,9 +443,10 @@ def save(c: Recipe, out: Path, state: State, met: tuple[str, ...], rounds: int, 
     arrays = {name: np.array(leaf, order="C") for name, leaf in named(state).items()}
     write_file(out / STATE, safetensors.numpy.save(arrays, facts))
     critic = state.nets["critic"] | {f"chance.{name}": each for name, each in state.nets["chance"].items()}
-    kind = champion.WITH_MEMORY if c.memory else champion.KIND
     save_weights(out / champion.CRITIC_FILE, critic, Header(champion.CRITIC, c.rules, "slots", 1, None, met))
-    save_weights(out / RUN_WEIGHTS, state.nets["policy"], Header(kind, c.rules, "slots", 1, None, met))
+    save_weights(
+        out / RUN_WEIGHTS, state.nets["policy"], Header(champion.KIND, c.rules, "slots", 1, None, met)
+    )
     return spades_agents.load(out / RUN_WEIGHTS)
 
 
@@ -494,7 +484,7 @@ def compiled_round(c: Recipe, state: State) -> tuple[Any, State]:
         if names
     }
     mesh, whole, shared = jax.sharding.Mesh(jax.devices(), "tables"), jax.P(), jax.P("tables")
-    layout = State(whole, whole, shared, shared)
+    layout = State(whole, whole, shared)
 
     def numbered(state: State, others: Tree, rounds: Array, progress: Array) -> tuple[State, Tree]:
         return one_round(c, state, others, jax.random.fold_in(jax.random.key(c.seed), 4 + rounds), progress)

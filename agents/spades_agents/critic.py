@@ -13,6 +13,7 @@ from spades_env.game.games import Games
 from spades_env.rules import Rules, hand_differences
 
 _AT_ONCE = 256  # more would not fit the processor's cache
+_MARGIN_FOR_WORTH = 1.12  # by least squares, over 768 of `champion`'s own hands
 _encoding = functools.lru_cache(maxsize=16)(as_encoding)
 
 
@@ -40,12 +41,15 @@ def leaf_values(games: Games) -> NDArray[np.float64]:
 
 def judged(games: Games, for_winning: bool) -> NDArray[np.float64]:
     """(N, 2) for hands in progress: their margins, or their worth to teams that want to win the game."""
-    encoding, values = _encoding("slots", games.rules), np.empty(len(games))
+    encoding, values = _encoding("slots", games.rules if for_winning else Rules()), np.empty(len(games))
+    if not for_winning:  # at the start of a game, a hand's worth is in proportion to its margin
+        games = games[:]
+        games.tables["scores"] = games.tables["bags"] = 0
     for first in range(0, len(games), _AT_ONCE):
         rows = np.arange(first, min(first + _AT_ONCE, len(games)))
         seen = encoding.encode_batch(games.tables, rows, dtype="int8")[0]
         found = network.critic(np, champion_critic(), seen, encoding.hidden_cards_batch(games.tables, rows))
-        values[rows] = found.value if for_winning else found.margin
+        values[rows] = found.value * (1 if for_winning else _MARGIN_FOR_WORTH)
     return POINTS_PER_REWARD * values[:, None] * np.where(games.seats[:, None] % 2 == (0, 1), 1, -1)
 
 

@@ -18,7 +18,7 @@ from spades_env.rules import Rules
 
 __all__ = ["SlotsNetwork", "champion_critic"]
 
-KIND, WITH_MEMORY, CRITIC = "slots", "slots-memory", "slots-critic"
+KIND, CRITIC = "slots", "slots-critic"
 CRITIC_FILE = "critic.safetensors"
 _AT_ONCE = 256  # more would not fit the processor's cache
 
@@ -53,16 +53,15 @@ class SlotsNetwork(PolicyNetwork):
         check_rules(self.header.rules, rules)
 
     def logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
-        """Return masked (n, 66) logits for float32 `slots` observations, which may go on with a memory."""
+        """Return masked (n, 66) logits for float32 `slots` observations."""
         return self._logits(observations, masks)
 
     def _forward(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
-        weights, size = self.weights(observations.dtype), self._encoding.size
+        weights = self.weights(observations.dtype)
         logits = np.empty(masks.shape, observations.dtype)
         for first in range(0, len(masks), _AT_ONCE):
             rows = observations[first : first + _AT_ONCE]
-            memory = rows[:, size:] if rows.shape[1] > size else None
-            logits[first : first + _AT_ONCE] = network.policy(np, weights, rows[:, :size], memory).logits
+            logits[first : first + _AT_ONCE] = network.policy(np, weights, rows).logits
         return np.where(masks, logits, -np.inf)
 
 
@@ -93,7 +92,7 @@ def shipped(name: str) -> Path:
 
 @functools.cache
 def built_in(name: str) -> SlotsNetwork:
-    """Return a built-in policy that has no memory, by its name with its version."""
+    """Return a built-in policy by its name with its version."""
     return SlotsNetwork(*read_weights(shipped(name)))
 
 

@@ -11,13 +11,11 @@ from typing import Any, NamedTuple, TypeAlias
 from spades_env.cards import CARDS, RANKS, SPADES, SUITS
 from spades_env.encodings import as_encoding
 
-__all__ = ["MEMORY", "CriticOutput", "PolicyOutput", "Widths", "critic", "noted", "policy"]
+__all__ = ["CriticOutput", "PolicyOutput", "Widths", "critic", "policy"]
 
 Array: TypeAlias = Any
 Weights: TypeAlias = Mapping[str, Array]
 
-MEMORY = 8
-"""How many numbers `noted` keeps about a partner."""
 _LAYOUT = as_encoding("slots").layout
 _DIVISORS = {field.name: field.divisor for field in _LAYOUT.fields}
 # Each is padded to a size that suits a GPU.
@@ -75,23 +73,20 @@ class CriticOutput(NamedTuple):
     """The hand's worth, in hundreds of points: mostly its change in the chance to win, partly its margin."""
     tricks: Array
     """(4,) tricks still to be won by each seat, clockwise from the observer."""
-    margin: Array
-    """The hand's margin with bags charged, in hundreds of points."""
 
 
-def policy(xp: Any, weights: Weights, observation: Array, memory: Array = None) -> PolicyOutput:
+def policy(xp: Any, weights: Weights, observation: Array) -> PolicyOutput:
     """Run the policy.
 
     Args:
         xp: The module `numpy`, `jax.numpy` or `torch`.
         weights: Arrays of that library, all of one floating type, in which it computes.
         observation: (..., 989) in the `slots` encoding, as int8 or float32.
-        memory: (..., 8) sums of what was `noted` of the partner's earlier hands, if it was trained with them.
 
     Returns:
         A `PolicyOutput`, with the observation's leading dimensions.
     """
-    suits, trunk = _body(xp, weights, observation, [], memory)
+    suits, trunk = _body(xp, weights, observation, [])
     head = _relu(_layer(weights, "head", suits) + _layer(weights, "plan", trunk)[..., None, :])
     slots = _layer(weights, "out_slots", _relu(_layer(weights, "head2", head)))
     out, lead = _layer(weights, "out", trunk), trunk.shape[:-1]
@@ -100,41 +95,21 @@ def policy(xp: Any, weights: Weights, observation: Array, memory: Array = None) 
     return PolicyOutput(logits, holders, out[..., RANKS + 1])
 
 
-def critic(
-    xp: Any, weights: Weights, observation: Array, hidden: Array, memory: Array = None
-) -> CriticOutput:
+def critic(xp: Any, weights: Weights, observation: Array, hidden: Array) -> CriticOutput:
     """Run the critic, which also takes the (..., 3, 4, 13) `hidden_cards`. The rest is as for `policy`."""
     by_suit = xp.asarray(hidden, dtype=xp.float32).swapaxes(-3, -2)
-    lengths = _one_hot(xp, by_suit.sum(-1), 0, 6)
-    out = _layer(weights, "out", _body(xp, weights, observation, [by_suit, lengths], memory)[1])
-    return CriticOutput(out[..., 0], out[..., 1:5], out[..., 5])
+    trunk = _body(xp, weights, observation, [by_suit, _one_hot(xp, by_suit.sum(-1), 0, 6)])[1]
+    out = _layer(weights, "out", trunk)
+    return CriticOutput(out[..., 0], out[..., 1:5])
 
 
-def noted(xp: Any, dealt: Array, bid: Array, tricks: Array) -> Array:
-    """(..., 8) facts about a seat's finished hand, from its (..., 4, 13) cards, its bid and its tricks."""
-    dealt, bid, tricks = (xp.asarray(each, dtype=xp.float32) for each in (dealt, bid, tricks))
-    sides, spades = dealt[..., :SPADES, :], dealt[..., SPADES, :]
-    trumps, short = spades.sum(-1), (2 - sides.sum(-1)).clip(min=0).sum(-1)
-    # A plain count of the hand's tricks, for the bid and the result to be set against.
-    count = (0.95 * sides[..., -1] + 0.65 * sides[..., -2] + 0.25 * sides[..., -3]).sum(-1)
-    count = count + spades[..., -1] + 0.75 * spades[..., -2] + 0.5 * spades[..., -3] + 0.2 * spades[..., -4]
-    count = count + 0.85 * (trumps - 3).clip(min=0) + 0.4 * xp.minimum(short, trumps - 1).clip(min=0)
-    is_nil, bids = bid == 0, bid > 0
-    facts = [1 + 0 * bid, (bid - count) * bids, (tricks - bid) * bids, abs(bid - count) * bids]
-    facts += [(tricks - count) * bids, 2 * is_nil, 3 * (is_nil & (tricks > 0)), count * is_nil]
-    return xp.stack([xp.asarray(each, dtype=xp.float32) for each in facts], axis=-1)
-
-
-def _body(
-    xp: Any, weights: Weights, observation: Array, hidden: list[Array], memory: Array
-) -> tuple[Array, Array]:
+def _body(xp: Any, weights: Weights, observation: Array, hidden: list[Array]) -> tuple[Array, Array]:
     """(..., 4, suit) features of the suits, and (..., trunk) of the whole."""
     seen, lead, kind = _whole_numbers(xp, observation), observation.shape[:-1], weights["suit"].dtype
     suits = _joined(xp, _suit_inputs(xp, seen), (*lead, SUITS), _SUIT_INPUTS)
     if hidden:
         suits = xp.concat([suits, _joined(xp, hidden, (*lead, SUITS), _HIDDEN_INPUTS)], axis=-1)
-    recalled = [] if memory is None else [memory / (memory[..., :1] + 1.5)]
-    table = _joined(xp, _table_inputs(xp, seen) + recalled, lead, _TABLE_INPUTS)
+    table = _joined(xp, _table_inputs(xp, seen), lead, _TABLE_INPUTS)
     suits, table, led = (xp.asarray(each, dtype=kind) for each in (suits, table, seen["led"]))
 
     suits = _relu(_layer(weights, "suit", suits) + _layer(weights, "context", table)[..., None, :])

@@ -114,8 +114,6 @@ def load(name: str | os.PathLike[str], dtype: Any = "float32") -> PurePolicy:
     if spec.kind == "built-in" and spec.name in _SCRIPTED:
         return PurePolicy({}, _noise_of(spec), spec.name)
     tensors, header = weights_of(spec)
-    if header.kind == champion.WITH_MEMORY:
-        raise InputError(f"{spec} remembers earlier hands, which a pure function of a state can't.")
     (champion.SlotsNetwork if header.kind == champion.KIND else PolicyNetwork)(tensors, header)  # checks them
     ported(header.encoding, header.rules)
     weights = {key: jnp.asarray(tensor, dtype) for key, tensor in tensors.items()}
@@ -129,7 +127,7 @@ def weights_of(spec: Spec) -> tuple[dict[str, Any], Header]:
     if spec.kind == "file" or (spec.kind == "built-in" and champion.shipped(spec.name).is_file()):
         path = Path(spec.name).expanduser() if spec.kind == "file" else champion.shipped(spec.name)
         tensors, header = read_weights(path)
-        if header.kind in ("mlp", champion.KIND, champion.WITH_MEMORY):
+        if header.kind in ("mlp", champion.KIND):
             return tensors, header
     raise InputError(f"{spec} doesn't run on the device. These do: {_CHOICES}.")
 

@@ -43,6 +43,7 @@ _PLAYERS = {
     "pretrained-v1": _lazy("spades_agents.network:pretrained", 1),
     "pretrained-v2": _lazy("spades_agents.network:pretrained", 2),
     "champion-v1": _lazy("spades_agents.champion:built_in", "champion-v1"),
+    "teammate-v1": _lazy("spades_agents.champion.teammate:Teammate", 1),
     "expert-v1": _lazy("spades_agents.search:Expert", network="pretrained-v1"),
     "expert-v2": _lazy("spades_agents.search:Expert", network="pretrained-v2"),
     "expert-v3": _lazy("spades_agents.search:Expert"),
@@ -77,7 +78,6 @@ FILES = {
 WEIGHTS = {
     "mlp": Reader(_lazy("spades_agents.policy:PolicyNetwork")),
     "slots": Reader(_lazy("spades_agents.champion:SlotsNetwork")),
-    "slots-memory": Reader(_lazy("spades_agents.champion.teammate:Teammate")),
     "recurrent": Reader(_lazy("spades_agents.recurrent:RecurrentNetwork")),
     "values": Reader(_lazy("spades_agents.network:ValueNetwork")),
     "table": Reader(_lazy("spades_agents.exact:TabularPolicy")),
