@@ -19,7 +19,11 @@ from spades_env.records import read_records
 
 TESTS = Path(__file__).parent
 STORED = TESTS / "samples/jax-run-v1/weights.safetensors"
-FROZEN = {"champion-v1": "1ee9125340199c1a", "teammate-v1": "c8e32e0c3fdaf931"}
+FROZEN = {
+    "champion-v1": "1ee9125340199c1a",
+    "heuristic-imitation": "34a5b11be0110aed",
+    "teammate-v1": "c8e32e0c3fdaf931",
+}
 
 
 @pytest.fixture(scope="module")

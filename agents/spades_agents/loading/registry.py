@@ -39,6 +39,7 @@ _PLAYERS = {
     "random": _lazy("spades_agents.scripted:Random"),
     "greedy": _lazy("spades_agents.scripted:Greedy"),
     "heuristic": _lazy("spades_agents.scripted:Heuristic"),
+    "heuristic-imitation": _lazy("spades_agents.champion:built_in", "heuristic-imitation"),
     "search": _lazy("spades_agents.search:Search"),
     "pretrained-v1": _lazy("spades_agents.network:pretrained", 1),
     "pretrained-v2": _lazy("spades_agents.network:pretrained", 2),
