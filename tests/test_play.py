@@ -254,10 +254,19 @@ def test_the_sample_saved_game_resumes(play):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("rules", "agent"), [("standard", "pretrained-v2"), ("three-player", "search")])
-def test_the_default_agent_fits_the_rules(play, rules, agent):
-    assert f"{agent} would choose" in play(["--rules", rules, *SEED, "--save", "game.jsonl"], "hint")
-    assert set(saved().agents) == {"you", agent}
+@pytest.mark.parametrize(
+    ("rules", "agents"),
+    [("standard", ("pretrained-v2", "teammate-v1", "pretrained-v2")), ("three-player", ("search", "search"))],
+)
+def test_the_default_agents_fit_the_rules(play, rules, agents):
+    shown = play(["--rules", rules, *SEED, "--save", "game.jsonl"], "hint")
+    assert f"{agents[0]} would choose" in shown and "can't compare your result" in shown
+    assert saved().agents == ("you", *agents)
+
+
+def test_each_persons_partner_is_teammate_where_it_can_play():
+    assert session.line_up(Rules(), [0, 1], None, ())[2:] == ["teammate-v1"] * 2
+    assert "teammate-v1" not in session.line_up(Rules(players=6), [0], None, ())
 
 
 @pytest.mark.slow

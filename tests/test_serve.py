@@ -558,7 +558,7 @@ def test_a_bad_option_is_refused_before_anything_is_written(host, options, messa
 
 
 def test_a_table_from_before_there_were_versions_goes_on_with_version_1(host):
-    link = new_link(*host.start())
+    link = new_link(*host.start("--partner", "pretrained"))
     (path,) = Path("spades-tables").glob("*.jsonl")
     path.write_text(path.read_text("utf-8").replace("-v2", "").replace('"you"', '"expert"'), "utf-8")
     (guest := host.guest(link)).wait_for_turn(), guest.move()

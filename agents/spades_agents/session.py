@@ -6,7 +6,7 @@ import re
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from pydantic import Field
@@ -246,24 +246,25 @@ def line_up(
     kept = {other: name for other, name in enumerate(saved) if other not in names}
     Loader(trust).check_stored(kept.values(), "The saved game", given=filter(None, teams))
     names |= kept
-    default = Spec.parse(default_agent(rules)).text if len(names) < rules.players else ""
-    return [names.get(other, default) for other in range(rules.players)]
+    for other in set(range(rules.players)) - set(names):
+        is_partner = any((other - each) % rules.teams == 0 for each in people)
+        names[other] = Spec.parse(default_agent(rules, is_partner=is_partner)).text
+    return [names[other] for other in range(rules.players)]
 
 
-def default_agent(*rules: Rules) -> str:
-    """Return `pretrained` if it can play by all these rules, and otherwise `search`."""
-    try:
-        with no_warning_of_hand_limits():
+def default_agent(*rules: Rules, is_partner: bool = False) -> str:
+    """Return the first that can play by all these rules: `teammate` for a partner, `pretrained`, `search`."""
+    for name in ("teammate", "pretrained") if is_partner else ("pretrained",):
+        with suppress(InputError), no_warning_of_hand_limits():
             for each in rules:
-                Loader().load("pretrained", each)
-    except InputError:
-        return "search"
-    return "pretrained"
+                Loader().load(name, each)
+            return name
+    return "search"
 
 
 def was_a_default(name: str) -> bool:
     """Whether some release has seated this versioned agent where none was named."""
-    return bool(re.fullmatch("pretrained-v[0-9]+", name))
+    return bool(re.fullmatch("(pretrained|teammate)-v[0-9]+", name))
 
 
 @contextmanager

@@ -134,6 +134,8 @@ class PlayScreen:
         if others:
             gaps = (f"{action_name(rules, a)} ({values[a] - values[best[0]]:+.1f})" for a in others)
             self._say(f"Next best: {', '.join(gaps)}")
+        if self._session.path and len(self._session.hints) == 1:
+            self._say("After a hint, `spades review` can't compare your result with an agent's.")
 
     def _show_table(self) -> None:
         view, minutes = self._session.view, self._session.minutes_left

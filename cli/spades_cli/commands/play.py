@@ -32,7 +32,8 @@ def command(
 ) -> None:
     """Take a seat at the table, in the terminal.
 
-    Agents that you don't name are `pretrained`, or `search` where that doesn't fit the rules.
+    Unless you name them, your partner is `teammate` and the rest are `pretrained`. Under rules that those
+    can't play, they are `pretrained` or `search`.
     """
     from spades_agents.session import Place, Session, line_up, read_saved
     from spades_cli.play_screen import PlayScreen

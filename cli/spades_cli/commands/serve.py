@@ -73,7 +73,8 @@ def command(
 ) -> None:
     """Open a table in the browser.
 
-    Agents that you don't name are `pretrained`, or `search` where that doesn't fit the rules.
+    Unless you name them, your partner is `teammate` and the rest are `pretrained`. Under rules that those
+    can't play, they are `pretrained` or `search`.
     """
     from spades_cli.web import limits
     from spades_cli.web.study import Condition, Study, plans_of, plans_of_file, seats_in
