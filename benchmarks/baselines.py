@@ -38,7 +38,7 @@ def row(folder: Path, games: int, seed: int, trust: bool) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
-    parser.add_argument("--games", type=int, default=2000, help="For each pair; a quarter for each partner.")
+    parser.add_argument("--games", type=int, default=1000, help="For each pair; a quarter for each partner.")
     parser.add_argument("--seed", type=int, default=2400)
     parser.add_argument("--trust", action="store_true", help="Allow runs that name code.")
     arguments = parser.parse_args()
