@@ -65,7 +65,6 @@ class Layout(Mapping[str, slice]):
         }
         # Empty fields stay in this record, so that one compiled kernel serves all rules.
         self.starts = np.array([tuple(starts)], _record(tuple(field.name for field in every)))
-        self._starts = self.starts
 
     def __getitem__(self, name: str) -> slice:
         return self._places[name]

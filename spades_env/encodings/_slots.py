@@ -153,7 +153,7 @@ def _write_plays(row: Bytes, at: Starts, table: Table) -> None:
     for first in range(0, plays, _SEATS):
         short_loop()
         lead, trick, end = table.play_cards[first], 0, first + _SEATS
-        for play in range(first, min(end, plays)):
+        for play in range(first, end if end < plays else plays):
             short_loop()
             card = table.play_cards[play]
             row[order + card] = play + 1

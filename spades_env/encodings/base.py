@@ -48,9 +48,6 @@ class Encoding:
     """Whether equivalent cards of a suit share one action. If not, actions are numbered as in the game."""
     kernel: Callable[..., None]
     _hidden_cards: Callable[..., None] = staticmethod(flat.hidden_cards)
-    _observe = property(lambda self: self.kernel)
-    _write = property(lambda self: self.write)
-    _refusal = property(lambda self: self.refusal)
 
     def __init__(self, rules: Rules, layout: Layout, num_actions: int) -> None:
         self.rules = rules

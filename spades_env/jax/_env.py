@@ -317,7 +317,7 @@ def state_of(game: Game, episode: str = "hand", **settings: Any) -> SpadesPgxSta
         "off_suit": np.isin(core.DECK, off_suit),
         "won": np.isin(core.DECK, winners[: len(cards) // PLAYERS]),
         "voids": (table["voids"][:PLAYERS, None] >> np.arange(CARDS // RANKS) & 1).astype(bool),
-        "deal_key": np.array([table["deal_key"]]).view(np.uint32) << np.uint32([0, 1]),
+        "deal_key": np.array([table["deal_key"]]).view(np.uint32) << np.array([0, 1], np.uint32),
     }
     return observed(GameArrays(**board))
 

@@ -68,7 +68,7 @@ def new_game(rules: Rules, key: Array, for_evaluation: bool = False) -> GameArra
     The lowest bit of a deal key is set only `for_evaluation`, so no key gives a learner the test's deals.
     """
     bits, zeros = jax.random.bits(key, (3,), jnp.uint32), jnp.zeros(rules.teams, jnp.int32)
-    deal_key = bits[:2] << np.uint32([0, 1]) | np.uint32([0, for_evaluation])
+    deal_key = bits[:2] << np.array([0, 1], np.uint32) | np.array([0, for_evaluation], np.uint32)
     return _dealt(rules, deal_key, jnp.int32(0), jnp.int32(bits[2] % PLAYERS), zeros, zeros)
 
 
