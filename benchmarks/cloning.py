@@ -1,4 +1,4 @@
-"""Whether a clone's default evaluation is honest: python benchmarks/cloning.py
+"""Whether a clone's default evaluation is honest: python benchmarks/cloning.py [SEED ...]
 
 A network learns a default dataset of `pretrained` by heart, with each of three seeds. It then plays its
 teacher on the default deals, on those of other seeds, and on the dataset's own, which shows what a leak would
@@ -6,6 +6,7 @@ give. It needs the data and train extras.
 """
 
 import os
+import sys
 import tempfile
 
 import numpy as np
@@ -56,7 +57,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     lessons = choices()
     print("Hands won against the teacher, by training seed", *DEALS, sep=" | ")
-    for seed in (1, 2, 3):
+    for seed in list(map(int, sys.argv[1:])) or (1, 2, 3):
         agent = clone(seed, *lessons)
         scores = (evaluate(agent, "pretrained", episode="hand", **options) for options in DEALS.values())
         print(
