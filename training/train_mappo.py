@@ -23,6 +23,7 @@ from spades_env import BatchEnv, InputError, Timestep, seat_sequences
 TABLES, HORIZON, SEQUENCES = 128, 128, 32  # a minibatch is this many of the 512 sequences
 WIDTH, MEMORY = 128, 32
 RATE, CLIP, GAMMA, LAMBDA, ENTROPY, BELIEF = 3e-3, 0.2, 1.0, 0.8, 0.01, 0.5
+BARRIER = 0.01  # early play is too poor for high bids, and an entropy bonus alone lets them die out
 
 
 class Actor(nn.Module):
@@ -121,6 +122,7 @@ def losses(actor: Actor, critic: Critic, data: dict[str, Tensor]) -> dict[str, T
     return {
         "policy": -torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage).mean(),
         "entropy": -(log_probs.exp() * log_probs).sum(1).mean(),
+        "barrier": -(log_probs * real["mask"]).sum(1).mean(),
         "belief": -(holders * hidden).sum() / hidden.sum(),
         "value": (critic(real["observation"], hidden) - real["target"]).square().mean(),
     }
@@ -153,7 +155,9 @@ def train(folder: Path, seed: int, steps: int, rules: str) -> Actor:
 
     rounds = max(1, round(steps / (TABLES * HORIZON)))
     for number in range(rounds):
-        optimizer.param_groups[0]["lr"] = RATE * (1 - number / rounds)
+        left = 1 - number / rounds
+        optimizer.param_groups[0]["lr"] = RATE * left
+        weights = {"policy": 1, "value": 1, "belief": BELIEF, "entropy": -ENTROPY, "barrier": BARRIER * left}
         now, data = play(env, now, actor, critic, memory)
         # Sequences of about one length go together, so that little of a minibatch is padding.
         lengths = data["valid"].sum(0)
@@ -163,9 +167,7 @@ def train(folder: Path, seed: int, steps: int, rules: str) -> Actor:
             longest = lengths[chosen].max()
             parts = losses(actor, critic, {name: each[:longest, chosen] for name, each in data.items()})
             optimizer.zero_grad()
-            (
-                parts["policy"] - ENTROPY * parts["entropy"] + BELIEF * parts["belief"] + parts["value"]
-            ).backward()
+            sum(weights[name] * part for name, part in parts.items()).backward()
             for network in actor, critic:
                 nn.utils.clip_grad_norm_(network.parameters(), 0.5)
             optimizer.step()
