@@ -76,7 +76,9 @@ def margins(agent: Agent, partner: Agent, opponent: Agent, deals: int, seed: int
     total = np.zeros(deals)
     for seat in (0, 1):
         others = {seat + 2: partner, 1 - seat: opponent, 3 - seat: opponent}
-        batch = BatchEnv(deals, seed=seed, agents=others, episode="hand", reward="margin", dtype="int8")
+        batch = BatchEnv(
+            deals, seed=seed, agents=others, episode="hand", reward="margin", dtype="int8", stagger=False
+        )
         batch.reset()
         for _ in range(1 + batch.rules.hand_size):  # a bid, and every card
             step = batch.step(batch.actions_of(agent))

@@ -71,13 +71,16 @@ def cpu_time() -> float:
 
 def batch_loop(tables: int = TABLES, own_buffers: bool = False, **settings: Any) -> Loop:
     """A hand's worth of steps at each call, with the choice of random actions timed too."""
-    batch = BatchEnv(tables, seed=0, **settings)
+    batch = BatchEnv(tables, seed=0, **{"stagger": False} | settings)
     first = batch.reset()
 
     def loop() -> int:
         for _ in range(56):
             batch.step(batch.random_actions(), out=first if own_buffers else None)
         return 56 * tables
+
+    for _ in range(8 if settings.get("stagger") else 0):  # until the tables have drifted apart
+        loop()
 
     return loop
 
