@@ -102,8 +102,8 @@ def _teamwork_tables(results: TeamworkResults) -> Iterable[tuple[str, Table]]:
             )
             for name, each in (("first two", results.first_hands), ("later", results.later_hands))
         ]
-        headings = ("hands", "agent", "reference", "difference", "interval")
-        yield "Margin a hand, early and late in a game", table_of(headings, stages)
+        columns = ("hands", "agent", "reference", "difference", "interval")
+        yield "Margin a hand, early and late in a game", table_of(columns, stages)
 
 
 def _crossplay_tables(results: CrossplayResults) -> Iterable[tuple[str, Table]]:

@@ -308,7 +308,7 @@ def _named(
     return named
 
 
-def _runs_in(given: AgentLike) -> list[Path]:
+def _runs_in(given: AgentLike) -> list[AgentLike]:
     """The runs in a folder of seeds, in the order of their numbers, so that a later seed comes last."""
     spec = spec_in(given)
     if spec is None or spec.kind != "file" or spec.options:
@@ -318,7 +318,7 @@ def _runs_in(given: AgentLike) -> list[Path]:
         return []
     # A seed without weights is named too, so that it is refused and not passed over.
     runs = {file.parent for name in (RUN_WEIGHTS, "recipe.toml") for file in folder.glob(f"[!.]*/{name}")}
-    return sorted(runs, key=lambda path: (len(path.name), path.name))
+    return [*sorted(runs, key=lambda path: (len(path.name), path.name))]
 
 
 def _field(

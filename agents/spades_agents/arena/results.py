@@ -51,9 +51,8 @@ class _OfARun(ABC):
     @staticmethod
     def _about(outcome: Outcome) -> dict[str, Any]:
         deals = sum(len(each.deals) for each in outcome.totals)
-        cut_off, draws = sum(
-            each.deals[:, [TRUNCATED, DRAWS]].sum(axis=0) for each in outcome.totals
-        ).tolist()
+        sums = np.sum([each.deals.sum(axis=0) for each in outcome.totals], axis=0)
+        cut_off, draws = sums[[TRUNCATED, DRAWS]].tolist()
         return {
             "conditions": outcome.conditions,
             "fingerprints": {e.name: e.fingerprint for match in outcome.matches for e in match.entrants},

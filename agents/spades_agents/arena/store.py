@@ -377,8 +377,8 @@ class _Checkpoint(Store):
         again = replay([match for match, _ in parts], self.conditions)
         for (match, before), (_, now, _) in zip(parts, again, strict=True):
             same_moves = before.moves[: len(now.moves)] in ([], now.moves)
-            outcomes = (each.deals[: len(now.deals), :FIRST_MARGIN] for each in (before, now))
-            if not (same_moves and np.array_equal(*outcomes)):
+            kept, played = (each.deals[: len(now.deals), :FIRST_MARGIN] for each in (before, now))
+            if not (same_moves and np.array_equal(kept, played)):
                 a, b = match.names
                 raise _Stale(
                     f"The games in {self.path} don't repeat: {a!r} or {b!r} now plays other moves. One of "
