@@ -112,7 +112,7 @@ def probe(
             progress("Searching")
             match, model = _Match(target, rules, seed, seconds), model if is_quick else None
             method = "blind search" if model is None else "search"
-            responses.append(match.play(method, *_best_search(match, model, trained)))
+            responses.append(match.play(method, *_best_search(match, model)))
         return Probe(
             name_of(agent, target), rules, *_best_of(responses), tuple(responses), tuple(notes), minutes, seed
         )
@@ -144,14 +144,12 @@ class _Match:
         return evaluate(response, self.target, hands, self._seed, self.rules, episode="hand")
 
 
-def _best_search(match: _Match, model: Agent | None, trained: Agent | None) -> tuple[Agent, float]:
+def _best_search(match: _Match, model: Agent | None) -> tuple[Agent, float]:
     """The search with the largest budget that leaves time for enough hands, and its seconds a hand."""
     found: tuple[Agent, float] | None = None
     for samples in _BUDGETS:
-        search: Expert | Search = Search(8 * samples, opponents=model, winning=0)
-        if trained is not None or expert_can_play(match.rules):
-            network = None if expert_can_play(match.rules) else trained
-            search = Expert(samples, network, opponents=model, winning=0)
+        kind, budget = (Expert, samples) if expert_can_play(match.rules) else (Search, 32 * samples)
+        search = kind(budget, opponents=model, winning=0)
         search.slow = False  # nothing is saved on the way, and large batches are faster
         pace = match.seconds_a_hand(search)
         if found is None or pace * _ENOUGH_HANDS < match.left:
