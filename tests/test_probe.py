@@ -36,7 +36,7 @@ def test_the_command_works_without_torch_and_says_what_it_left_out(no_torch):
     assert (found["format"], found["version"], response["method"]) == ("spades-probe", 1, "search")
     assert found["lower_bound_ci"][0] <= found["lower_bound"] == max(response["margin"], 0)
     shown = CliRunner().invoke(app, options).stdout
-    assert "prepared for greedy gains at least" in shown and "train extra" in shown
+    assert "prepared for greedy gained" in shown and "train extra" in shown
 
 
 class KeepsNotes:

@@ -112,7 +112,7 @@ class BatchEnv:
         self.state_layout = episodes.state_encoding.layout
         self._driver = Driver(self.rules, self.num_envs)
         self._loader: Any = new_loader() if agents else None
-        with self._loader.unless_failed() if agents else nullcontext():
+        with self._loader.unless_failed() if self._loader else nullcontext():
             self.agents = self._loaded(agents, trust)
             self._seating = Seating(self._driver, self.agents)
         skip = waiting.SKIP_ONE_RUN if self.encoding.merges_runs else waiting.SKIP_ONE_CARD

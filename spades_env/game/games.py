@@ -56,7 +56,7 @@ class Games:
         self.rules, self.tables = rules, tables
 
     @classmethod
-    def of(cls, games: "Iterable[Game | Games]") -> Self:
+    def of(cls, games: "Iterable[Game | Games] | Game | Games") -> Self:
         """Copy games into one array, in order. Each may be a `Game`, or `Games` to concatenate."""
         given: Any = [games] if isinstance(games, Game | Games) or not isinstance(games, Iterable) else games
         parts = list(given)

@@ -22,8 +22,11 @@ _TRAINING, _MEASURING_TRAINED = 0.35, 0.1
 """Shares of the time. The search has the rest."""
 _SLOWEST = 0.05
 """Seconds for a hand. No rollouts can be played with an agent that is slower than this."""
+_BUSIEST = 20
 _BUDGETS = (2, 8, 32, 128)
 _ENOUGH_HANDS, _MOST_HANDS, _FEWEST_DEALS = 2000, 200_000, 8
+_FEW_HANDS, _OVERTIME = 300, 60.0
+"""A bound from fewer hands than these says little, so a response may take this many seconds to play them."""
 _TRIAL = 0.02
 """The share of a response's time that is enough to tell its speed."""
 
@@ -136,8 +139,8 @@ class _Match:
         return took / hands
 
     def play(self, method: str, response: Agent, seconds_a_hand: float) -> Response:
-        hands = min(max(int(self.left / seconds_a_hand), _FEWEST_DEALS * self.rules.teams), _MOST_HANDS)
-        result = self._evaluate(response, hands)
+        least = max(min(_FEW_HANDS, _OVERTIME / seconds_a_hand), _FEWEST_DEALS * self.rules.teams)
+        result = self._evaluate(response, int(min(max(self.left / seconds_a_hand, least), _MOST_HANDS)))
         return Response(method, result.margin_per_hand, result.margin_per_hand_ci, result.games)
 
     def _evaluate(self, response: Agent, hands: int) -> Any:
@@ -172,10 +175,13 @@ def _twin(target: Agent, again: Agent) -> Agent | None:
 
 def _seconds_a_hand(agent: Agent, rules: Rules) -> float:
     for trial, hands in enumerate((1, 1, 16)):  # the first may wait for the compiler
-        games, began = Games.of(Game(rules, seed) for seed in range(hands)), time.perf_counter()
+        games = Games.of(Game(rules, seed) for seed in range(hands))
+        began, used = time.perf_counter(), time.thread_time()
         with blaming_seated({describe_agent(agent): agent}):
             games.play_out(agent)
-        if (seconds := (time.perf_counter() - began) / hands) > 16 * _SLOWEST and trial:
+        # By CPU time, so that a busy machine doesn't change the method. The clock catches agents that wait.
+        seconds = max(time.thread_time() - used, (time.perf_counter() - began) / _BUSIEST) / hands
+        if seconds > 16 * _SLOWEST and trial:
             break
     return seconds
 

@@ -196,7 +196,8 @@ class Loader:
     def unless_failed(self) -> Iterator[Self]:
         """Like `with loader`, but it stays open if the block succeeds, for whoever will own its agents."""
         with ExitStack() as if_failed:
-            yield if_failed.enter_context(self)
+            if_failed.enter_context(self)
+            yield self
             if_failed.pop_all()
 
     def _own(self, agent: Agent) -> None:

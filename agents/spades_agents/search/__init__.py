@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from spades_agents.bases import ValuingAgent
-from spades_agents.belief.models import BeliefsLike, ask, load_beliefs, uniform_beliefs
+from spades_agents.belief.models import BeliefModel, BeliefsLike, ask, load_beliefs, uniform_beliefs
 from spades_agents.belief.network import pretrained_beliefs
 from spades_agents.belief.unseen import Unseen
 from spades_agents.champion import SlotsNetwork, built_in
@@ -74,9 +74,11 @@ class _Searcher(ValuingAgent):
     ) -> None:
         if isinstance(winning, bool) or not (isinstance(winning, numbers.Real) and 0 <= winning <= 1):
             raise InputError(f"winning must be a number from 0 to 1, not {winning!r:.40}.")
-        self._loader, self._winning, self._who = loader, float(winning), list[str]()
-        self._beliefs = None if beliefs is None else load_beliefs(beliefs)
-        self._opponents = self._part("model of the opponents", opponents)
+        self._loader: Loader = loader
+        self._winning: float = float(winning)
+        self._who: list[str] = []
+        self._beliefs: BeliefModel | None = None if beliefs is None else load_beliefs(beliefs)
+        self._opponents: Player | None = self._part("model of the opponents", opponents)
         self._options: dict[str, Any] = {"beliefs": beliefs, "opponents": opponents, "winning": winning}
 
     def _part(self, role: str, given: AgentLike | None) -> Player | None:
@@ -88,7 +90,8 @@ class _Searcher(ValuingAgent):
         return adapt(agent)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), **self._options, trust=self._loader.trust), ()
+        kind: Callable[..., Any] = type(self)
+        return functools.partial(kind, **self._options, trust=self._loader.trust), ()
 
     def check_rules(self, rules: Rules) -> None:
         """Raise `InputError` if one of its networks or its other parts can't play by these rules."""

@@ -37,8 +37,8 @@ def command(
         return
     low, high = result.lower_bound_ci
     print(
-        f"A team that is prepared for {printable(result.agent)} gains at least {result.lower_bound:.1f} "
-        f"points a hand ({low:.1f} to {high:.1f}).\n"
+        f"A team that is prepared for {printable(result.agent)} gained {result.lower_bound:.1f} points a "
+        f"hand ({low:.1f} to {high:.1f}). A better one may gain more.\n"
     )
     for each in result.responses:
         low, high = each.margin_ci
