@@ -76,9 +76,9 @@ class TableNotes(Settings):
     consented: str | None = None
     opened: list[str | None]
     """For each of `people`: when they first saw the table."""
-    times: list[list[str | None]] = Field(default_factory=lambda: [[]])
+    times: list[list[str | None]] = [[]]  # noqa: RUF012  (pydantic copies it)
     """By hand and action: when it was taken."""
-    seconds: list[list[float]] = Field(default_factory=lambda: [[]])
+    seconds: list[list[float]] = [[]]  # noqa: RUF012  (pydantic copies it)
     """By hand and action: the time that the decision took."""
     interrupted: list[Moment] = Field(default_factory=list)
     """The decisions in the course of which the person's page had to connect again."""
