@@ -149,7 +149,7 @@ def test_weights_that_are_not_a_belief_networks_are_refused():
         BeliefNetwork({}, header)
     with pytest.raises(InputError, match="not an agent"):
         load(SAMPLE)
-    with pytest.raises(InputError, match=r"values-v1.*not of a belief network"):
+    with pytest.raises(InputError, match=r"values-v1.*not a belief network"):
         load_beliefs(SAMPLE.with_name("values-v1.safetensors"))
 
 

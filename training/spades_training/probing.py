@@ -114,8 +114,11 @@ def probe(
                 notes.append("The agent can't be copied, so the search can't ask it without disturbing it.")
             progress("Searching")
             match, model = _Match(target, rules, seed, seconds), model if is_quick else None
-            method = "blind search" if model is None else "search"
-            responses.append(match.play(method, *_best_search(match, model)))
+            search, pace = _best_search(match, model)
+            if model is not None and pace * _FEW_HANDS > max(match.left, _OVERTIME):
+                notes.append("A search that knows its policy needs more minutes.")
+                model, (search, pace) = None, _best_search(match, None)
+            responses.append(match.play("blind search" if model is None else "search", search, pace))
         return Probe(
             name_of(agent, target), rules, *_best_of(responses), tuple(responses), tuple(notes), minutes, seed
         )

@@ -3,12 +3,12 @@
 import math
 
 import spades_agents.network.fields as f
-from spades_agents.compiled.odds import win_chance
 from spades_agents.network.fields import Marks, mark, mark_if
 from spades_env.engine.bits import has
 from spades_env.engine.jit import inline, inner
 from spades_env.engine.knowledge import tricks_left
 from spades_env.engine.legal import team_bids
+from spades_env.engine.odds import win_chance
 from spades_env.engine.score import contract_value, nil_score, team_progress
 from spades_env.engine.table import BID, NO_BID, PLAY, Rulebook, Table, is_nil, seat_after
 
