@@ -74,6 +74,8 @@ def test_a_model_from_any_library_plays_as_its_function_does_without_trust():
     assert named.margin_per_hand == given.margin_per_hand
     game = Game(seed=0)
     assert load("Mine.ONNX,temperature=1").act(game.view(game.turn)) in game.legal_actions
+    search = load("expert,network=Mine.ONNX,samples=1,beliefs=uniform")
+    assert search.act(game.view(game.turn)) in game.legal_actions
     with pytest.raises(InputError, match="built for players=4"):
         evaluate("Mine.ONNX", "greedy", 2, rules="six-player")
 
