@@ -229,7 +229,7 @@ def test_a_torch_module_is_exported_as_it_plays_and_left_as_it_was():
     export_onnx(net := nn.Sequential(*layers), "flat", "mine.onnx", rules=rules)
     assert net.training and os.listdir() == ["mine.onnx"] and b".py" not in Path("mine.onnx").read_bytes()
     agent = FunctionAgent(lambda seen: net.eval()(torch.from_numpy(seen)).detach(), "flat", rules)
-    assert_same_moves(agent, exported := load("mine.onnx"), rules)
+    assert_same_moves(agent, load("mine.onnx"), rules)
 
     calls = iter(range(1, 99))
     for arguments, cause in [

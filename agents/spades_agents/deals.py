@@ -44,6 +44,7 @@ def read_deals(
     def is_wanted(line: bytes) -> bool:
         return len(deals) != most or (cards := first_deal(line, rules)) is None or cards in openings
 
+    found: Iterator[GivenDeal]
     if is_pbn := os.fspath(path).lower().endswith(".pbn"):
         found = (GivenDeal(dealer, None, None, (deal,)) for dealer, deal in boards_in(path, rules))
     else:
