@@ -52,7 +52,7 @@ class SpadesTorchEnv(EnvBase):  # type: ignore[misc]
         **settings: Any,
     ) -> None:
         # TorchRL draws actions from the spec, without the mask, in batched environments and collectors.
-        settings = {"illegal_action": "random", "trust": trust} | settings
+        settings = dict[str, Any](illegal_action="random", trust=trust) | settings
         core = OneSeatBatch(num_envs, autoreset="same_step", opponents=opponents, partner=partner, **settings)
         n, actions, space = core.num_envs, core.encoding.num_actions, core.observation_space
         super().__init__(device=device, batch_size=(n,))
