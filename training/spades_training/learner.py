@@ -53,7 +53,8 @@ class Learner(Protocol):
         ...
 
     def export(self, folder: Path) -> None:
-        """Write any files of its own to the run folder."""
+        """Write any files of its own to the run folder. By default it has none."""
+        return
 
 
 def part(prefix: str, state: Mapping[str, Any]) -> dict[str, Any]:

@@ -54,7 +54,8 @@ class PlayoutLearner(Learner):
         start = pool.load("init", recipe.init or "heuristic")
         pool.inherit(trained_with(start))
         # Any other agent has no weights to go on from, so it teaches a new network.
-        weights, self._teacher = (start, Heuristic()) if isinstance(start, ValueNetwork) else (None, start)
+        weights = start if isinstance(start, ValueNetwork) else None
+        self._teacher: Agent = start if weights is None else Heuristic()
         if not (config.suit or weights or resumes):
             raise InputError(
                 "playout.suit is 0, as for the networks of release 0.1.0. Those can be resumed, or given as "
