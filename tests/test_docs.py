@@ -55,7 +55,7 @@ def test_links_lead_somewhere(page):
 
 def unknown_in(text, commands):
     """The subcommands, flags and files of the repository that a page shows, and that don't exist."""
-    for name, rest in re.findall(r"(?:^|`)spades (\w+)([^`#\n]*)", text.replace("\\\n", ""), re.MULTILINE):
+    for name, rest in re.findall(r"(?:^|`)spades ([a-z]+)([^`#\n]*)", text.replace("\\\n", ""), re.MULTILINE):
         if name not in commands:
             yield name
             continue
