@@ -6,6 +6,7 @@ The tests run while the loops compile. Then each loop is timed alone.
 import argparse
 import functools
 import itertools
+import math
 import os
 import runpy
 import subprocess
@@ -49,7 +50,13 @@ def learning(preset):
     learner = runpy.run_path(str(ROOT / "training/train_jax.py"))
     recipe = learner["recipe_of"]({}, preset)
     step, state = learner["compiled_round"](recipe, learner["first_state"](recipe, False))
-    return lambda: jax.block_until_ready(step(state, 0, 0)) and recipe.round_steps
+
+    def loop():
+        figures = jax.device_get(step(state, 0, 0)[1])
+        assert all(map(math.isfinite, figures.values())), figures
+        return recipe.round_steps
+
+    return loop
 
 
 def compiled(make):

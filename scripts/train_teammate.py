@@ -5,7 +5,8 @@ network then learns which did best, from what was noted of that partner in a few
 the training ones, our own agents, and self-play networks whose bids are shifted at random. None is held out.
 """
 
-import sys
+import argparse
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -104,4 +105,8 @@ def save(path, weights):
 
 
 if __name__ == "__main__":
-    save(sys.argv[1], fit(list(map(trials, SEEDS))))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="The weights file to write, which is an agent.")
+    if (out := parser.parse_args().out).exists() or not out.parent.is_dir():
+        parser.error(f"{out} must be a new file in a folder that exists.")
+    save(out, fit(list(map(trials, SEEDS))))

@@ -88,6 +88,10 @@ def test_torch_computes_the_same_and_the_example_saves_an_agent(tmp_path):
     )
     for ours, same in zip(network.policy(np, weights, seen.observation), theirs, strict=True):
         np.testing.assert_allclose(ours, same, atol=1e-3)
+    for kind in torch.float32, torch.bfloat16:  # on another device, as after .cuda()
+        elsewhere = {name: torch.zeros(w.shape, dtype=kind, device="meta") for name, w in weights.items()}
+        logits = network.policy(torch, elsewhere, torch.zeros(4, 989, device="meta")).logits
+        assert logits.is_meta and logits.dtype == torch.float32
     runpy.run_path(str(TESTS.parent / "examples/fine_tune_champion.py"))["fine_tune"](
         tmp_path / "w.safetensors", 1
     )
@@ -158,6 +162,6 @@ def test_the_teammate_makes_up_for_its_own_partners_bids():
 
 
 def test_the_teammate_plays_champions_cards(recorded):
-    agent = load("teammate")
+    agent = load(shipped("teammate-v1"))
     for game, action in recorded[4:56]:
         assert agent.act(game.view(game.turn)) == action

@@ -116,3 +116,14 @@ def test_the_tree_search_example_makes_a_legal_move():
         game.step(spades_agents.load("greedy").act(game.view(game.turn)))
     state = state_of(game, encoding="slots")
     assert state.legal_action_mask[jax.jit(search)(state, KEY)]
+
+
+def test_other_slips_are_named():
+    greedy = load("greedy")
+    for call, words in (
+        (lambda: load("champion", "int8"), "dtype"),
+        (lambda: evaluate(greedy, greedy, 0), "JAX random key"),
+        (lambda: OneSeat(Spades(), Population.of([greedy])), "plays a batch"),
+    ):
+        with pytest.raises(InputError, match=words):
+            call()

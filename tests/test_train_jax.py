@@ -1,6 +1,7 @@
 """training/train_jax.py: its returns, deals and refusals, and a run that is sharded, killed and resumed."""
 
 import csv
+import dataclasses
 import importlib
 import os
 import shutil
@@ -15,6 +16,7 @@ import pytest
 
 from spades_agents import load
 from spades_agents.champion import network
+from spades_agents.loading.weights import read_weights, save_weights
 from spades_env import Rules
 from spades_env.jax import core
 from spades_training import compare
@@ -78,6 +80,13 @@ def test_bad_settings_get_one_message_and_leave_nothing(learner, tmp_path, words
     assert not list(tmp_path.glob("run/*.*[a-jl-z]"))
 
 
+def test_a_start_from_other_weights_keeps_their_rules(learner, tmp_path):
+    run = shutil.copytree(STOPPED, tmp_path / "run")
+    tensors, header = read_weights(run)
+    save_weights(run / "weights.safetensors", tensors, dataclasses.replace(header, rules=Rules(target=300)))
+    assert learner.recipe_of({"init": str(run)}, "cpu").rules.target == 300
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -127,7 +136,10 @@ def test_a_stored_run_learns_on_four_devices_and_a_kill_changes_nothing(tmp_path
     assert process.wait() < 0 and resume(killed).wait() == 0
     assert (killed / "weights.safetensors").read_bytes() == (whole / "weights.safetensors").read_bytes()
 
-    rows = list(csv.DictReader((whole / "metrics.csv").read_text().splitlines()))
+    rows, again = (
+        list(csv.DictReader((run / "metrics.csv").read_text().splitlines())) for run in (whole, killed)
+    )
+    assert [row["margin_per_hand"] for row in again] == [row["margin_per_hand"] for row in rows]
     assert float(rows[-1]["bid"]) < float(rows[0]["bid"]) - 1  # it has stopped bidding at random
     assert load(whole).header.trained_with == ("greedy", "random")
     result = compare([whole], games=4).results[0]

@@ -72,7 +72,7 @@ class Recipe(Settings):
     minutes: float | None = Field(None, gt=0)
     """The budget in time, after compiling. With both, the first to run out ends the run."""
     init: str | None = None
-    """Start from champion, or from a run folder of this script."""
+    """Start from the weights and rules of champion, or of a run folder of this script."""
     opponents: tuple[str, ...] = ()
     """Agents for the other team, shared out among the tables. By default, the learner."""
     partners: tuple[str, ...] = ()
@@ -520,6 +520,10 @@ def train(c: Recipe, out: Path, resuming: bool, loader: Loader) -> None:
     if not resuming:
         save(c, out, state, met, rounds, seconds)
         write_file(out / RECIPE, tomlkit.dumps(c.model_dump(exclude_none=True)))
+    elif rounds and str(rounds * c.round_steps) not in {row.get("steps") for row in rows}:
+        # It was stopped after it had saved its state, and before that checkpoint's matches were over.
+        row = {"steps": rounds * c.round_steps, "seconds": round(seconds, 1)}
+        measure(c, out, save(c, out, state, met, rounds, seconds), judges, row, rows)
 
     matches: list[Future[None]] = []
     began, progress = time.monotonic() - seconds, c.progress(rounds, seconds)
@@ -539,11 +543,11 @@ def train(c: Recipe, out: Path, resuming: bool, loader: Loader) -> None:
                 row = {"steps": rounds * c.round_steps, "seconds": round(seconds, 1)} | figures
                 agent = save(c, out, state, met, rounds, seconds)
                 matches.append(referee.submit(measure, c, out, agent, judges, row, rows))
-                matches[-1].add_done_callback(lambda _: rows and console.print(summary(rows[-1])))
+                matches[-1].add_done_callback(
+                    lambda match: match.exception() or console.print(summary(rows[-1]))
+                )
             while matches and (matches[0].done() or progress == 1):
                 matches.pop(0).result()
-    if resuming:  # it may have been killed while it wrote its last weights
-        save(c, out, state, met, rounds, seconds)
     (out / STATE).unlink()
     console.print(
         f"Done: {rounds * c.round_steps:,} steps in {seconds:,.0f} s. Try: spades eval {out} heuristic"
@@ -569,6 +573,8 @@ def recipe_of(given: dict[str, Any], preset: str) -> Recipe:
     if "init" in given:
         given["init"] = Spec.parse(given["init"]).text
         nets, settings = initial_nets(given["init"]), settings | FINE_TUNING
+        trained = weights_of(Spec.parse(given["init"]))[1].rules
+        champion.check_rules(trained, as_rules(given.setdefault("rules", trained)))
         sizes = network.Widths.of(nets["policy"])._asdict()
         sizes["critic_blocks"] = network.Widths.of(nets["critic"]).blocks
         for name, size in sizes.items():

@@ -91,7 +91,7 @@ class Noisy(Player, BatchedAgent):
                 "neither. epsilon weakens any agent."
             )
         self.has_probabilities = self.samples = not inner.makes_players and (
-            inner.has_probabilities or self._tempers or not inner.remembers
+            inner.has_probabilities or (self._tempers and not inner.listens) or not inner.remembers
         )
         self.has_values, self.is_thread_safe = False, True
         self._latest: Noisy | None = None

@@ -4,6 +4,7 @@ Every suit goes through the same layers, and a trunk that sees all four tells ea
 may have any leading dimensions. Weights are a dict of (inputs, outputs) matrices, each with its `_bias`.
 """
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -86,10 +87,11 @@ def policy(xp: Any, weights: Weights, observation: Array) -> PolicyOutput:
     Returns:
         A `PolicyOutput`, with the observation's leading dimensions.
     """
-    suits, trunk = _body(xp, weights, observation, [])
+    with _device_of(xp, observation):
+        suits, trunk = _body(xp, weights, observation, [])
     head = _relu(_layer(weights, "head", suits) + _layer(weights, "plan", trunk)[..., None, :])
-    slots = _layer(weights, "out_slots", _relu(_layer(weights, "head2", head)))
-    out, lead = _layer(weights, "out", trunk), trunk.shape[:-1]
+    slots = _output(xp, weights, "out_slots", _relu(_layer(weights, "head2", head)))
+    out, lead = _output(xp, weights, "out", trunk), trunk.shape[:-1]
     logits = xp.concat([slots[..., :RANKS].reshape(*lead, CARDS), out[..., : RANKS + 1]], axis=-1)
     holders = slots[..., RANKS : 4 * RANKS].reshape(*lead, SUITS, 3, RANKS).swapaxes(-3, -2)
     return PolicyOutput(logits, holders, out[..., RANKS + 1])
@@ -97,9 +99,10 @@ def policy(xp: Any, weights: Weights, observation: Array) -> PolicyOutput:
 
 def critic(xp: Any, weights: Weights, observation: Array, hidden: Array) -> CriticOutput:
     """Run the critic, which also takes the (..., 3, 4, 13) `hidden_cards`. The rest is as for `policy`."""
-    by_suit = xp.asarray(hidden, dtype=xp.float32).swapaxes(-3, -2)
-    trunk = _body(xp, weights, observation, [by_suit, _one_hot(xp, by_suit.sum(-1), 0, 6)])[1]
-    out = _layer(weights, "out", trunk)
+    with _device_of(xp, observation):
+        by_suit = xp.asarray(hidden, dtype=xp.float32).swapaxes(-3, -2)
+        trunk = _body(xp, weights, observation, [by_suit, _one_hot(xp, by_suit.sum(-1), 0, 6)])[1]
+    out = _output(xp, weights, "out", trunk)
     return CriticOutput(out[..., 0], out[..., 1:5])
 
 
@@ -199,6 +202,19 @@ def _layer(weights: Weights, name: str, inputs: Array) -> Array:
     rows = inputs.reshape(-1, inputs.shape[-1])  # one product, where numpy would make one for each table
     outputs = rows @ weights[name] + weights[f"{name}_bias"]
     return outputs.reshape(*inputs.shape[:-1], outputs.shape[-1])
+
+
+def _output(xp: Any, weights: Weights, name: str, inputs: Array) -> Array:
+    """A layer in at least 32 bits. In bfloat16, a trained policy's logits would move in steps of a quarter."""
+    if inputs.dtype.itemsize >= 4:
+        return _layer(weights, name, inputs)
+    one = xp.ones_like(weights[f"{name}_bias"][:1], dtype=xp.float32)
+    return _layer({key: weights[key] * one for key in (name, f"{name}_bias")}, name, inputs * one)
+
+
+def _device_of(xp: Any, array: Array) -> Any:
+    """A context in which new arrays lie beside this one. Only torch needs telling."""
+    return array.device if xp.__name__ == "torch" else contextlib.nullcontext()
 
 
 def _relu(values: Array) -> Array:

@@ -12,6 +12,7 @@ from spades_agents.loading.weights import Header, Tensors, read_weights
 from spades_env.cards import CARDS, NIL, RANKS, SPADES, SUITS
 from spades_env.encodings import as_encoding
 from spades_env.engine.table import BID, Ints, Tables
+from spades_env.errors import InputError
 from spades_env.game.state import View
 from spades_env.rules import Rules
 from spades_env.seats.agent import deciding_table
@@ -20,7 +21,7 @@ from spades_env.seats.turns import Turns
 Floats = NDArray[Any]
 
 KIND = "partner-bids"
-OPTIONS, _NOTES = 6, 8
+OPTIONS, _NOTES, _INPUTS = 6, 8, 24
 _SEATS = np.arange(4)
 _MOST_SEATS = 2**20
 """How many seats it remembers at once. It isn't told of a game that is abandoned."""
@@ -70,19 +71,24 @@ class Teammate:
     """The agent. It keeps notes for each seat by the id of its views; one without an id is as a first hand.
 
     Args:
-        version: 1 for `teammate-v1`.
+        tensors: The weights of the network that moves its bids.
+        header: What they are for.
+
+    Raises:
+        InputError: If a tensor is missing or has the wrong shape.
     """
 
     skip_forced = True
     values_unit = champion.SlotsNetwork.values_unit
 
-    def __init__(self, version: int = 1) -> None:
-        self._version, self.header = version, _shipped(version)[1]
+    def __init__(self, tensors: Tensors, header: Header) -> None:
+        width = tensors["hidden_bias"].size if "hidden_bias" in tensors else 0
+        wanted = {"hidden": (_INPUTS, width), "hidden_bias": (width,), "out": (width, OPTIONS), "trust": (1,)}
+        if {name: tensor.shape for name, tensor in tensors.items()} != wanted:
+            raise InputError(f"The tensors of this kind of network should have the shapes {wanted}.")
+        self.tensors, self.header = tensors, header
         self._memories: OrderedDict[int | None, Floats] = OrderedDict()
         self._unread: list[tuple[int, ...]] = []  # hands are noted together, which is faster
-
-    def __repr__(self) -> str:
-        return f"teammate-v{self._version}"
 
     def check_rules(self, rules: Rules) -> None:
         """Raise `InputError` if `champion` can't read these rules."""
@@ -131,7 +137,7 @@ class Teammate:
         own = champion.built_in("champion-v1").logits(*_slots(rules).encode_batch(tables, rows))[:, NIL:]
         bids = tables["bids"][rows[:, None], (tables["turn"][rows, None] + _SEATS) % len(_SEATS)]
         memory = np.array([self._memories.get(each, _NOTHING) for each in ids])
-        scores = bid_scores(_shipped(self._version)[0], *bid_inputs(own, bids, memory))
+        scores = bid_scores(self.tensors, *bid_inputs(own, bids, memory))
         # Other bids keep their order, below the options. A bid that is two options gets the better score.
         logits = own - own.max(1, keepdims=True) + scores.clip(-50).min(1, keepdims=True) - 1
         np.maximum.at(logits, (np.arange(len(rows))[:, None], options(own)), scores)
@@ -147,6 +153,6 @@ class Teammate:
             self._memories.popitem(last=False)
 
 
-@functools.cache
-def _shipped(version: int) -> tuple[Tensors, Header]:
-    return read_weights(champion.shipped(f"teammate-v{version}"))
+def built_in(name: str) -> Teammate:
+    """Return a built-in teammate with a memory of its own, by its name with its version."""
+    return Teammate(*read_weights(champion.shipped(name)))

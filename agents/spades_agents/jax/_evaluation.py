@@ -68,6 +68,8 @@ def evaluate(
     Raises:
         IllegalAction: If either chose an action that the mask doesn't allow.
     """
+    if not isinstance(key, jax.Array | np.ndarray):
+        raise InputError(f"key must be a JAX random key, such as jax.random.key(0), not {key!r:.80}.")
     if hands is not None and games is not None:
         raise InputError("Give a number of hands or of games, not both.")
     unit, wanted = ("hand", _DEFAULT_HANDS if hands is None else hands) if games is None else ("game", games)

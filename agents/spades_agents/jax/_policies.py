@@ -20,7 +20,7 @@ from spades_agents.loading.weights import Header, check_fit, read_weights
 from spades_agents.policy import PolicyNetwork
 from spades_env.deck import CARDS, NIL, RANKS, SPADES
 from spades_env.engine.table import BID
-from spades_env.errors import InputError, unknown
+from spades_env.errors import InputError, choose, unknown
 from spades_env.jax import SpadesPgxState, core
 from spades_env.jax.core import BIDS, DECK, NO_CARD, SUIT_OF, GameArrays
 from spades_env.jax.encodings import ported
@@ -110,7 +110,8 @@ def load(name: str | os.PathLike[str], dtype: Any = "float32") -> PurePolicy:
     Raises:
         InputError: If there is no such agent, or it doesn't run on the device.
     """
-    spec = Spec.parse(name)
+    spec, named = Spec.parse(name), getattr(dtype, "__name__", str(dtype))
+    dtype = choose("dtype", named, ("float32", "bfloat16", "float16"))
     if spec.kind == "built-in" and spec.name in _SCRIPTED:
         return PurePolicy({}, _noise_of(spec), spec.name)
     tensors, header = weights_of(spec)
@@ -191,6 +192,8 @@ class Population:
 
 def as_pytree(policy: PolicyFunction, role: str) -> Any:
     """Return any policy in a form that a jitted function can take as an argument."""
+    if isinstance(policy, Population):
+        raise InputError(f"{role} must play one table, and a Population plays a batch. Give one policy.")
     if not callable(policy):
         raise InputError(
             f"{role} must be a function (state, key) -> action, such as spades_agents.jax.load('greedy'), "

@@ -44,7 +44,7 @@ _PLAYERS = {
     "pretrained-v1": _lazy("spades_agents.network:pretrained", 1),
     "pretrained-v2": _lazy("spades_agents.network:pretrained", 2),
     "champion-v1": _lazy("spades_agents.champion:built_in", "champion-v1"),
-    "teammate-v1": _lazy("spades_agents.champion.teammate:Teammate", 1),
+    "teammate-v1": _lazy("spades_agents.champion.teammate:built_in", "teammate-v1"),
     "expert-v1": _lazy("spades_agents.search:Expert", network="pretrained-v1"),
     "expert-v2": _lazy("spades_agents.search:Expert", network="pretrained-v2"),
     "expert-v3": _lazy("spades_agents.search:Expert"),
@@ -80,6 +80,7 @@ WEIGHTS = {
     "mlp": Reader(_lazy("spades_agents.policy:PolicyNetwork")),
     "slots": Reader(_lazy("spades_agents.champion:SlotsNetwork")),
     "recurrent": Reader(_lazy("spades_agents.recurrent:RecurrentNetwork")),
+    "partner-bids": Reader(_lazy("spades_agents.champion.teammate:Teammate")),
     "values": Reader(_lazy("spades_agents.network:ValueNetwork")),
     "table": Reader(_lazy("spades_agents.exact:TabularPolicy")),
     "module": Reader(
