@@ -205,7 +205,7 @@ def _layer(weights: Weights, name: str, inputs: Array) -> Array:
 
 
 def _output(xp: Any, weights: Weights, name: str, inputs: Array) -> Array:
-    """A layer in at least 32 bits. In bfloat16, a trained policy's logits would move in steps of a quarter."""
+    """A layer in at least 32 bits. In bfloat16, a trained policy's logits move in steps of a quarter."""
     if inputs.dtype.itemsize >= 4:
         return _layer(weights, name, inputs)
     one = xp.ones_like(weights[f"{name}_bias"][:1], dtype=xp.float32)
