@@ -186,3 +186,8 @@ def test_a_sample_is_a_whole_game_whose_hand_can_be_replayed(preset):
 def test_under_other_rules_the_default_beliefs_are_uniform_with_a_warning():
     with pytest.warns(UserWarning, match="uniform"):
         assert len(sample_games(Game("solo", 1).view(0), 3)) == 3
+
+
+def test_actions_that_could_be_meant_in_two_orders_are_refused():
+    with pytest.raises(InputError, match="out of order"):
+        Games.of([Game(seed=1)] * 3).step([54, 57, 55], where=[1, 0, 2])

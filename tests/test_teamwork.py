@@ -12,7 +12,8 @@ import pytest
 from spades_agents import load
 from spades_agents.arena import PairedScore, evaluate, teamwork
 from spades_agents.arena.play import COLUMNS, HANDS, MARGIN, WHOLE_WIN, WINS
-from spades_agents.loading.weights import save_weights
+from spades_agents.loading.specs import Spec
+from spades_agents.loading.weights import marks, save_weights
 from spades_agents.partners import HELD_OUT, TRAINING, partner
 from spades_env import Game, InputError
 from spades_env.records import read_records
@@ -96,6 +97,14 @@ def test_a_partner_that_the_weights_trained_with_is_marked_and_left_out(tmp_path
     assert list(run(("greedy",), partners=["greedy,epsilon=0.1", "random"]).counted) == ["random"]
     with pytest.raises(InputError, match="trained with every held-out partner"):
         run(HELD_OUT)
+
+
+def test_neither_the_agent_itself_nor_a_partner_that_was_moved_is_a_stranger(tmp_path):
+    network, (own, mate, moved) = load("partner-ambitious"), (tmp_path / f"{n}.safetensors" for n in "abc")
+    save_weights(mate, network.tensors, network.header)
+    save_weights(own, network.tensors, replace(network.header, trained_with=marks(Spec.parse(mate))))
+    result = teamwork(own, 2, partners=[own, mate.rename(moved), "greedy"], **SHORT)
+    assert list(result.counted) == ["greedy"]
 
 
 def test_the_reference_differs_from_itself_by_nothing():

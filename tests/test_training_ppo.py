@@ -12,7 +12,8 @@ from sb3_contrib import MaskablePPO
 
 import spades_agents
 from spades_agents.arena import evaluate
-from spades_agents.loading.weights import Header, read_weights
+from spades_agents.loading.specs import Spec
+from spades_agents.loading.weights import Header, marks, read_weights
 from spades_agents.policy import PolicyNetwork
 from spades_env import BatchEnv, Game, InputError, Rules
 from spades_env.engine.table import BID
@@ -220,10 +221,12 @@ def test_weights_record_whom_they_trained_with_through_init_and_teacher(tmp_path
         assert set(read_weights(first / file)[1].trained_with) == met
     for setting in "init", "ppo.teacher":
         learner, _ = learner_for(f"{setting}={first}", "pool.opponents=pretrained")
-        assert set(learner.network().header.trained_with) == met | {"pretrained-v2", str(first)}
-    assert learner_for(f"pool.opponents={first}")[0].network().header.trained_with == (
-        str(first),
-        "heuristic",
+        assert set(learner.network().header.trained_with) == met | {
+            "pretrained-v2",
+            *marks(Spec.parse(first)),
+        }
+    assert learner_for(f"pool.opponents={first}")[0].network().header.trained_with == tuple(
+        sorted(["heuristic", *marks(Spec.parse(first))])
     )
 
 

@@ -60,7 +60,10 @@ def test_a_format_1_recipe_that_could_be_of_either_release_says_so(tmp_path):
 
 def test_a_belief_recipe_of_0_2_0_is_that_of_the_beliefs_learner():
     today = Recipe.load(SAMPLES.parent.parent / "configs/beliefs.toml")
-    assert Recipe.load(SAMPLES / "recipes-0.2.0/beliefs.toml").model_dump() == today.model_dump()
+    with pytest.warns(UserWarning, match="trains beliefs"):
+        assert Recipe.load(SAMPLES / "recipes-0.2.0/beliefs.toml").model_dump() == today.model_dump()
+    with pytest.raises(InputError, match="self_play"):  # a stray key in another learner's recipe
+        Recipe(format=2, steps=1000, self_play=0.5)
 
 
 def test_a_playout_run_of_0_1_0_resumes_but_its_recipe_starts_no_new_one(tmp_path):

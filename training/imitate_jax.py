@@ -20,7 +20,7 @@ from jax import Array
 from spades_agents import champion, load
 from spades_agents.champion import network
 from spades_agents.loading.specs import Spec
-from spades_agents.loading.weights import Header, save_weights, trained_with
+from spades_agents.loading.weights import Header, marks, save_weights, trained_with
 from spades_env import BatchEnv, InputError
 from train_jax import Tree, at, log_softmax, narrowed, new_optimizer, new_weights
 
@@ -58,7 +58,7 @@ def imitate(name: str, out: Path, steps: int, tables: int, seed: int) -> None:
             weights, moments, (now.observation, now.action_mask, actions), rate
         )
         now = batch.step(np.where(rng.random(tables) < SLIPS, batch.random_actions(), actions))
-    met = tuple(sorted({spec.name, *trained_with(teacher)}))
+    met = tuple(sorted({*marks(spec), *trained_with(teacher)}))
     tensors = {name: np.float16(weight) for name, weight in weights.items()}
     save_weights(path, tensors, Header(champion.KIND, batch.rules, "slots", 1, None, met))
     print(

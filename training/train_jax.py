@@ -39,7 +39,7 @@ from spades_agents.champion import network
 from spades_agents.jax import Population, load, weights_of
 from spades_agents.loading.loader import Loader
 from spades_agents.loading.specs import Spec
-from spades_agents.loading.weights import RUN_WEIGHTS, Header, read_weights, save_weights
+from spades_agents.loading.weights import RUN_WEIGHTS, Header, marks, read_weights, save_weights
 from spades_env import InputError, Rules
 from spades_env.cards import CARDS, NIL, RANKS, SPADES
 from spades_env.engine.table import OVER
@@ -412,7 +412,7 @@ def company(c: Recipe) -> tuple[str, ...]:
     """Whom the weights have met, so that evaluation can tell a stranger from an old partner."""
     specs = [Spec.parse(name) for name in (*c.opponents, *c.partners, *filter(None, [c.init]))]
     headers = [weights_of(spec)[1] for spec in specs if spec.name not in ("random", "greedy")]
-    return tuple(sorted({spec.name for spec in specs}.union(*(each.trained_with or () for each in headers))))
+    return tuple(sorted(set().union(*map(marks, specs), *(each.trained_with or () for each in headers))))
 
 
 def named(state: State) -> dict[str, Any]:

@@ -150,6 +150,8 @@ class Games:
             IllegalAction: An action isn't legal. The message gives its row and the rule.
         """
         rows, given = self._rows(slice(None) if where is None else where), np.asarray(actions)
+        if where is not None and len(rows) == len(self) and (np.diff(rows) < 0).any():
+            raise InputError("where names every game out of order, so the actions could be meant either way.")
         if given.shape == (len(self),) != rows.shape:
             given = given[rows]
         if given.shape != rows.shape or (len(rows) and given.dtype.kind not in "iu"):

@@ -33,12 +33,16 @@ _PLAYOUT_OF_0_1 = {"scripted": 0.6, "noise_weighting": 0.5} | dict.fromkeys(
 )
 """How the playout learner of 0.1.0 went, where that isn't today's default."""
 _BELIEFS_ONLY = {"agent", "self_play", "others", "careless", "mistakes", "hands", "views_per_hand", "width"}
+_OF_A_BELIEF_RECIPE = _BELIEFS_ONLY | {"format", "rules", "seed", "batch_size", "learning_rate", "precision"}
 
 
 def upgraded(fields: Mapping[str, Any], source: str = "This recipe") -> dict[str, Any]:
     """A recipe's fields in today's format, with the meaning that they had. Mistakes are left in."""
     lower = _lowered(fields)
-    if "learner" not in lower and lower.keys() & _BELIEFS_ONLY:
+    if lower.keys() & _BELIEFS_ONLY and lower.keys() <= _OF_A_BELIEF_RECIPE and lower.get("format", 1) == 1:
+        warnings.warn(
+            f"{source} has the settings of a 0.2.0 belief recipe, so it trains beliefs.", stacklevel=3
+        )
         fields = lower = _from_belief_recipe(lower)
     return migrate(dict(fields), lower.get("format", FORMAT), [partial(_from_format_1, source)], source)
 

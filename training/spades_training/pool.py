@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from spades_agents.loading.loader import Loader
 from spades_agents.loading.specs import Spec
+from spades_agents.loading.weights import marks
 from spades_env.errors import InputError
 from spades_env.seats.agent import Agent, describe_agent
 from spades_training.learner import Network, State
@@ -47,7 +48,7 @@ class Pool:
             agent = self._loader.get(name, self._rules)
         except InputError as error:
             raise InputError(f"{setting}: {error}") from None
-        self.inherit(Spec.parse(name).names or Spec.parse(describe_agent(agent)).names)
+        self.inherit(marks(Spec.parse(name)) or Spec.parse(describe_agent(agent)).names)
         return agent
 
     def inherit(self, names: Iterable[str]) -> None:

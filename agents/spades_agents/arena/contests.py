@@ -14,7 +14,7 @@ from spades_agents.faults import blaming
 from spades_agents.loading.loader import AgentLike, Loader, spec_in
 from spades_agents.loading.registry import HELD_OUT
 from spades_agents.loading.specs import Spec
-from spades_agents.loading.weights import RUN_WEIGHTS, headers_of, trained_with
+from spades_agents.loading.weights import RUN_WEIGHTS, headers_of, marks, trained_with
 from spades_env import InputError, Rules
 from spades_env.errors import whole_number
 from spades_env.rules import RulesLike
@@ -275,11 +275,11 @@ def crossplay(
     named = _named(agents, "Cross-play", 2, seeds=True)
     with Loader(trust) as loader:
         field = _field(named, loader, None)
-        _refuse_repeats(named, field)
         trained = _rules_of_runs(field)
         asked = Conditions.of(trained if rules is None else rules, seed, truncate_after, episode)
         conditions, tables, given = asked.dealing(games, deals)
         _check_partners("Cross-play", field, conditions.rules)
+        _refuse_repeats(named, field)
         for entrant in field:
             with blaming(f"While checking the rules, the agent {entrant.name!r}"):
                 check_agent(entrant.agent, conditions.rules)
@@ -373,9 +373,11 @@ def _refuse_repeats(named: Sequence[tuple[str | None, AgentLike]], field: Sequen
 
 
 def _has_met(pupil: Entrant, partner: Entrant) -> bool:
-    """Whether the weights behind one entrant say that they trained with another, however weakened."""
-    met = {_source(Spec.parse(name)) for name in trained_with(pupil.agent)}
-    return _source(partner.spec or Spec.parse(describe_agent(partner.agent))) in met - {""}
+    """Whether the weights behind one entrant trained with another, however weakened, or are its own."""
+    spec, known = partner.spec or Spec.parse(describe_agent(partner.agent)), trained_with(pupil.agent)
+    own = [each for each in (pupil.spec.within() if pupil.spec else ()) if each.kind == "file"]
+    met = {_source(each) for each in (*map(Spec.parse, known), *own)}
+    return _source(spec) in met - {""} or (spec.kind == "file" and marks(spec)[-1] in known)
 
 
 def _source(spec: Spec) -> str:

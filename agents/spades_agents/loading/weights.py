@@ -1,5 +1,6 @@
 """Weights files: safetensors, with the rules, the encoding and a format version in the metadata."""
 
+import hashlib
 import json
 import os
 import warnings
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from spades_agents.loading.migrate import WEIGHTS_UPGRADES, company_of_old_run, migrate
+from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError
 from spades_env.files import replacing
 from spades_env.rules import Rules
@@ -40,7 +42,7 @@ class Header:
     network: str | None = None
     """For the kind `module`: the code that builds the network. `encoding` may then name code too."""
     trained_with: tuple[str, ...] | None = None
-    """Every agent that they met, imitated or started from, by `Spec.name`. None if that is unknown."""
+    """Every agent that they met, imitated or started from, by its `marks`. None if that is unknown."""
 
 
 def save_weights(path: str | os.PathLike[str], tensors: Tensors, header: Header) -> None:
@@ -94,6 +96,16 @@ def headers_of(agent: Agent) -> list[Header]:
 def trained_with(agent: Agent) -> frozenset[str]:
     """Return the names of those that any weights behind an agent are known to have trained with."""
     return frozenset(name for header in headers_of(agent) for name in header.trained_with or ())
+
+
+def marks(spec: Spec) -> tuple[str, ...]:
+    """Return what `trained_with` records of an agent: its names, and digests that outlast a move."""
+    digests = []
+    for each in spec.within():
+        if each.kind == "file":
+            with weights_file(Path(each.name).expanduser()).open("rb") as file:
+                digests.append(f"sha256-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}")
+    return (*spec.names, *digests)
 
 
 def _header(path: str | os.PathLike[str], text: str | None) -> Header:

@@ -16,6 +16,7 @@ from spades_agents.notes import TableNotes, sides, table_notes, upgraded
 from spades_env.engine.jit import kernel
 from spades_env.engine.score import charged_margin
 from spades_env.engine.table import Rulebooks, Tables, rulebook
+from spades_env.errors import InputError
 from spades_env.game.state import Game
 from spades_env.records import Record
 from spades_env.rules import Rules
@@ -137,6 +138,7 @@ class StudyTally:
         self.rows: list[dict[str, Any]] = []
         """One for each hand that a person was dealt."""
         self._participant, self._condition, self._tables = _Labels(), _Labels(), 0
+        self._seen: set[tuple[str, int]] = set()
         self._is_done: dict[str, bool] = {}
         self._games: list[Participation] = []
         self._samples: dict[str, list[_Sample]] = {}
@@ -146,6 +148,11 @@ class StudyTally:
         names = list(record.agents)
         if (notes := table_notes(record)) is None:
             return names
+        if notes.study.id and (notes.study.id, notes.study.table) in self._seen:
+            raise InputError(
+                f"The table of {', '.join(notes.participants)} is there twice. Leave out the copy."
+            )
+        self._seen.add((notes.study.id, notes.study.table))
         self._tables += 1
         terms, people = notes.serve, notes.people
         agents = tuple(name for seat, name in enumerate(names) if seat not in people)

@@ -67,11 +67,13 @@ def command(
     sources: list[tuple[Path, int]] = []
 
     def records() -> Iterator[Record]:
-        for given in files:
-            for file in sorted(given.glob("*.jsonl")) if given.is_dir() else [given]:
-                for number, record in enumerate(read_records(file), 1):
-                    sources.append((file, number))
-                    yield record
+        named = (
+            file for each in files for file in (sorted(each.glob("*.jsonl")) if each.is_dir() else [each])
+        )
+        for file in {file.resolve(): file for file in named}.values():  # each once, however often it is named
+            for number, record in enumerate(read_records(file), 1):
+                sources.append((file, number))
+                yield record
 
     def replay_command(decision: Decision) -> str:
         file, game = sources[decision.game]
