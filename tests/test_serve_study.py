@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from serving import hosting, moved, play_out, request
 from spades_agents import load
 from spades_agents.arena import evaluate
-from spades_agents.review import hand_rows, review
+from spades_agents.review import hand_rows
 from spades_agents.review.study import StudyTally
 from spades_cli.main import app
 from spades_cli.web.study import Study, counterbalanced, plans_of, plans_of_file
@@ -254,4 +254,4 @@ def test_the_interval_covers_a_known_difference_and_zero_where_there_is_none(see
 def test_a_copy_of_a_table_is_not_counted_twice():
     records = [record for file in SAMPLE.glob("study-tables/*.jsonl") for record in read_records(file)]
     with pytest.raises(InputError, match="is there twice"):
-        review(records * 2, agent="heuristic")
+        hand_rows(records * 2)
