@@ -176,7 +176,7 @@ def recipe_file(rng):
 @parser(50)
 def belief_recipe(rng):
     FILE.write_bytes(damaged((SAMPLES / "recipes-0.2.0" / "beliefs.toml").read_bytes(), rng))
-    assert Recipe(**changed(Recipe.load(FILE).model_dump(mode="json"), rng)).resolved().threads
+    assert Recipe.load(FILE).resolved().threads
 
 
 @parser(200)

@@ -222,7 +222,7 @@ def test_the_signallers_echo_is_always_true():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_it_plays_the_same_inside_compiled_playouts(name):
-    agent, batch = partner(name), BatchEnv(12, seed=3, episode="hand", reward="margin")
+    agent, batch = partner(name), BatchEnv(12, seed=3, episode="hand", reward="margin", stagger=False)
     seats = batch.reset().seat
     values = rollout_values(batch, agent)[np.arange(12), batch.actions_of(agent)]
     for _ in range(56):

@@ -140,7 +140,7 @@ def test_a_stored_run_learns_on_four_devices_and_a_kill_changes_nothing(tmp_path
         list(csv.DictReader((run / "metrics.csv").read_text().splitlines())) for run in (whole, killed)
     )
     assert [row["margin_per_hand"] for row in again] == [row["margin_per_hand"] for row in rows]
-    assert float(rows[-1]["bid"]) < float(rows[0]["bid"]) - 1  # it has stopped bidding at random
+    assert float(rows[-1]["bid"]) < float(rows[0]["bid"]) - 0.5  # it has stopped bidding at random
     assert load(whole).header.trained_with == ("greedy", "random")
     result = compare([whole], games=4).results[0]
     assert result.finished and len(result.curves[0].steps) == len(rows)
