@@ -118,7 +118,7 @@ def with_the_engines_deals(state, batch, live):
         owner[row] = theirs.board.owner
         for name in {"hand", "slot_held", "slot_unseen"} & set(layout):
             observation[row, layout[name]] = theirs.observation[layout[name]]
-    return state.replace(observation=observation, board=state.board._replace(owner=owner))
+    return state.replace(observation=observation, _board=state.board._replace(owner=owner))
 
 
 def test_a_state_can_be_taken_at_any_moment():

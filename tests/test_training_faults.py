@@ -30,7 +30,9 @@ def finish(*command, cwd):
 
 def without(package, *arguments, cwd):
     """The command, as if a package were not installed."""
-    code = f"import sys; sys.modules[{package!r}] = None; from spades_cli.main import main; main()"
+    code = (
+        f"import sys, scipy.stats; sys.modules[{package!r}] = None; from spades_cli.main import main; main()"
+    )
     return finish(sys.executable, "-c", code, *arguments, cwd=cwd)
 
 

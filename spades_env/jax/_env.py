@@ -48,14 +48,26 @@ class SpadesPgxState(pgx.State):  # type: ignore[misc]
     seat.
     """
 
-    board: GameArrays
-    """The whole table, with every hand."""
+    _board: GameArrays  # Pgx allows no other public fields
     _first_hand: Array  # hands finished before the episode began
     _paid: Array  # (teams,): the sum of the episode's `chance` rewards
-    rules: Rules = dataclasses.field(metadata={"static": True})
-    """The `Rules`, which are the same for a whole batch."""
-    encoding: str = dataclasses.field(metadata={"static": True})
-    """The name of the encoding, which also numbers the actions."""
+    _rules: Rules = dataclasses.field(metadata={"static": True})
+    _encoding: str = dataclasses.field(metadata={"static": True})
+
+    @property
+    def board(self) -> GameArrays:
+        """The whole table, with every hand."""
+        return self._board
+
+    @property
+    def rules(self) -> Rules:
+        """The `Rules`, which are the same for a whole batch."""
+        return self._rules
+
+    @property
+    def encoding(self) -> str:
+        """The name of the encoding, which also numbers the actions."""
+        return self._encoding
 
     @property
     def env_id(self) -> str:
@@ -205,7 +217,7 @@ class Spades(pgx.Env):  # type: ignore[misc]
             equally likely, whatever the bids and plays suggest. Later hands are dealt anew too.
         """
         self._check_is_own(state)
-        return state.replace(board=_sampling.resample(self.rules, state.board, key))
+        return state.replace(_board=_sampling.resample(self.rules, state.board, key))
 
     def _check_is_own(self, state: SpadesPgxState) -> None:
         if (state.rules, state.encoding) != (self.rules, self.encoding.name):
@@ -239,7 +251,7 @@ class Spades(pgx.Env):  # type: ignore[misc]
             terminated=terminated,
             truncated=truncated,
             legal_action_mask=self._arrays.mask(board) | truncated,
-            board=board,
+            _board=board,
             _paid=paid,
         )
 
@@ -257,11 +269,11 @@ class Spades(pgx.Env):  # type: ignore[misc]
             truncated=jnp.bool_(False),
             legal_action_mask=self._arrays.mask(board) | (board.phase == OVER),
             _step_count=jnp.int32(0),
-            board=board,
+            _board=board,
             _first_hand=board.hands,
             _paid=jnp.zeros(self.rules.teams, jnp.float32),
-            rules=self.rules,
-            encoding=self.encoding.name,
+            _rules=self.rules,
+            _encoding=self.encoding.name,
         )
 
 
