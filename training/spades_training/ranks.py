@@ -121,6 +121,10 @@ class SharedLoader(Loader):
         super().__init__(trust)
         self._ranks = ranks
 
+    def get(self, given: AgentLike, rules: Rules | None = None) -> Agent:
+        """Only the first rank knows what it has loaded, and every rank must take part in each exchange."""
+        return self.load(given, rules)
+
     def load(self, spec: AgentLike, rules: Rules | None = None) -> Agent:
         with tempfile.TemporaryDirectory() as scratch:
             file = Path(scratch, "agent.safetensors")
