@@ -35,6 +35,7 @@ from spades_training import (
 )
 from spades_training.compare import chance_of_improvement, estimate
 from spades_training.pool import Pool
+from uninstalled import spades_without
 
 SHORT = {"max_hands": 1}
 SAMPLES = Path(__file__).parent / "samples"
@@ -226,8 +227,7 @@ def test_another_trainers_runs_are_compared_with_ours(settings, tmp_path):
 
 @pytest.mark.slow
 def test_comparing_needs_no_torch(settings, tmp_path):
-    code = "import sys, scipy.stats; sys.modules['torch'] = None; from spades_cli.main import main; main()"
-    command = [sys.executable, "-c", code, "compare", *settings, "--games", "2"]
+    command = [*spades_without("torch"), "compare", *settings, "--games", "2"]
     subprocess.run(command, cwd=tmp_path, check=True)
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 

@@ -242,10 +242,10 @@ def test_people_of_two_studies_and_conditions_of_one_name_stay_apart():
 @pytest.mark.parametrize("seed", [None, 7], ids=["own deals", "shared deals"])
 def test_the_interval_covers_a_known_difference_and_zero_where_there_is_none(seed):
     known = [evaluate(f"greedy+{each}", "greedy", 4000, episode="hand") for each in ("heuristic", "random")]
-    gap = known[0].margin_per_hand - known[1].margin_per_hand
+    least, most = np.subtract(known[0].margin_per_hand_ci, known[1].margin_per_hand_ci[::-1])
     design = {"participants": 12, "games": 2, "hands": 8, "seed": seed}
     low, high = results_of(scripted_study(("heuristic", "random"), **design)).differences[0].difference_ci
-    assert 0 < low < gap < high
+    assert 0 < low < most and least < high  # the truth is itself measured
     alike = ("heuristic,epsilon=0.1", "heuristic,epsilon=0.1001")
     low, high = results_of(scripted_study(alike, **design)).differences[0].difference_ci
     assert low <= 0 <= high

@@ -29,11 +29,7 @@ def finish(*command, cwd):
 
 
 def without(package, *arguments, cwd):
-    """The command, as if a package were not installed."""
-    code = (
-        f"import sys, scipy.stats; sys.modules[{package!r}] = None; from spades_cli.main import main; main()"
-    )
-    return finish(sys.executable, "-c", code, *arguments, cwd=cwd)
+    return finish(*spades_without(package), *arguments, cwd=cwd)
 
 
 def test_a_mistake_gets_one_message_and_leaves_no_folder(tmp_path):
@@ -88,7 +84,8 @@ def kill_twenty_times(learner, out):
 
     import spades_agents
     from spades_env import Rules
-    from spades_training import Recipe, output, train
+    from uninstalled import spades_without
+from spades_training import Recipe, output, train
 
     # With a checkpoint after every round, most kills land in the middle of one.
     output._CHECKPOINT_SECONDS = 0
