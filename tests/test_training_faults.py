@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from uninstalled import spades_without
+
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parent.parent
@@ -84,8 +86,7 @@ def kill_twenty_times(learner, out):
 
     import spades_agents
     from spades_env import Rules
-    from uninstalled import spades_without
-from spades_training import Recipe, output, train
+    from spades_training import Recipe, output, train
 
     # With a checkpoint after every round, most kills land in the middle of one.
     output._CHECKPOINT_SECONDS = 0
