@@ -215,7 +215,8 @@ def test_a_wrong_request_is_refused_and_the_game_is_unchanged(host):
         assert request(link)[0] == request(link + "review")[0] == 404
         assert "doesn't lead to a seat" in host.guest(link).hear("refused")["refused"]
     assert request(links[0].split("seat/")[0] + "tables", "POST")[0] == 403
-    assert saved() == before
+    # Its notes may have been saved again since, with the time at which the second guest came.
+    assert (saved().hands, saved().agents) == (before.hands, before.agents)
 
 
 def test_a_double_click_makes_one_move_even_where_the_seat_moves_twice_running(host):
