@@ -86,6 +86,14 @@ class BeliefNetwork(BatchedBeliefs):
         """Return (n, seats, 52) odds that each seat holds each card, as `seats` at `tables[rows]` judge."""
         if rules is not self.header.rules:
             self.check_rules(rules)
+        # The inputs have no room for a hand's end, where nothing is unseen anyway.
+        has_unseen = tables["plays"][rows] < CARDS - np.bitwise_count(tables["hand"][rows, seats])
+        odds = np.ones((len(rows), rules.players, CARDS))
+        if has_unseen.any():
+            odds[has_unseen] = self._odds(rules, tables, rows[has_unseen], seats[has_unseen])
+        return odds
+
+    def _odds(self, rules: Rules, tables: Tables, rows: Ints, seats: Ints) -> Matrix:
         book, embedding = rulebook(rules), self._weights["embedding"]
         sets = np.empty((len(rows), rules.players, SETS), np.int64)
         lists = np.empty((len(rows), LISTS, LIST_LENGTH), np.int16)
