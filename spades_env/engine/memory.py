@@ -113,29 +113,3 @@ def fetch_ahead(tables: Tables, rows: Ints, index: int) -> None:
     plays = tables[np.uint64(rows[index])].plays  # tables of a batch tend to be equally far into a hand
     _prefetch(tables, start + _PLAY_CARDS + plays)
     _prefetch(tables, start + _PLAY_SEATS + plays)
-
-
-@intrinsic
-def stream_line(_: Any, target: Any, source: Any, byte: Any) -> Any:
-    """Copy one aligned cache line to memory. A plain store would first read the line that it replaces."""
-
-    def build(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        line = ir.VectorType(ir.IntType(8), CACHE_LINE).as_pointer()
-        to, start = (
-            builder.bitcast(_byte_address(context, builder, target, array, args[2]), line)
-            for array in args[:2]
-        )
-        store = builder.store(builder.load(start, align=1), to, align=CACHE_LINE)
-        store.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
-
-    return types.void(target, source, types.int64), build
-
-
-@intrinsic
-def fence(_: Any) -> Any:
-    """Make streamed lines visible to other threads."""
-
-    def build(_context: Any, builder: Any, *_: Any) -> None:
-        builder.fence("seq_cst")
-
-    return types.void(), build
