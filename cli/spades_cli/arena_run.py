@@ -6,12 +6,14 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import asdict
 from pathlib import Path
 
 import typer
 from rich import progress
 from rich.console import Console
 
+from spades_cli.arena_options import Running
 from spades_cli.arena_tables import AnyResults, show
 from spades_cli.pages import check_page
 from spades_env import InputError
@@ -19,25 +21,13 @@ from spades_env import InputError
 _LOG_SECONDS = 15
 
 
-def run_and_show(
-    contest: Callable[..., AnyResults],
-    json: bool,
-    csv: bool,
-    record: Path | None,
-    report: Path | None,
-    checkpoint: Path | None,
-) -> None:
-    """Run a contest with a progress bar, and print its results.
+def run_and_show(contest: Callable[..., AnyResults], running: Running) -> None:
+    """Run a contest, which takes `trust` and the arena's `RunOptions`, and print its results.
 
-    Args:
-        contest: Plays the games, given `record`, `checkpoint` and `progress`.
-        json: Whether to print JSON instead of tables.
-        csv: Whether to print CSV instead of tables.
-        record: A file for every game.
-        report: A file for an HTML report.
-        checkpoint: A file for finished games. With neither this nor `record`, the user's app folder keeps
-            them until the run is complete.
+    With no `checkpoint` or `record`, the user's app folder keeps finished games until the run is complete.
     """
+    options, record, checkpoint = asdict(running), running.record, running.checkpoint
+    json, csv, report = map(options.pop, ("json", "csv", "report"))
     if json and csv:
         raise InputError("Choose one of --json and --csv.")
     if report and report.resolve() in [path.resolve() for path in (record, checkpoint) if path]:
@@ -45,13 +35,13 @@ def run_and_show(
     if report:
         check_page("--report", report)
     if checkpoint is None and record is None:
-        checkpoint = _folder_for_unfinished_runs()
+        options["checkpoint"] = checkpoint = _folder_for_unfinished_runs()
     # Dask logs tracebacks for faults that it recovers from, or that end in a message of ours.
     logging.getLogger("distributed.client").addFilter(lambda _: False)
     try:
         # What an agent prints must not get into the results.
         with redirect_stdout(sys.stderr), _progress() as advance:
-            results = contest(record=record, checkpoint=checkpoint, progress=advance)
+            results = contest(**options, progress=advance)
     except KeyboardInterrupt:
         kept = " The finished games are kept: the same command continues." if checkpoint or record else ""
         print(f"Interrupted.{kept}", file=sys.stderr)

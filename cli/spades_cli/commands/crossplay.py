@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from spades_cli import arena_options as shared
-from spades_cli.options import AGENT_HELP, TrustOption
+from spades_cli.options import AGENT_HELP
 
 
+@shared.with_running
 def command(
     agents: Annotated[
         list[str],
@@ -26,19 +27,8 @@ def command(
     truncate_after: shared.TruncateAfter = 100,
     episode: shared.Episode = "game",
     deals: shared.Deals = None,
-    concurrency: shared.Concurrency = 256,
-    time_limit: shared.TimeLimit = None,
-    on_illegal: shared.OnIllegal = "raise",
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
-    json: shared.Json = False,
-    csv: shared.Csv = False,
-    record: shared.Record = None,
-    report: shared.Report = None,
-    checkpoint: shared.Checkpoint = None,
-    fresh: shared.Fresh = False,
-    resume: shared.Resume = False,
-    trust: TrustOption = False,
+    *,
+    running: shared.Running,
 ) -> None:
     """Play every two agents as a team, and compare cross-play with self-play."""
     from spades_agents.arena import crossplay
@@ -47,8 +37,4 @@ def command(
     contest = partial(
         crossplay, agents, games, seed, rules, truncate_after=truncate_after, episode=episode, deals=deals
     )
-    contest = partial(contest, trust=trust, jobs=jobs, scheduler=scheduler, fresh=fresh, resume=resume)
-    contest = partial(
-        contest, against=against, concurrency=concurrency, time_limit=time_limit, on_illegal=on_illegal
-    )
-    run_and_show(contest, json, csv, record, report, checkpoint)
+    run_and_show(partial(contest, against=against), running)

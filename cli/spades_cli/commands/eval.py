@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperCommand
 
 from spades_cli import arena_options as shared
-from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+from spades_cli.options import AGENT_HELP, RulesOption
 
 
 class Parser(TyperCommand):
@@ -23,6 +23,7 @@ class Parser(TyperCommand):
         return super().parse_args(ctx, spread)
 
 
+@shared.with_running
 def command(
     context: typer.Context,
     a: Annotated[str, typer.Argument(metavar="A", help=AGENT_HELP)],
@@ -64,19 +65,8 @@ def command(
     ] = "pretrained",
     episode: shared.Episode = "game",
     deals: shared.Deals = None,
-    concurrency: shared.Concurrency = 256,
-    time_limit: shared.TimeLimit = None,
-    on_illegal: shared.OnIllegal = "raise",
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
-    json: shared.Json = False,
-    csv: shared.Csv = False,
-    record: shared.Record = None,
-    report: shared.Report = None,
-    checkpoint: shared.Checkpoint = None,
-    fresh: shared.Fresh = False,
-    resume: shared.Resume = False,
-    trust: TrustOption = False,
+    *,
+    running: shared.Running,
 ) -> None:
     """Play agent A against agent B on duplicate deals."""
     from spades_agents import arena
@@ -128,6 +118,4 @@ def command(
             episode=episode,
             deals=deals,
         )
-    contest = partial(contest, trust=trust, jobs=jobs, scheduler=scheduler, fresh=fresh, resume=resume)
-    contest = partial(contest, concurrency=concurrency, time_limit=time_limit, on_illegal=on_illegal)
-    run_and_show(contest, json, csv, record, report, checkpoint)
+    run_and_show(contest, running)

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from spades_cli import arena_options as shared
-from spades_cli.options import AGENT_HELP, RulesOption, TrustOption
+from spades_cli.options import AGENT_HELP, RulesOption
 
 
+@shared.with_running
 def command(
     agents: Annotated[list[str], typer.Argument(metavar="A B C...", help=AGENT_HELP)],
     games: Annotated[int | None, typer.Option(help="For each pairing. [default: 1000]")] = None,
@@ -20,19 +21,8 @@ def command(
     ] = False,
     episode: shared.Episode = "game",
     deals: shared.Deals = None,
-    concurrency: shared.Concurrency = 256,
-    time_limit: shared.TimeLimit = None,
-    on_illegal: shared.OnIllegal = "raise",
-    jobs: shared.Jobs = 1,
-    scheduler: shared.Scheduler = None,
-    json: shared.Json = False,
-    csv: shared.Csv = False,
-    record: shared.Record = None,
-    report: shared.Report = None,
-    checkpoint: shared.Checkpoint = None,
-    fresh: shared.Fresh = False,
-    resume: shared.Resume = False,
-    trust: TrustOption = False,
+    *,
+    running: shared.Running,
 ) -> None:
     """Play every pairing of agents on the same deals, and rate them."""
     from spades_agents.arena import tournament
@@ -41,8 +31,4 @@ def command(
     contest = partial(
         tournament, agents, games, seed, rules, truncate_after=truncate_after, episode=episode, deals=deals
     )
-    contest = partial(contest, trust=trust, jobs=jobs, scheduler=scheduler, fresh=fresh, resume=resume)
-    contest = partial(
-        contest, partners=partners, concurrency=concurrency, time_limit=time_limit, on_illegal=on_illegal
-    )
-    run_and_show(contest, json, csv, record, report, checkpoint)
+    run_and_show(partial(contest, partners=partners), running)
