@@ -52,12 +52,12 @@ POPULATIONS = {
 """By name: the true gap, and a draw of what each pair of `n` seeds loses by being strangers."""
 
 
-def coverage_of(population, seeds, trials, deals=50):
+def coverage_of(population, seeds, trials, deals=50, seed=1230):
     """How often the gap's, self-play's and cross-play's intervals hold the truth, and the first's width.
 
     A cell's luck is that of 1,000 real games, about a point a hand, and the cells share half of it.
     """
-    (truth, losses), rng, intervals = POPULATIONS[population], np.random.default_rng(seeds), []
+    (truth, losses), rng, intervals = POPULATIONS[population], np.random.default_rng([seed, seeds]), []
     for _ in range(trials):
         cells = both(rng.normal(5, 2, seeds)) - losses(rng, seeds) * (1 - np.eye(seeds))
         own = rng.normal(size=(seeds, seeds, deals))

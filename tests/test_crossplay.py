@@ -104,6 +104,4 @@ def test_mistakes_are_named(seeds):
 def test_the_gaps_interval_covers_the_truth(seeds):
     simulation = runpy.run_path(str(TESTS.parent / "benchmarks/crossplay.py"))
     for population in simulation["POPULATIONS"]:
-        # Seeds that all happen to share one of two conventions show no sign of the other.
-        unknowable = 2 ** (1 - seeds) if population == "two conventions" and seeds < 5 else 0
-        assert simulation["coverage_of"](population, seeds, 300, deals=20)[0] >= 0.92 - unknowable, population
+        assert simulation["coverage_of"](population, seeds, 300, deals=20)[0] >= 0.92, population

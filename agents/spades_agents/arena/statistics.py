@@ -15,6 +15,8 @@ _UNSEEN_SWING = 200
 """Points: a nil made rather than lost."""
 _SKEW = 2
 """An exponential distribution's. Most seeds get on with the others, and a few are far worse."""
+_UNSEEN_CONVENTION = 10
+"""Points a hand that a team may lose to a convention which none of the seeds has. No data can bound it."""
 
 
 def win_rate_interval(shares: Floats) -> Interval:
@@ -138,8 +140,9 @@ def cross_play(margins: Floats, hands: Floats) -> CrossPlay:
 
     Each figure is a mean over pairs of seeds. Pairs that share a seed aren't independent, so the variance is
     the jackknife's, which leaves out a seed at a time. A few seeds seldom include one that gets on badly, so
-    the interval reaches further on that side, by Johnson's correction for skew. The deals' luck is shared by
-    all the cells and so hidden from the jackknife, and is added.
+    the interval reaches further on that side, by Johnson's correction for skew. It also reaches as high as
+    the gap would be if one seed had a convention of its own, since a few seeds may all happen to share one.
+    The deals' luck is shared by all the cells and so hidden from the jackknife, and is added.
     """
     seeds, deals = hands.shape[1:]
     cells = margins.sum(axis=2) / hands.sum(axis=2)
@@ -172,8 +175,10 @@ def cross_play(margins: Floats, hands: Floats) -> CrossPlay:
     def figure(own: int, cross: int) -> tuple[float, Interval]:
         mean, error = over_seeds(own, cross)
         reaches = [t * error] * 2
-        if rises_with_the_gap := -cross * gap:
-            reaches = [max(t * error, narrower), t * error + wider][:: 1 if rises_with_the_gap > 0 else -1]
+        if cross:
+            down, up = [max(t * error, narrower), t * error + wider][:: 1 if gap >= 0 else -1]
+            up = max(up, 2 * _UNSEEN_CONVENTION / seeds)
+            reaches = [down if gap else up, up][::-cross]  # copies of one agent lean neither way
         below, above = (math.hypot(reach, over_deals(own, cross)) for reach in reaches)
         return mean, (settled(mean - below), settled(mean + above))
 
