@@ -18,8 +18,7 @@ from numpy.typing import NDArray
 
 import spades_agents
 from spades_agents.compiled.choices import MAX_CHOICES
-from spades_agents.compiled.odds import points_for_a_win, worth
-from spades_agents.compiled.rollouts import play_out
+from spades_agents.compiled.rollouts import play_out, points_for_a_win, worth
 from spades_agents.network.dominance import is_dominated
 from spades_agents.network.forward import best_of, value_choices
 from spades_agents.network.packing import Floats, Packed

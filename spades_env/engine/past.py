@@ -1,4 +1,4 @@
-"""Making up the hidden deal, draws and passes that led to sampled hands."""
+"""A hand's past: taking back its plays, and making up the hidden deal, draws and passes of sampled hands."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,37 @@ from spades_env.engine.jit import inner, stack
 from spades_env.engine.knowledge import HIDDEN, drawer
 from spades_env.engine.legal import bids_count_spades, opens_exchange
 from spades_env.engine.rng import Stream, draw
-from spades_env.engine.table import MAX_CARDS, MAX_SEATS, Ints, Rulebook, Table, copies_held, partner_of
+from spades_env.engine.table import (
+    BY_NOTHING,
+    MAX_CARDS,
+    MAX_SEATS,
+    PLAY,
+    Ints,
+    Rulebook,
+    Table,
+    copies_held,
+    give,
+    partner_of,
+    seat_after,
+)
 
 _SEAT_CARDS = MAX_SEATS * CARDS
 _Copies = NDArray[np.int8]
 """(seats * 52,): how many of each card each seat has."""
+
+
+@inner
+def rewind(table: Table, rules: Rulebook) -> None:
+    """Take back every card played in this hand."""
+    if table.phase != PLAY:
+        return
+    for play in range(table.plays):
+        give(table, table.play_seats[play], table.play_cards[play])
+    for seat in range(rules.players):
+        table.tricks[seat] = table.voids[seat] = table.played[seat] = 0
+    table.plays = table.trick_size = table.gone = table.gone_twice = 0
+    table.broken = rules.spades_broken_by == BY_NOTHING
+    table.turn = seat_after(rules, table.dealer, 1)
 
 
 @inner

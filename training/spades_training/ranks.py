@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from spades_agents.compiled.players import scripted_player
+from spades_agents.compiled.rollouts import scripted_player
 from spades_agents.loading.loader import AgentLike, Loader, load
 from spades_agents.loading.weights import save_weights
 from spades_agents.network import ValueNetwork

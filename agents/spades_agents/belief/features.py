@@ -11,11 +11,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.compiled.rewind import rewind
 from spades_env.cards import RANKS, SPADES, SUITS
 from spades_env.engine.bits import bit, count, has, lowest, without_lowest
 from spades_env.engine.jit import inline, inner, stack
 from spades_env.engine.knowledge import outstanding
+from spades_env.engine.past import rewind
 from spades_env.engine.score import team_progress
 from spades_env.engine.step import step
 from spades_env.engine.suits import above, beaters, below, strongest, suit_cards, suit_of, weakest

@@ -1,1 +1,1 @@
-"""Kernels that players and learners share: distinct choices, rollouts, and the odds of winning."""
+"""Kernels that players and learners share: distinct choices, and rollouts."""

@@ -7,14 +7,13 @@ import numpy as np
 
 from spades_agents.belief.dealing import draw_deals
 from spades_agents.belief.unseen import Unseen
-from spades_agents.compiled.rewind import rewind
 from spades_agents.scripted.bidding import expected_tricks, nil_chance
 from spades_agents.scripted.counting import ACES_AND_KINGS, Tuning, Tunings
 from spades_agents.scripted.tuning import tuning_for
 from spades_env.engine.bits import count, has, lowest
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.legal import legal_bids
-from spades_env.engine.past import invent_past
+from spades_env.engine.past import invent_past, rewind
 from spades_env.engine.rng import Stream, derive, draw, uniform
 from spades_env.engine.sample import PLACE, STOCK, Places, deal_unseen, may_swap, swap
 from spades_env.engine.table import (

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.compiled.choices import distinct_choices, representative
-from spades_agents.compiled.rewind import rewind
 from spades_agents.search._priors import scores_of
 from spades_env.cards import NIL
 from spades_env.engine.bits import count, has, lowest, without_lowest
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.legal import legal
+from spades_env.engine.past import rewind
 from spades_env.engine.step import step
 from spades_env.engine.table import (
     BID,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spades_agents.compiled.odds import points_for_a_win, worth
+from spades_agents.compiled.rollouts import points_for_a_win, worth
 from spades_agents.faults import blaming
 from spades_agents.search._allocation import Posterior
 from spades_agents.search._deals import Deals

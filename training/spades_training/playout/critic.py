@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.compiled.odds import points_for_a_win, worth
+from spades_agents.compiled.rollouts import points_for_a_win, worth
 from spades_agents.network import fields as f
 from spades_agents.network.fields import MOST_POSITION_MARKS, Marks, mark, mark_if
 from spades_agents.network.forward import POINTS, run_trunk

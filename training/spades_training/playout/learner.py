@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from spades_agents.compiled.players import scripted_player
+from spades_agents.compiled.rollouts import scripted_player
 from spades_agents.loading.weights import Header, trained_with
 from spades_agents.network import ValueNetwork, fields
 from spades_agents.network.packing import Packed, pack, pack_trunk

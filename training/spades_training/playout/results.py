@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spades_agents.compiled.odds import worth
+from spades_agents.compiled.rollouts import worth
 from spades_env.engine.jit import inner, stack
 from spades_env.engine.knowledge import tricks_left
 from spades_env.engine.score import settle, team_progress, team_result

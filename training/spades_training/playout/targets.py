@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_agents.compiled.odds import points_for_a_win
+from spades_agents.compiled.rollouts import points_for_a_win
 from spades_agents.loading.loader import AgentLike, Loader
 from spades_env import BatchEnv, Games, InputError
 from spades_env.engine.jit import kernel
