@@ -182,7 +182,7 @@ def test_what_is_no_safe_agent_is_refused_with_the_cause(make, cause):
 def test_a_file_over_the_limit_is_not_read(monkeypatch):
     Path("big.onnx").touch()
     os.truncate("big.onnx", MAX_BYTES + 1)
-    monkeypatch.delattr(Path, "read_bytes")
+    monkeypatch.setattr(Path, "read_bytes", None)
     with pytest.raises(InputError, match="limit of 1,073,741,824 bytes"):
         load("big.onnx")
 
