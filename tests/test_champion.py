@@ -1,4 +1,4 @@
-"""`champion`, `teammate` and other networks on the `slots` encoding, as agents in numpy and in torch."""
+"""`champion` and other networks on the `slots` encoding, as agents in numpy and in torch."""
 
 import hashlib
 import pickle
@@ -14,7 +14,6 @@ from spades_agents.belief import load_beliefs, uniform_beliefs
 from spades_agents.champion import network, shipped
 from spades_agents.loading.weights import read_weights, save_weights
 from spades_env import BatchEnv, Game, Games, InputError, Rules
-from spades_env.cards import NIL
 from spades_env.records import read_records
 
 TESTS = Path(__file__).parent
@@ -118,50 +117,3 @@ def test_weights_of_another_shape_are_refused(tmp_path):
     save_weights(tmp_path / "w.safetensors", tensors | {"plan": tensors["plan"][1:]}, header)
     with pytest.raises(InputError, match="'plan' should have shape"):
         load(tmp_path / "w.safetensors")
-
-
-class Shifted:
-    """`heuristic`, bidding more or less than it should."""
-
-    def __init__(self, tricks):
-        self.tricks, self.base = tricks, load("heuristic")
-
-    def act(self, view):
-        action = self.base.act(view)
-        shifted = max(action + self.tricks, NIL + 1)
-        return shifted if action > NIL and shifted in view.legal_actions else action
-
-
-class Compared:
-    """Plays as `teammate`, and notes how its bids differ from those of one that has just sat down."""
-
-    def __init__(self):
-        self.agent, self.shifts = load("teammate"), {}
-
-    def hand_ended(self, view):
-        self.agent.hand_ended(view)
-
-    def act_many(self, turns):
-        actions, views = self.agent.act_many(turns), map(turns.view, range(len(turns)))
-        for view, action in zip(views, actions, strict=True):
-            if view.phase == "bid":
-                assert self.agent.act(view) == action
-                blank = load("teammate").act(view)
-                self.shifts.setdefault(view.seat, []).append((action - blank) * (min(action, blank) > NIL))
-        return actions
-
-
-def test_the_teammate_makes_up_for_its_own_partners_bids():
-    both = Compared()
-    batch = BatchEnv(6, seed=0, agents={(0, 1): both, 2: Shifted(-2)}, truncate_after=6)
-    batch.reset()
-    for _ in range(14 * 6):
-        batch.step(batch.actions_of(Shifted(1)))
-    assert np.mean(both.shifts[0]) > 0.1 and np.mean(both.shifts[1]) < -0.1
-    assert both.shifts[0][:6] == [0] * 6  # it knew nothing in the first hand
-
-
-def test_the_teammate_plays_champions_cards(recorded):
-    agent = load(shipped("teammate-v1"))
-    for game, action in recorded[4:56]:
-        assert agent.act(game.view(game.turn)) == action

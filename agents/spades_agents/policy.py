@@ -17,6 +17,11 @@ from spades_env.seats.agent import deciding_table
 _NEAR_TIE = 1e-3
 
 
+def near_ties(logits: NDArray[Any]) -> NDArray[np.bool_]:
+    """(n,): the rows to compute again in float64, lest rounding that varies with the batch decide."""
+    return np.count_nonzero(logits > logits.max(axis=1, keepdims=True) - _NEAR_TIE, axis=1) > 1
+
+
 class PolicyAgent(MixedAgent):
     """A base for agents that score an encoding's actions, and take the best.
 
@@ -128,9 +133,7 @@ class PolicyNetwork(PolicyAgent):
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
         logits = self._forward(observations, masks).astype(np.float64)
-        # BLAS rounds differently for each size of batch, which must not decide between two actions.
-        close = np.count_nonzero(logits > logits.max(axis=1, keepdims=True) - _NEAR_TIE, axis=1) > 1
-        if close.any():
+        if (close := near_ties(logits)).any():
             logits[close] = self._precise_logits(observations[close], masks[close])
         return logits
 

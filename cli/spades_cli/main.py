@@ -1,5 +1,6 @@
 """The entry point: gathers the subcommands, and turns a user's mistake into one message."""
 
+import functools
 import importlib
 import logging
 import pkgutil
@@ -48,7 +49,7 @@ def main() -> None:
     handler.setFormatter(_Escaping())
     notices.addHandler(handler)
     notices.setLevel(logging.INFO)
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {_escaped(message)}\n"
+    warnings.formatwarning = functools.partial(_warning_once, set())
     try:
         app()
     except (ValueError, OSError) as error:
@@ -58,6 +59,14 @@ def main() -> None:
             raise
         print(f"Error: {_escaped(error)}", file=sys.stderr)
         sys.exit(2)
+
+
+def _warning_once(said: set[str], message: object, *_: object, **__: object) -> str:
+    """Python forgets which warnings it has shown whenever an import changes its filters."""
+    if (line := f"Warning: {_escaped(message)}\n") in said:
+        return ""
+    said.add(line)
+    return line
 
 
 def _escaped(message: object) -> str:

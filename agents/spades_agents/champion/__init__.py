@@ -56,13 +56,20 @@ class SlotsNetwork(PolicyNetwork):
         """Return masked (n, 66) logits for float32 `slots` observations."""
         return self._logits(observations, masks)
 
-    def _forward(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+    def logits_and_trunk(self, observations: NDArray[Any], masks: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        """Return masked logits and the trunk's features, computed in the observations' floating type."""
         weights = self.weights(observations.dtype)
-        logits = np.empty(masks.shape, observations.dtype)
+        logits, trunk = (
+            np.empty((len(masks), n), observations.dtype) for n in (masks.shape[1], len(weights["out"]))
+        )
         for first in range(0, len(masks), _AT_ONCE):
-            rows = observations[first : first + _AT_ONCE]
-            logits[first : first + _AT_ONCE] = network.policy(np, weights, rows).logits
-        return np.where(masks, logits, -np.inf)
+            rows = slice(first, first + _AT_ONCE)
+            found = network.policy(np, weights, observations[rows])
+            logits[rows], trunk[rows] = found.logits, found.trunk
+        return np.where(masks, logits, -np.inf), trunk
+
+    def _forward(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+        return self.logits_and_trunk(observations, masks)[0]
 
 
 def check_rules(trained: Rules, asked: Rules) -> None:

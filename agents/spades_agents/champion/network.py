@@ -65,6 +65,8 @@ class PolicyOutput(NamedTuple):
     """(3, 4, 13) logits of which other seat holds each slot, laid out as `hidden_cards` is."""
     value: Array
     """The rest of the hand's worth to the seat's team, in hundreds of points."""
+    trunk: Array
+    """(units,) the trunk's features, for a head of your own."""
 
 
 class CriticOutput(NamedTuple):
@@ -94,7 +96,7 @@ def policy(xp: Any, weights: Weights, observation: Array) -> PolicyOutput:
     out, lead = _output(xp, weights, "out", trunk), trunk.shape[:-1]
     logits = xp.concat([slots[..., :RANKS].reshape(*lead, CARDS), out[..., : RANKS + 1]], axis=-1)
     holders = slots[..., RANKS : 4 * RANKS].reshape(*lead, SUITS, 3, RANKS).swapaxes(-3, -2)
-    return PolicyOutput(logits, holders, out[..., RANKS + 1])
+    return PolicyOutput(logits, holders, out[..., RANKS + 1], trunk)
 
 
 def critic(xp: Any, weights: Weights, observation: Array, hidden: Array) -> CriticOutput:

@@ -1,77 +1,63 @@
-"""`teammate`: `champion`, with bids that allow for how its partner bid and fared earlier in the game."""
+"""`teammate`: `champion` and `pretrained` together, allowing for how its partner has bid and played."""
 
 import functools
 from collections import OrderedDict
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spades_agents import champion
+from spades_agents.champion import adapter
+from spades_agents.champion.adapter import Bidding, Floats
 from spades_agents.loading.weights import Header, Tensors, read_weights
-from spades_env.cards import CARDS, NIL, RANKS, SPADES, SUITS
+from spades_agents.network import pretrained
+from spades_agents.policy import near_ties
+from spades_env.cards import NIL
 from spades_env.encodings import as_encoding
-from spades_env.engine.table import BID, Ints, Tables
+from spades_env.engine.table import BID, ONLY_ROW, PLAY, Ints, Tables, join_tables
 from spades_env.errors import InputError
+from spades_env.game.games import Games
 from spades_env.game.state import View
 from spades_env.rules import Rules
 from spades_env.seats.agent import deciding_table
+from spades_env.seats.answers import NO_ACTION
 from spades_env.seats.turns import Turns
 
-Floats = NDArray[Any]
-
-KIND = "partner-bids"
-OPTIONS, _NOTES, _INPUTS = 6, 8, 24
-_SEATS = np.arange(4)
-_MOST_SEATS = 2**20
-"""How many seats it remembers at once. It isn't told of a game that is abandoned."""
-_ILLEGAL = -1e4
-_NOTHING = np.zeros(_NOTES)
+KIND = "teammate"
+_LOGIT_A_POINT = 0.3
+"""The weight of `pretrained`'s values beside `champion`'s logits, for cards."""
+_CLEAR_LEAD, _LAST_CHOICE = 3, 44
+"""`champion` adds little, and isn't asked, where one card leads by these points, or after these plays."""
+_MOST_SEATS, _MOST_UNREAD = 2**20, 1024
+"""How many seats it remembers, as it isn't told of a game that is abandoned, and hands it notes at once."""
+_NOTHING = np.zeros(adapter.NOTES)
 _slots = functools.lru_cache(maxsize=16)(functools.partial(as_encoding, "slots"))
 
 
-def noted(cards: Ints, bids: Ints, tricks: Ints) -> Floats:
-    """Return (n, 8) facts about a seat's finished hands, from its (n,) sets of cards, bids and tricks."""
-    dealt = (cards[:, None] >> np.arange(CARDS) & 1).reshape(-1, SUITS, RANKS)
-    sides, spades = dealt[:, :SPADES], dealt[:, SPADES]
-    trumps, short = spades.sum(1), (2 - sides.sum(2)).clip(0).sum(1)
-    # A plain count of the hand's tricks, for the bid and the result to be set against.
-    count = (sides[..., -3:] @ [0.25, 0.65, 0.95]).sum(1) + spades[:, -4:] @ [0.2, 0.5, 0.75, 1]
-    count += 0.85 * (trumps - 3).clip(0) + 0.4 * np.minimum(short, trumps - 1).clip(0)
-    is_nil, errors = bids == 0, [bids - count, tricks - bids, abs(bids - count), tricks - count]
-    nils = [2 * is_nil, 3 * (is_nil & (tricks > 0)), count * is_nil]
-    return np.stack([np.ones(len(bids)), *(each * ~is_nil for each in errors), *nils], 1)
+def rated(rules: Rules, tables: Tables, dtype: Any = np.float32) -> tuple[Floats, Floats, Floats]:
+    """Return `pretrained`'s values, `champion`'s logits and its trunk, by the actions of `slots`.
 
-
-def options(logits: Floats) -> Ints:
-    """Return (n, 6) bids for `champion`'s (n, 14) logits: two either side of its best count, and nil."""
-    best = 1 + logits[:, 1:].argmax(1, keepdims=True)
-    return np.hstack([(best + np.arange(-2, 3)).clip(1, RANKS), 0 * best])
-
-
-def bid_inputs(logits: Floats, bids: Ints, memory: Floats) -> tuple[Floats, Floats]:
-    """Return how far each option's logit is below the best, and the network's other inputs.
-
-    `bids` are (n, 4) clockwise from the bidder, with -1 for none yet. `memory` adds up what was `noted`.
+    Where `champion` isn't asked, its logits and trunk are 0.
     """
-    tried = options(logits)
-    gaps = (np.take_along_axis(logits, tried, 1) - logits.max(1, keepdims=True)).clip(_ILLEGAL)
-    others, recalled = bids[:, 1:], memory / (memory[:, :1] + 1.5)
-    facts = [gaps.clip(-30) / 10, tried[:, 2:3] / 3, others >= 0, others == 0, others.clip(0) / 3]
-    return gaps, np.hstack([2 * recalled, *facts])
-
-
-def bid_scores(weights: Any, gaps: Any, inputs: Any) -> Any:
-    """Return the options' (n, 6) logits, in numpy or in torch."""
-    hidden = (inputs @ weights["hidden"] + weights["hidden_bias"]).clip(min=0)
-    return weights["trust"] * gaps + hidden @ weights["out"]
+    encoding, rows = _slots(rules), np.arange(len(tables))
+    observations, masks = encoding.encode_batch(tables, rows)
+    values, (places, slots) = np.full(masks.shape, -np.inf), masks.nonzero()
+    by_card = pretrained(2).scores_batch(rules, tables, rows)
+    values[places, slots] = by_card[places, encoding.to_game_batch(tables, places, slots)]
+    is_close = (np.count_nonzero(values >= -_CLEAR_LEAD, axis=1) > 1) & (tables["plays"] < _LAST_CHOICE)
+    asked = is_close | (tables["phase"] == BID)
+    logits, trunk = np.zeros(masks.shape), np.zeros((len(rows), adapter.TRUNK), dtype)
+    logits[asked], trunk[asked] = champion.built_in("champion-v1").logits_and_trunk(
+        observations[asked].astype(dtype, copy=False), masks[asked]
+    )
+    return values, logits, trunk
 
 
 class Teammate:
     """The agent. It keeps notes for each seat by the id of its views; one without an id is as a first hand.
 
     Args:
-        tensors: The weights of the network that moves its bids.
+        tensors: The weights of the network that bids.
         header: What they are for.
 
     Raises:
@@ -82,73 +68,82 @@ class Teammate:
     values_unit = champion.SlotsNetwork.values_unit
 
     def __init__(self, tensors: Tensors, header: Header) -> None:
-        width = tensors["hidden_bias"].size if "hidden_bias" in tensors else 0
-        wanted = {"hidden": (_INPUTS, width), "hidden_bias": (width,), "out": (width, OPTIONS), "trust": (1,)}
+        traits, width, summary = (
+            np.size(tensors.get(f"{n}_bias", 0)) for n in ("traits", "context", "summary")
+        )
+        wanted = adapter.shapes(traits, width, summary)
         if {name: tensor.shape for name, tensor in tensors.items()} != wanted:
             raise InputError(f"The tensors of this kind of network should have the shapes {wanted}.")
         self.tensors, self.header = tensors, header
         self._memories: OrderedDict[int | None, Floats] = OrderedDict()
-        self._unread: list[tuple[int, ...]] = []  # hands are noted together, which is faster
+        self._unread: list[View] = []  # hands are noted together, which is faster
 
     def check_rules(self, rules: Rules) -> None:
         """Raise `InputError` if `champion` can't read these rules."""
         champion.built_in("champion-v1").check_rules(rules)
 
     def hand_ended(self, view: View) -> None:
-        """Note the partner's cards, bid and tricks."""
-        table, partner = view.tables[0], (view.seat + 2) % len(_SEATS)
+        """Note how the partner bid and played. Raises `InputError` if the hand isn't over."""
+        if view.phase not in ("scored", "over"):
+            raise InputError("hand_ended takes the view of a finished hand, and this one is in progress.")
+        if len(self._unread) >= _MOST_UNREAD or (self._unread and self._unread[0].rules is not view.rules):
+            self._read()
         if view.id is not None:
-            self._unread.append(
-                (view.id, *(table[name].item(partner) for name in ("played", "bids", "tricks")))
-            )
+            self._unread.append(view)
 
     def act_many(self, turns: Turns) -> Ints:
-        """Return the action for each of `turns`."""
-        rules, is_bid = turns.rules, turns.tables["phase"] == BID
-        actions, rows = np.empty(len(turns), np.int64), np.flatnonzero(is_bid)
-        if not is_bid.all():
-            actions[~is_bid] = champion.built_in("champion-v1").act_batch(
-                rules, turns.tables, np.flatnonzero(~is_bid)
-            )
-        if len(rows):
-            actions[rows] = NIL + self._bid_logits(
-                rules, turns.tables, rows, turns.ids[rows].tolist()
-            ).argmax(1)
+        """Return the action for each of `turns`, or -1 where a hand is over."""
+        actions, rows = np.full(len(turns), NO_ACTION), np.flatnonzero(turns.tables["phase"] <= PLAY)
+        best = self._logits(Games(turns.rules, turns.tables)[rows], turns.ids[rows].tolist()).argmax(1)
+        actions[rows] = _slots(turns.rules).to_game_batch(turns.tables, rows, best)
         return actions
 
     def act(self, view: View) -> int:
         """Return the action for one view."""
-        if view.phase != "bid":
-            return champion.built_in("champion-v1").act(view)
-        values = self.values(view)
-        return max(values, key=values.__getitem__)
+        if len(legal := view.legal_actions) == 1:
+            return legal[0]
+        best = self._logits_of(view).argmax(0, keepdims=True)
+        return int(_slots(view.rules).to_game_batch(view.tables, ONLY_ROW, best)[0])
 
     def values(self, view: View) -> dict[int, float]:
-        """For each legal action, the log of its probability over the likeliest one's: 0 or negative."""
-        if view.phase != "bid":
-            return champion.built_in("champion-v1").values(view)
-        logits = self._bid_logits(view.rules, deciding_table(view), np.zeros(1, np.int64), [view.id])[0]
-        return {action: float(logits[action - NIL] - logits.max()) for action in view.legal_actions}
+        """For each legal action, its logit less the best one's: 0 or negative."""
+        logits, encoding = self._logits_of(view), _slots(view.rules)
+        return {a: float(logits[encoding.from_game(view, a)] - logits.max()) for a in view.legal_actions}
 
-    def _bid_logits(self, rules: Rules, tables: Tables, rows: Ints, ids: list[int | None]) -> Floats:
-        """(n, 14), with minus infinity for illegal bids."""
-        self.check_rules(rules)
+    def _logits_of(self, view: View) -> Floats:
+        return self._logits(Games(view.rules, deciding_table(view)), [view.id])[0]
+
+    def _logits(self, games: Games, ids: list[int | None]) -> Floats:
+        """(n, 66) for the actions of `slots`, with minus infinity for illegal ones."""
+        self.check_rules(games.rules)
         self._read()
-        own = champion.built_in("champion-v1").logits(*_slots(rules).encode_batch(tables, rows))[:, NIL:]
-        bids = tables["bids"][rows[:, None], (tables["turn"][rows, None] + _SEATS) % len(_SEATS)]
-        memory = np.array([self._memories.get(each, _NOTHING) for each in ids])
-        scores = bid_scores(self.tensors, *bid_inputs(own, bids, memory))
-        # Other bids keep their order, below the options. A bid that is two options gets the better score.
-        logits = own - own.max(1, keepdims=True) + scores.clip(-50).min(1, keepdims=True) - 1
-        np.maximum.at(logits, (np.arange(len(rows))[:, None], options(own)), scores)
-        return np.where(np.isfinite(own), logits, -np.inf)
+        memory = np.reshape([self._memories.get(each, _NOTHING) for each in ids], (len(ids), adapter.NOTES))
+        logits = self._computed(games[:], memory, np.float32)
+        if (close := near_ties(logits)).any():
+            logits[close] = self._computed(games[close], memory[close], np.float64)
+        return logits
+
+    def _computed(self, copies: Games, memory: Floats, dtype: Any) -> Floats:
+        adapter.as_if_usual(copies.tables, memory)
+        ratings = values, own, _ = rated(copies.rules, copies.tables, dtype)
+        logits = own + _LOGIT_A_POINT * values
+        if (bids := copies.tables["phase"] == BID).any():
+            bidding = Bidding.of(copies[bids].tables, *(each[bids] for each in ratings))
+            found = adapter.bid_logits(np, self.tensors, adapter.recalled(memory[bids]), bidding)
+            worst = np.where(bidding.is_option, found, np.inf).min(1, keepdims=True)
+            logits[bids, NIL:] = np.where(bidding.is_option, found, worst + bidding.logits)
+        return logits
 
     def _read(self) -> None:
-        if self._unread:
-            ids, *hands = np.array(self._unread).T
-            for each, facts in zip(ids.tolist(), noted(*hands), strict=True):
-                self._memories[each] = self._memories.pop(each, _NOTHING) + facts
-            self._unread.clear()
+        if views := self._unread:
+            self._unread = []
+            self.check_rules(views[0].rules)
+            partners = (np.array([view.seat for view in views]) + 2) % 4
+            notes = adapter.noted(views[0].rules, join_tables(view.tables for view in views), partners)
+            for view, facts in zip(views, notes, strict=True):
+                memory = self._memories.pop(view.id, _NOTHING) + facts
+                if view.phase != "over":
+                    self._memories[view.id] = memory
         while len(self._memories) > _MOST_SEATS:
             self._memories.popitem(last=False)
 

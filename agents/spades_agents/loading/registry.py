@@ -80,7 +80,7 @@ WEIGHTS = {
     "mlp": Reader(_lazy("spades_agents.policy:PolicyNetwork")),
     "slots": Reader(_lazy("spades_agents.champion:SlotsNetwork")),
     "recurrent": Reader(_lazy("spades_agents.recurrent:RecurrentNetwork")),
-    "partner-bids": Reader(_lazy("spades_agents.champion.teammate:Teammate")),
+    "teammate": Reader(_lazy("spades_agents.champion.teammate:Teammate")),
     "values": Reader(_lazy("spades_agents.network:ValueNetwork")),
     "table": Reader(_lazy("spades_agents.exact:TabularPolicy")),
     "module": Reader(

@@ -153,5 +153,5 @@ def check_fit(trained: Rules, asked: Rules) -> None:
     }
     if changes := [f"{name}={value}" for name, value in differing.items() if not irrelevant.get(name)]:
         warnings.warn(
-            f"This network was trained with {', '.join(changes)}; it may play worse here.", stacklevel=2
+            f"This network was trained with {', '.join(changes)}; it may play worse here.", stacklevel=1
         )
