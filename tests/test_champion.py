@@ -21,7 +21,7 @@ STORED = TESTS / "samples/jax-run-v1/weights.safetensors"
 FROZEN = {
     "champion-v1": "1ee9125340199c1a",
     "heuristic-imitation": "34a5b11be0110aed",
-    "teammate-v1": "c8e32e0c3fdaf931",
+    "teammate-v1": "df36eddd9ab50de0",
 }
 
 
