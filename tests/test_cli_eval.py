@@ -3,6 +3,7 @@
 import html
 import json
 import shlex
+import subprocess
 import sys
 
 import pytest
@@ -122,3 +123,9 @@ def test_mistakes_are_named_before_any_game(spades, tmp_path, line, words):
     (tmp_path / "model.zip").touch()
     with pytest.raises(InputError, match=words):
         spades(line)
+
+
+def test_a_warning_is_shown_once(tmp_path):
+    command = [sys.executable, "-c", "from spades_cli.main import main; main()", "eval", "teammate", "greedy"]
+    options = ["--rules", "casual", "--games", "2", "--episode", "hand", "--checkpoint", tmp_path / "kept"]
+    assert subprocess.run(command + options, capture_output=True, check=True).stderr.count(b"play worse") == 1
