@@ -2,8 +2,8 @@
 
 Beside each of many partners, every bid worth weighing is played out on the same deal, with `champion` playing
 the cards. A small network then learns what each bid gains, from what was noted of that partner in a few other
-hands. Half of the partners are the training ones and our own agents, and half are drawn at random. None is
-held out.
+hands. Half of the partners are the training ones and our own agents, and half are drawn at random. The
+six held-out partners are not among them.
 """
 
 import argparse

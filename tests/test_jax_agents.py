@@ -46,6 +46,20 @@ def test_a_pure_policy_makes_its_namesakes_moves_whatever_is_hidden(positions, n
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:This network was trained")
+def test_champion_bids_as_on_the_engine_where_low_bids_are_forbidden():
+    games = [Game(Rules(min_team_bid=7), seed) for seed in range(20)]
+    for game in games * 2:
+        game.step(52 + 1)
+    states, agent = (
+        jax.tree.map(lambda *parts: np.stack(parts), *map(state_of, games)),
+        spades_agents.load("champion"),
+    )
+    moves = jax.jit(jax.vmap(load("champion"), (0, None)))(states, KEY)
+    assert moves.tolist() == [agent.act(game.view(game.turn)) for game in games]
+
+
+@pytest.mark.slow
 def test_each_member_of_a_population_plays_an_even_share_of_the_tables(positions):
     states, keys = positions[1], jax.random.split(KEY, 112)
     members = [load("greedy"), load("random"), load("greedy,epsilon=1")]

@@ -144,3 +144,15 @@ def test_its_script_learns_which_bid_pays(tmp_path):
     script["save"](tmp_path / "w.safetensors", script["fit"](lower_pays, updates=40))
     games = Games.of(Game(seed=9, table=table) for table in range(40))
     assert games.ask(str(tmp_path / "w.safetensors")).mean() < games.ask("champion").mean() - 0.4
+
+
+@pytest.mark.filterwarnings("ignore:This network was trained")
+@pytest.mark.parametrize("name", ["champion", "teammate"])
+@pytest.mark.parametrize("rules", ["suicide", Rules(min_team_bid=7)])
+def test_it_bids_no_higher_than_it_must_where_low_bids_are_forbidden(name, rules):
+    games = Games.of(Game(rules, seed) for seed in range(100))
+    for _ in range(4):
+        unforced = 1 + Games(Rules(), games.tables).scores("champion")[:, NIL + 1 :].argmax(1)
+        lowest = 1 + np.isfinite(games.scores("pretrained"))[:, NIL + 1 :].argmax(1)
+        assert (games.ask(name) - NIL <= np.maximum(unforced, lowest) + 2 * (name == "teammate")).all()
+        games.step(games.ask("pretrained"))

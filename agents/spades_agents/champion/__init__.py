@@ -66,7 +66,7 @@ class SlotsNetwork(PolicyNetwork):
             rows = slice(first, first + _AT_ONCE)
             found = network.policy(np, weights, observations[rows])
             logits[rows], trunk[rows] = found.logits, found.trunk
-        return np.where(masks, logits, -np.inf), trunk
+        return np.where(masks, network.for_forced_bids(np, logits, masks, self.header.rules), -np.inf), trunk
 
     def _forward(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
         return self.logits_and_trunk(observations, masks)[0]

@@ -9,8 +9,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from spades_env.cards import CARDS, RANKS, SPADES, SUITS
+from spades_env.cards import CARDS, NIL, RANKS, SPADES, SUITS
 from spades_env.encodings import as_encoding
+from spades_env.rules import Rules
 
 __all__ = ["CriticOutput", "PolicyOutput", "Widths", "critic", "policy"]
 
@@ -23,6 +24,8 @@ _DIVISORS = {field.name: field.divisor for field in _LAYOUT.fields}
 _SUIT_INPUTS, _HIDDEN_INPUTS, _TABLE_INPUTS = 240, 64, 256
 _OUTPUTS, _SLOT_OUTPUTS = 16, 56
 _TARGET = 500
+_LOGITS_A_TRICK = 8
+"""About how far `champion`'s second-best bid is below its best."""
 
 
 class Widths(NamedTuple):
@@ -97,6 +100,20 @@ def policy(xp: Any, weights: Weights, observation: Array) -> PolicyOutput:
     logits = xp.concat([slots[..., :RANKS].reshape(*lead, CARDS), out[..., : RANKS + 1]], axis=-1)
     holders = slots[..., RANKS : 4 * RANKS].reshape(*lead, SUITS, 3, RANKS).swapaxes(-3, -2)
     return PolicyOutput(logits, holders, out[..., RANKS + 1], trunk)
+
+
+def for_forced_bids(xp: Any, logits: Array, masks: Array, trained: Rules) -> Array:
+    """Where the rules forbid low bids that training allowed, make the logits fall from the best count up.
+
+    A policy never learned to rank the bids that are far too high, and would pick among them at random.
+    """
+    if trained.bidding != "free" or trained.min_team_bid > 1:
+        return logits
+    counts = logits[..., NIL + 1 :]
+    over = _range(xp, 0, RANKS - 1) - counts.argmax(-1)[..., None]
+    is_forced = (over > 0) & (masks[..., NIL + 1 : NIL + 2] == 0)
+    falling = counts.max(-1)[..., None] - _LOGITS_A_TRICK * over
+    return xp.concat([logits[..., : NIL + 1], xp.where(is_forced, falling, counts)], axis=-1)
 
 
 def critic(xp: Any, weights: Weights, observation: Array, hidden: Array) -> CriticOutput:

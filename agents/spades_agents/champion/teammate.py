@@ -28,7 +28,7 @@ _LOGIT_A_POINT = 0.3
 """The weight of `pretrained`'s values beside `champion`'s logits, for cards."""
 _CLEAR_LEAD, _LAST_CHOICE = 2.5, 44
 """`champion` adds little, and isn't asked, where one card leads by these points, or after these plays."""
-_MOST_SEATS, _MOST_UNREAD = 2**20, 1024
+_MOST_SEATS, _MOST_UNREAD = 2**18, 1024
 """How many seats it remembers, as it isn't told of a game that is abandoned, and hands it notes at once."""
 _NOTHING = np.zeros(adapter.NOTES)
 _slots = functools.lru_cache(maxsize=16)(functools.partial(as_encoding, "slots"))

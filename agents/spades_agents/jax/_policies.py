@@ -60,7 +60,7 @@ class PurePolicy:
         if self._kind in _SCRIPTED:
             action = _greedy(rules, board) if self._kind == "greedy" else _random(rules, board, key)
         else:
-            logits = self._logits(own.observe(board, board.turn), rules)
+            logits = self._logits(own.observe(board, board.turn), own.mask(board), rules)
             if self._noise is not None:
                 logits += self._noise[1] * jax.random.gumbel(choice_key, logits.shape, jnp.float32)
             action = own.to_game(board, jnp.int32(jnp.where(own.mask(board), logits, -jnp.inf).argmax()))
@@ -69,11 +69,12 @@ class PurePolicy:
             action = jnp.where(slips, _random(rules, board, choice_key), action)
         return ported(state.encoding, rules).from_game(board, action)
 
-    def _logits(self, observation: Array, rules: Rules) -> Array:
+    def _logits(self, observation: Array, mask: Array, rules: Rules) -> Array:
         assert self._rules is not None
         if self._kind == champion.KIND:
             champion.check_rules(self._rules, rules)
-            return jnp.float32(network.policy(jnp, self.weights, observation).logits)
+            logits = jnp.float32(network.policy(jnp, self.weights, observation).logits)
+            return network.for_forced_bids(jnp, logits, mask, self._rules)
         check_fit(self._rules, rules)
         hidden = observation * jnp.asarray(ported(self._encoding, rules).encoding.scale)
         for depth in range(len(self.weights) // 2):
