@@ -30,11 +30,11 @@ def positions() -> Tables:
 
 
 def seconds_a_decision(name: str, tables: Tables) -> float:
-    agent, rules, rows = spades_agents.load(name), Rules(), np.arange(len(tables))
-    adapt(agent).decide(rules, tables, rows[:1])
+    player, rules, rows = adapt(spades_agents.load(name)), Rules(), np.arange(len(tables))
+    player.decide(rules, tables, rows[:1])
     began, decisions = time.process_time(), 0
     while time.process_time() - began < LEAST_SECONDS:
-        decisions += len(adapt(agent).decide(rules, tables, rows))
+        decisions += len(player.decide(rules, tables, rows))
     return (time.process_time() - began) / decisions
 
 
