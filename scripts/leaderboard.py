@@ -1,6 +1,6 @@
 """Rewrite docs/results.md's leaderboard: python scripts/leaderboard.py [--times N] [--jobs J] [--keep DIR]
 
-Every built-in agent is in it. It takes about half a CPU-hour, most of it for the agents that search.
+Every built-in agent is in it. It takes about 45 CPU-minutes, most of it for the agents that search.
 """
 
 import argparse
