@@ -300,7 +300,8 @@ def test_two_people_play_by_their_links_under_names_that_stay_text(host, sit):
     links = host.start(*BOTS, *PARTNER, *house("hand_size = 2"), "--people", "0,1", "--hands", 1, "--seed", 5)
     ann = sit(links[0], DESKTOP)
     ann.press("#name"), ann.type(*MARKUP)
-    assert ann.wait("#named", "saved") and ann.wait("#seat-0 .name", MARKUP)
+    ann.wait("#seat-0 .name", MARKUP), ann.wait("#named", "not saved yet", gone=True)
+    assert ann.wait("#named") == "saved"
     ann.play(1)
     ann.wait("#caption", "Waiting for seat 1 to join")
     ann.look("waiting")
@@ -427,6 +428,7 @@ def test_a_connection_that_goes_silent_is_noticed_and_replaced_and_a_name_typed_
         you.wait("#trouble", "connection is lost")
         you.wait("#trouble", gone=True)
         you.wait("#seat-0 .name", FAMILY)
+        you.wait("#named", "not saved yet", gone=True)  # the server says so just after it shows the name
         assert you.table()[0].replace(FAMILY, "you") == before[0] and you.wait("#named") == "saved"
         you.play(1), you.wait(".card.legal")
     assert saved().agents[0] == FAMILY and len(saved().notes["interrupted"]) == 1
