@@ -262,6 +262,16 @@ def linear(encoding):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:This network was trained")
+def test_an_exported_champion_keeps_its_bids_low_where_the_rules_forbid_the_one_it_wants():
+    from spades_training import export_onnx
+
+    export_onnx("champion", "mine.onnx")
+    views = [(game := Game("suicide", seed)).view(game.turn) for seed in range(40)]
+    assert list(map(load("mine.onnx").act, views)) == list(map(load("champion").act, views))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["run-v1", "playout-run-v1", "own", "pretrained", "champion"])
 def test_every_learners_network_is_exported_with_the_same_moves(source):
     from spades_training import export_onnx

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.bases import ValuingAgent
+from spades_agents.champion.network import for_forced_bids
 from spades_agents.loading.weights import MAX_BYTES, Header, check_fit
 from spades_agents.network import fields
 from spades_agents.network.dominance import demote_dominated
@@ -17,6 +18,7 @@ from spades_agents.onnx._model import Runner, header_of, labelled, parsed
 from spades_agents.onnx.moves import Moves
 from spades_agents.policy import PolicyAgent
 from spades_env import Game, InputError, Rules
+from spades_env.cards import NIL
 from spades_env.encodings import NAMES, Encoding, as_encoding
 from spades_env.engine.table import Ints, Tables, join_tables, rulebook
 from spades_env.files import write_file
@@ -57,7 +59,12 @@ class OnnxPolicy(_Shared, PolicyAgent):
         check_fit(self.header.rules, rules)
 
     def _logits(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
-        return self._runner.scores(observations, masks).astype(np.float64)
+        if self._encoding.name != "slots":
+            return self._runner.scores(observations, masks).astype(np.float64)
+        scored = masks.copy()  # also the bids that are too low, to see which it wants
+        scored[:, NIL + 1 :] = np.maximum.accumulate(masks[:, :NIL:-1], axis=1)[:, ::-1]
+        logits = self._runner.scores(observations, scored).astype(np.float64)
+        return np.where(masks, for_forced_bids(np, logits, masks, self.header.rules), -np.inf)
 
 
 class OnnxValues(_Shared, ValuingAgent):
