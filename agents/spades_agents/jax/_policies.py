@@ -60,10 +60,11 @@ class PurePolicy:
         if self._kind in _SCRIPTED:
             action = _greedy(rules, board) if self._kind == "greedy" else _random(rules, board, key)
         else:
-            logits = self._logits(own.observe(board, board.turn), own.mask(board), rules)
+            mask = own.mask(board)
+            logits = self._logits(own.observe(board, board.turn), mask, rules)
             if self._noise is not None:
                 logits += self._noise[1] * jax.random.gumbel(choice_key, logits.shape, jnp.float32)
-            action = own.to_game(board, jnp.int32(jnp.where(own.mask(board), logits, -jnp.inf).argmax()))
+            action = own.to_game(board, jnp.int32(jnp.where(mask, logits, -jnp.inf).argmax()))
         if self._noise is not None:
             slips = jax.random.uniform(luck_key, (), jnp.float32) < self._noise[0]
             action = jnp.where(slips, _random(rules, board, choice_key), action)
