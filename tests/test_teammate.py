@@ -1,5 +1,6 @@
 """`teammate`: what it notes of a partner, and what it does about it."""
 
+import functools
 import pickle
 import runpy
 import warnings
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from spades_agents import load
-from spades_agents.champion import adapter, shipped
+from spades_agents.champion import adapter, shipped, teammate
 from spades_agents.loading.weights import read_weights, save_weights
 from spades_env import BatchEnv, Game, Games, InputError, Rules
 from spades_env.cards import NIL
@@ -156,3 +157,19 @@ def test_it_bids_no_higher_than_it_must_where_low_bids_are_forbidden(name, rules
         lowest = 1 + np.isfinite(games.scores("pretrained"))[:, NIL + 1 :].argmax(1)
         assert (games.ask(name) - NIL <= np.maximum(unforced, lowest) + 2 * (name == "teammate")).all()
         games.step(games.ask("pretrained"))
+
+
+def test_rounding_never_decides_which_bids_it_weighs(monkeypatch):
+    """Float32 sums vary with the batch. Here they put `champion`'s two best counts either way round."""
+    turns, rated, chosen = Games.of(Game(seed=3, table=n) for n in range(64)).turns(), teammate.rated, []
+
+    def tied(error, rules, tables, dtype):
+        values, logits, trunk = rated(rules, tables, dtype)
+        rows, (second, best) = np.arange(len(logits)), NIL + 1 + logits[:, NIL + 1 :].argsort(1)[:, -2:].T
+        logits[rows, second] = logits[rows, best] + (error if dtype is np.float32 else 1e-7)
+        return values, logits, trunk
+
+    for error in (-1e-5, 1e-5):
+        monkeypatch.setattr(teammate, "rated", functools.partial(tied, error))
+        chosen.append(load("teammate").act_many(turns).tolist())
+    assert chosen[0] == chosen[1]

@@ -14,12 +14,13 @@ from spades_env.game.state import View
 from spades_env.rules import Rules
 from spades_env.seats.agent import deciding_table
 
-_NEAR_TIE = 1e-3
+NEAR_TIE = 1e-3
+"""More than float32 logits differ by from one batch to another."""
 
 
 def near_ties(logits: NDArray[Any]) -> NDArray[np.bool_]:
     """(n,): the rows to compute again in float64, lest rounding that varies with the batch decide."""
-    return np.count_nonzero(logits > logits.max(axis=1, keepdims=True) - _NEAR_TIE, axis=1) > 1
+    return np.count_nonzero(logits > logits.max(axis=1, keepdims=True) - NEAR_TIE, axis=1) > 1
 
 
 class PolicyAgent(MixedAgent):

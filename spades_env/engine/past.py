@@ -3,16 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spades_env.cards import CARDS
+from spades_env.cards import CARDS, NIL
 from spades_env.engine.bits import bit, count, has, nth
 from spades_env.engine.jit import inner, stack
 from spades_env.engine.knowledge import HIDDEN, drawer
 from spades_env.engine.legal import bids_count_spades, opens_exchange
 from spades_env.engine.rng import Stream, draw
 from spades_env.engine.table import (
+    BID,
     BY_NOTHING,
     MAX_CARDS,
     MAX_SEATS,
+    PASS,
     PLAY,
     Ints,
     Rulebook,
@@ -26,6 +28,16 @@ from spades_env.engine.table import (
 _SEAT_CARDS = MAX_SEATS * CARDS
 _Copies = NDArray[np.int8]
 """(seats * 52,): how many of each card each seat has."""
+
+
+@inner
+def action_taken(table: Table, end: Table) -> int:
+    """The bid, pass or card that came next at `table`, in the hand that ended as `end`."""
+    if table.phase == BID:
+        return NIL + end.bids[table.turn]
+    if table.phase == PASS:
+        return np.int64(end.passed[table.turn, table.passes[table.turn]])  # type: ignore[return-value]
+    return np.int64(end.play_cards[table.plays])  # type: ignore[return-value]
 
 
 @inner

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spades_agents.network import pretrained
+from spades_agents.policy import NEAR_TIE, near_ties
 from spades_env.cards import CARDS, NIL, RANKS, SPADES, SUITS
 from spades_env.engine.deal import begin_hand
 from spades_env.engine.jit import kernel, stack
+from spades_env.engine.past import action_taken
 from spades_env.engine.step import step
 from spades_env.engine.table import NOBODY, TABLE, Ints, Rulebooks, Tables, new_tables, rulebook
 from spades_env.rules import Rules
@@ -19,6 +21,8 @@ NOTES, TRUNK = 19, 512
 _OVER_USUAL = 4
 """The note of how far a bid was over `pretrained-v1`'s. The first note counts the hands."""
 _CLEAR_BIAS = 0.55
+_LIKELY = -3
+"""A bid whose logit is within this of `champion`'s best is always weighed."""
 _SEATS, _BIDS = np.arange(4), np.arange(RANKS + 1)
 _TURNS = 1 + RANKS
 _TABLE_FACTS, _BID_FACTS = 12, 10
@@ -81,8 +85,8 @@ def _replay(ended: Tables, books: Rulebooks, seats: Ints, turns: Tables, moves: 
             now.scores[team], now.bags[team] = end.scores[team] - end.points[team], end.bags_before[team]
         now.hands, now.winner = end.hands - 1, NOBODY
         begin_hand(now, rules)
-        for played in range(-rules.players, CARDS):
-            move = NIL + end.bids[now.turn] if played < 0 else int(end.play_cards[played])
+        for _ in range(rules.players + CARDS):
+            move = action_taken(now, end)
             if now.turn == seats[row]:
                 turns[found], moves[found] = now, move
                 found += 1
@@ -134,10 +138,16 @@ class Bidding(NamedTuple):
 
         steps = (_BIDS - 1 - logits[:, 1:].argmax(1, keepdims=True)) * (_BIDS > 0)
         is_near = (abs(steps) <= 1) & (_BIDS > 0)
-        is_option = np.isfinite(logits) & (is_near | (logits > -3) | ((abs(steps) <= 2) & (values > -60)))
+        is_option = np.isfinite(logits) & (
+            is_near | (logits > _LIKELY) | ((abs(steps) <= 2) & (values > -60))
+        )
         ratings = [logits.clip(-30) / 5, values.clip(-100) / 10, np.tanh(logits / 2), np.tanh(values / 3)]
         kinds = [steps, steps > 0, steps < 0, abs(steps) > 1, _BIDS == 0, _BIDS / 3]
         return cls(table, trunk, np.stack(np.broadcast_arrays(*ratings, *kinds), -1), is_option, logits)
+
+    def near_limits(self) -> NDArray[np.bool_]:
+        """(n,): the rows whose options or facts the rounding of `champion`'s logits could change."""
+        return near_ties(self.logits[:, 1:]) | (abs(self.logits - _LIKELY) < NEAR_TIE).any(1)
 
 
 def shapes(traits: int, width: int, summary: int) -> dict[str, tuple[int, ...]]:

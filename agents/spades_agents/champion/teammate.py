@@ -5,6 +5,7 @@ from collections import OrderedDict
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spades_agents import champion
 from spades_agents.champion import adapter
@@ -94,7 +95,7 @@ class Teammate:
     def act_many(self, turns: Turns) -> Ints:
         """Return the action for each of `turns`, or -1 where a hand is over."""
         actions, rows = np.full(len(turns), NO_ACTION), np.flatnonzero(turns.tables["phase"] <= PLAY)
-        best = self._logits(Games(turns.rules, turns.tables)[rows], turns.ids[rows].tolist()).argmax(1)
+        best = self._logits(Games(turns.rules, turns.tables), rows, turns.ids[rows].tolist()).argmax(1)
         actions[rows] = _slots(turns.rules).to_game_batch(turns.tables, rows, best)
         return actions
 
@@ -111,28 +112,30 @@ class Teammate:
         return {a: float(logits[encoding.from_game(view, a)] - logits.max()) for a in view.legal_actions}
 
     def _logits_of(self, view: View) -> Floats:
-        return self._logits(Games(view.rules, deciding_table(view)), [view.id])[0]
+        return self._logits(Games(view.rules, deciding_table(view)), ONLY_ROW, [view.id])[0]
 
-    def _logits(self, games: Games, ids: list[int | None]) -> Floats:
-        """(n, 66) for the actions of `slots`, with minus infinity for illegal ones."""
+    def _logits(self, games: Games, rows: Ints, ids: list[int | None]) -> Floats:
+        """(rows, 66) for the actions of `slots`, with minus infinity for illegal ones."""
         self.check_rules(games.rules)
         self._read()
         memory = np.reshape([self._memories.get(each, _NOTHING) for each in ids], (len(ids), adapter.NOTES))
-        logits = self._computed(games[:], memory, np.float32)
-        if (close := near_ties(logits)).any():
-            logits[close] = self._computed(games[close], memory[close], np.float64)
+        logits, close = self._computed(games[rows], memory, np.float32)
+        if close.any():
+            logits[close] = self._computed(games[rows[close]], memory[close], np.float64)[0]
         return logits
 
-    def _computed(self, copies: Games, memory: Floats, dtype: Any) -> Floats:
+    def _computed(self, copies: Games, memory: Floats, dtype: Any) -> tuple[Floats, NDArray[np.bool_]]:
+        """The logits, and the rows in which rounding, which varies with the batch, might decide."""
         adapter.as_if_usual(copies.tables, memory)
         ratings = values, own, _ = rated(copies.rules, copies.tables, dtype)
-        logits = own + _LOGIT_A_POINT * values
+        logits, close = own + _LOGIT_A_POINT * values, np.zeros(len(memory), bool)
         if (bids := copies.tables["phase"] == BID).any():
             bidding = Bidding.of(copies[bids].tables, *(each[bids] for each in ratings))
             found = adapter.bid_logits(np, self.tensors, adapter.recalled(memory[bids]), bidding)
             worst = np.where(bidding.is_option, found, np.inf).min(1, keepdims=True)
             logits[bids, NIL:] = np.where(bidding.is_option, found, worst + bidding.logits)
-        return logits
+            close[bids] = bidding.near_limits()
+        return logits, close | near_ties(logits)
 
     def _read(self) -> None:
         if views := self._unread:

@@ -8,17 +8,15 @@ import numpy as np
 from spades_agents.belief.features import LIST_LENGTH, LISTS, SETS, Features, describe
 from spades_agents.belief.unseen import LAYOUT, lay_out
 from spades_agents.compiled.choices import distinct_choices, representative
-from spades_env.cards import NIL
 from spades_env.engine.bits import count, nth
 from spades_env.engine.deal import new_game, next_hand
 from spades_env.engine.jit import inner, kernel, stack
 from spades_env.engine.knowledge import agent_bits, run_of
 from spades_env.engine.legal import legal_cards
+from spades_env.engine.past import action_taken
 from spades_env.engine.rng import derive, draw, uniform
 from spades_env.engine.step import step
 from spades_env.engine.table import (
-    BID,
-    PASS,
     PLAY,
     SCORED,
     TABLE,
@@ -135,7 +133,7 @@ def _take_views(
         moments = rules.players * rules.hand_size  # the bids, and all tricks but the last
         for view in range(views):
             while done < int((view + offset) * moments / views):
-                step(table, rules, _next_action(table, end))
+                step(table, rules, action_taken(table, end))
                 done += 1
             at, viewer = (
                 order[row * views + view],
@@ -145,15 +143,6 @@ def _take_views(
             seen[0] = layout.known
             describe(seen[0], rules, viewer, out.features[at], out.sets[at])
             _write_answer(table, rules, viewer, layout, out.possible[at], out.held[at])
-
-
-@inner
-def _next_action(table: Table, end: Table) -> int:
-    if table.phase == BID:
-        return NIL + end.bids[table.turn]
-    if table.phase == PASS:
-        return np.int64(end.passed[table.turn, table.passes[table.turn]])  # type: ignore[return-value]
-    return np.int64(end.play_cards[table.plays])  # type: ignore[return-value]
 
 
 @inner
