@@ -5,6 +5,7 @@ import io
 import json
 import math
 import runpy
+import shutil
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 
 from spades_agents import load
 from spades_agents.arena import crossplay, evaluate
+from spades_agents.loading.runs import rules_of_model
 from spades_agents.loading.weights import save_weights
 from spades_env import InputError, Rules
 
@@ -50,10 +52,27 @@ def test_each_cell_is_a_plain_match_and_the_figures_are_their_means():
 
 
 def test_copies_of_one_agent_in_a_folder_of_seeds_have_no_gap_and_play_by_their_own_rules(seeds):
-    result = crossplay(seeds("runs", *[Rules(max_hands=1)] * 3), 20)
+    with pytest.warns(UserWarning, match=r"seed-1[01]' is a copy of .*seed-9"):
+        result = crossplay(seeds("runs", *[Rules(max_hands=1)] * 3), 20)
     assert result.agents == tuple(str(Path("runs", f"seed-{number}")) for number in (9, 10, 11))
     assert result.conditions.rules == Rules(max_hands=1)
     assert result.gap == 0 and result.gap_ci[0] == -result.gap_ci[1] < 0
+
+
+def test_a_seed_that_stopped_early_is_pointed_out(tmp_path):
+    for name, sample in ("seed-1", "run-v1"), ("seed-2", "run-v2"):
+        shutil.copytree(TESTS / "samples" / sample, tmp_path / name)
+    recipe = tmp_path / "seed-2" / "recipe.toml"
+    recipe.write_text(recipe.read_text().replace("steps = 512", "steps = 1_000_000", 1))
+    with pytest.warns(UserWarning, match="hasn't spent its budget") as caught:
+        crossplay(tmp_path, 2, **SHORT)
+    assert ["seed-2" in str(each.message) for each in caught] == [True]
+
+
+def test_a_runs_own_model_file_has_that_runs_rules(tmp_path):
+    (tmp_path / "rules.toml").write_text("target = 300")
+    assert rules_of_model(tmp_path / "model.zip") == Rules(target=300)
+    assert rules_of_model(tmp_path / "other.zip") is None
 
 
 def test_two_agents_give_no_interval_over_seeds():
@@ -75,8 +94,9 @@ def test_json_keeps_the_fields_of_version_1_and_csv_has_the_same_figures():
 
     result = crossplay(AGENTS, 4, **SHORT)
     assert fields(result.to_dict()) >= fields(json.loads((TESTS / "samples/crossplay-v1.json").read_text()))
-    *cells, _, _, gap = csv.DictReader(io.StringIO(result.to_csv()))
+    *cells, _, _, over_deals, gap = csv.DictReader(io.StringIO(result.to_csv()))
     assert (len(cells), gap["kind"], float(gap["margin_per_hand_high"])) == (9, "gap", result.gap_ci[1])
+    assert float(over_deals["margin_per_hand_high"]) == result.gap_over_deals_ci[1]
 
 
 def test_mistakes_are_named(seeds):
@@ -87,6 +107,9 @@ def test_mistakes_are_named(seeds):
     for agents, options, words in [
         (["greedy"], {}, "2 to 64 agents, not 1"),
         (seeds("one", Rules()), {}, "2 to 64 agents, not 1"),
+        ("nowhere/seeds", {}, "not 1. There is no run folder"),
+        ("one/seed-9", {}, "not 1. .*seed-9 is not a folder of several"),
+        ("mixed,temperature=1", {}, "not 1. A folder of seeds takes no options"),
         (["pretrained", "greedy", "Pretrained-V2"], {}, "'pretrained-v2' is given twice"),
         (["one", "./one/seed-9/weights.safetensors"], {}, "seed-9' is given twice"),
         ([agent, agent], {}, "given twice"),

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -53,13 +54,20 @@ def test_each_figure_is_that_of_a_plain_match(settings):
     ):
         matches = [evaluate(f"{agent}+{name}", "pretrained-v1", 10, 3, **settings) for name in HELD_OUT]
         assert list(map(figures, matches)) == [figures(score(each)) for each in result.partners.values()]
-        margin = np.average(
-            [each.margin_per_hand for each in matches], weights=[each.hands for each in matches]
-        )
-        totals.append(np.array([np.mean([each.win_rate for each in matches]), margin]))
+        totals.append(np.mean([(each.win_rate, each.margin_per_hand) for each in matches], axis=0))
         assert (score(result).win_rate, score(result).margin_per_hand) == pytest.approx(totals[-1])
     gap = result.difference
     assert (gap.win_rate, gap.margin_per_hand) == pytest.approx(totals[0] - totals[1])
+
+
+def test_each_partner_counts_alike_however_long_its_games_are():
+    result = teamwork(
+        "heuristic", 100, partners=["heuristic", "random"], reference="greedy", against="greedy"
+    )
+    each = list(result.partners.values())
+    assert np.ptp([paired.hands / paired.reference_score.hands for paired in each]) > 0.2
+    for figure in ("difference.margin_per_hand", "first_hands.difference", "later_hands.difference"):
+        assert attrgetter(figure)(result) == pytest.approx(np.mean(list(map(attrgetter(figure), each))))
 
 
 def test_the_first_two_hands_and_the_later_ones_are_those_of_the_records(tmp_path):
@@ -68,16 +76,17 @@ def test_the_first_two_hands_and_the_later_ones_are_those_of_the_records(tmp_pat
     assert (result.teamwork, result.opponents, result.synthetic_partners) == (None, "random", False)
     games = [record.game().history for record in read_records(tmp_path / "games")]
     for figures, stage in (result.first_hands, slice(2)), (result.later_hands, slice(2, None)):
-        own, theirs = (
+        matches = [
             [
                 hand.points[n % 2] - hand.points[1 - n % 2]
-                for n, game in enumerate(half)
+                for n, game in enumerate(games[first : first + 6])
                 for hand in game[stage]
             ]
-            for half in (games[:12], games[12:])
-        )
-        assert (figures.hands, figures.margin_per_hand) == (len(own), pytest.approx(np.mean(own)))
-        assert figures.difference == pytest.approx(np.mean(own) - np.mean(theirs))
+            for first in range(0, 24, 6)
+        ]
+        own, theirs = np.reshape(list(map(np.mean, matches)), (2, 2)).mean(axis=1)
+        assert (figures.hands, figures.margin_per_hand) == (len(matches[0] + matches[1]), pytest.approx(own))
+        assert figures.difference == pytest.approx(own - theirs)
     assert teamwork("heuristic", 2, episode="hand", **options).later_hands is None
 
 
@@ -105,6 +114,25 @@ def test_neither_the_agent_itself_nor_a_partner_that_was_moved_is_a_stranger(tmp
     save_weights(own, network.tensors, replace(network.header, trained_with=marks(Spec.parse(mate))))
     result = teamwork(own, 2, partners=[own, mate.rename(moved), "greedy"], **SHORT)
     assert list(result.counted) == ["greedy"]
+
+
+@pytest.mark.parametrize("given_as", [Path, load])
+def test_nor_is_its_copy_or_a_partner_that_trained_with_it(tmp_path, given_as):
+    network = load("partner-ambitious")
+    own, copy, pupil, stranger = (tmp_path / f"{name}.safetensors" for name in "abcd")
+    save_weights(own, network.tensors, network.header)
+    copy.write_bytes(own.read_bytes())
+    save_weights(pupil, network.tensors, replace(network.header, trained_with=marks(Spec.parse(own))))
+    save_weights(stranger, load("partner-trick-hog").tensors, network.header)
+    partners = {path.stem: given_as(path) for path in (copy, pupil, stranger)}
+    assert teamwork(given_as(own), 2, partners=partners, **SHORT).counted == ("d",)
+
+
+def test_a_default_that_cannot_play_the_rules_is_named():
+    with pytest.raises(InputError, match=r"\(--against\).*built for players=4"):
+        teamwork("greedy", 2, rules="six-player", partners=["random"], reference="random")
+    with pytest.raises(InputError, match=r"\(--reference\).*built for players=4"):
+        teamwork("greedy", 2, rules="six-player", partners=["random"], against="random")
 
 
 def test_the_reference_differs_from_itself_by_nothing():
@@ -155,7 +183,7 @@ def simulated(rng, deals, edge, luck):
     lead = edge + luck + 0.5 * rng.normal(size=(6, deals))
     totals = np.zeros((6, deals, COLUMNS))
     totals[..., WINS] = WHOLE_WIN * (lead + rng.normal(size=(2, 6, deals)) > 0).sum(axis=0)
-    totals[..., HANDS] = 4 + rng.poisson(12 - 8 * edge, (6, deals))
+    totals[..., HANDS] = 4 + rng.poisson(12 - 8 * edge + 3 * np.arange(6)[:, None], (6, deals))
     totals[..., MARGIN] = 300 * lead
     return totals
 

@@ -15,6 +15,7 @@ from scipy import stats
 
 from spades_agents.arena import evaluate
 from spades_agents.loading.loader import Loader
+from spades_agents.loading.runs import is_unfinished
 from spades_agents.loading.specs import Spec
 from spades_env.errors import InputError, whole_number
 from spades_env.game.words import inert_cell
@@ -29,8 +30,6 @@ FINAL_SEED = 2**32 + 1
 MAX_SETTINGS = 16
 _OF_ANY_TRAINER = ("format", "rules", "seed", "steps", "minutes", "eval_against")
 """What is read from the `recipe.toml` of a trainer that isn't one of ours."""
-_UNFINISHED = "state.safetensors"
-"""Such a trainer keeps this file only until its budget is spent."""
 
 Interval = tuple[float, float]
 SEEDS_FOR_A_BOOTSTRAP = 8
@@ -201,11 +200,10 @@ def _read(path: Path) -> _Stored:
             f"{path} trains beliefs, which play no matches. Its loss is in its {folder.METRICS}."
         )
     recipe, tally = recipe.with_versions(), folder.saved_tally(path)
-    finished = recipe.is_spent(tally.steps, tally.seconds) if tally else not (path / _UNFINISHED).exists()
     curves = read_curves(path, recipe.eval_against, tally.rows if tally else None)
     if not any(curve.steps for curve in curves.values()):
         warnings.warn(f"{path} has no rows of metrics, so it has no curve.", stacklevel=4)
-    return _Stored(path, recipe, settings, finished, curves)
+    return _Stored(path, recipe, settings, not is_unfinished(path), curves)
 
 
 def read_curves(run: Path, opponents: Sequence[str], rows: list[dict[str, Any]] | None) -> dict[str, Curve]:

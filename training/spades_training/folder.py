@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
+from spades_agents.loading import runs
 from spades_agents.loading.loader import Loader
 from spades_env.errors import InputError
 from spades_env.files import PARTIAL, write_file
@@ -19,21 +20,17 @@ from spades_training.metrics import DAMAGED, Tally
 from spades_training.ppo.config import is_label
 from spades_training.recipe import LEARNERS, Recipe
 
-RECIPE = "recipe.toml"
-RULES = "rules.toml"
+RECIPE, RULES, MODEL = runs.RECIPE, runs.RULES, runs.MODEL
+CHECKPOINT, COUNTERS = runs.CHECKPOINT, runs.COUNTERS
 VERSIONS = "versions.json"
-CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
 WARM_START = "warm_start.safetensors"
 SNAPSHOT = "snapshot-{steps}.safetensors"
-MODEL = "model.zip"
 CURVE = "curve.png"
 METRICS = "metrics.csv"
 LOGS = "tensorboard"
 OBJECTS = "parts.pickle"
 """The user's parts that can't be imported by name, such as those defined in a notebook."""
-COUNTERS = "run"
-"""The checkpoint's tensor that holds the `Tally`."""
 _LOCK = ".lock"
 
 _MAY_CHANGE = ("minutes", "steps", "threads", "device")

@@ -2,26 +2,23 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
+from spades_agents.arena import entries
+from spades_agents.arena.entries import Agents
 from spades_agents.arena.matches import Conditions, Entrant, EnvironmentSeed, Match, Side
 from spades_agents.arena.results import CrossplayResults, Results, TeamworkResults
 from spades_agents.arena.run import RunOptions, run
 from spades_agents.faults import blaming
-from spades_agents.loading.loader import AgentLike, Loader, spec_in
+from spades_agents.loading.loader import AgentLike, Loader
 from spades_agents.loading.registry import HELD_OUT
-from spades_agents.loading.specs import Spec
-from spades_agents.loading.weights import RUN_WEIGHTS, headers_of, marks, trained_with
 from spades_env import InputError, Rules
 from spades_env.errors import whole_number
 from spades_env.rules import RulesLike
-from spades_env.seats.agent import check_agent, describe_agent, is_agent
-from spades_env.seats.seating import Mix, weighted
-
-MAX_AGENTS = 64
+from spades_env.seats.agent import check_agent
+from spades_env.seats.seating import Mix
 
 # Changing anything here, or how a rung plays, makes a new version. Rungs take the seed's deals in order, so
 # those that two versions share have the same deals in both.
@@ -34,8 +31,6 @@ LADDERS = {1: _FIRST_LADDER, 2: _SECOND_LADDER, 3: _SECOND_LADDER | {"champion-v
 # Other opponents or other held-out partners make a new version of the test.
 TEAMWORK_VERSION = 1
 TEAMWORK_OPPONENTS = "pretrained-v1"
-
-Agents: TypeAlias = Iterable[AgentLike] | Mapping[str, AgentLike]
 
 
 def evaluate(
@@ -75,7 +70,7 @@ def evaluate(
     """
     conditions, tables, given = Conditions.of(rules, seed, truncate_after, episode).dealing(games, deals)
     with Loader(trust) as loader:
-        first, second = _distinct(_side(each, loader, conditions.rules) for each in (a, b))
+        first, second = entries.distinct(entries.load_side(each, loader, conditions.rules) for each in (a, b))
         return Results._of_run(run([Match(first, second, tables, given)], conditions, options))
 
 
@@ -119,7 +114,7 @@ def tournament(
             "A tournament's partners is True or False. To name an agent's partners, use teamwork."
         )
     with Loader(trust) as loader:
-        field = _field(_named(agents, "A tournament", 2), loader, conditions.rules)
+        field = entries.load_field(entries.listed(agents, "A tournament", 2), loader, conditions.rules)
         # With more than two teams, one A among Bs and one B among As are different matches.
         pairings = itertools.combinations if conditions.rules.teams == 2 else itertools.permutations
         matches = [Match(Side((a,)), Side((b,)), tables, given) for a, b in pairings(field, 2)]
@@ -156,13 +151,13 @@ def benchmark(
     version = newest if version is None else whole_number("The benchmark's version", version, 1, newest)
     conditions, ladder = Conditions.of("standard", BENCHMARK_SEED, 100), LADDERS[version]
     with Loader(trust) as loader:
-        candidate = _side(agent, loader, conditions.rules)
+        candidate = entries.load_side(agent, loader, conditions.rules)
         if candidate.name in ladder:
             candidate = candidate.renamed(f"{candidate.name} (tested)")
         matches, first = [], 0
         for rung, games in ladder.items():
             deals = range(first, first := first + conditions.deals_for(games))
-            matches.append(Match(candidate, _side(rung, loader, conditions.rules), deals))
+            matches.append(Match(candidate, entries.load_side(rung, loader, conditions.rules), deals))
         return Results._of_run(run(matches, conditions, options), version)
 
 
@@ -214,15 +209,19 @@ def teamwork(
         raise InputError(
             "The held-out partners are for the standard rules. Leave out --rules, or name others with --with."
         )
-    named = _named(HELD_OUT if partners is None else partners, "Teamwork, as partners,", 1, seeds=True)
+    named = entries.listed(
+        HELD_OUT if partners is None else partners, "Teamwork, as partners,", 1, seeds=True
+    )
     with Loader(trust) as loader:
-        tested, yardstick = (Entrant.of(each, loader, rules) for each in (agent, reference))
+        tested = Entrant.of(agent, loader, rules)
+        yardstick = entries.in_role("the reference (--reference)", Entrant.of, reference, loader, rules)
         if tested.name == yardstick.name:
             tested = replace(tested, name=f"{tested.name} (tested)")
-        field, opponents = _field(named, loader, rules), _side(against, loader, rules)
+        field = entries.load_field(named, loader, rules)
+        opponents = entries.in_role("the opponents (--against)", entries.load_side, against, loader, rules)
         _check_partners("Teamwork", [tested, yardstick, *field], rules)
-        _refuse_repeats(named, field)
-        pupils = {p.name: tuple(one.name for one in (tested, yardstick) if _has_met(one, p)) for p in field}
+        entries.refuse_repeats(named, field)
+        pupils = entries.acquaintances([tested, yardstick], field)
         familiar = {partner: names for partner, names in pupils.items() if names}
         if partners is None and len(familiar) == len(field):
             who = " and ".join(dict.fromkeys(itertools.chain(*pupils.values())))
@@ -272,79 +271,24 @@ def crossplay(
             the rules have no partners.
         AgentError: If an agent raises or plays illegally.
     """
-    named = _named(agents, "Cross-play", 2, seeds=True)
+    named = entries.listed(agents, "Cross-play", 2, seeds=True)
     with Loader(trust) as loader:
-        field = _field(named, loader, None)
-        trained = _rules_of_runs(field)
+        field = entries.load_field(named, loader, None)
+        trained = entries.rules_of_runs(field)
         asked = Conditions.of(trained if rules is None else rules, seed, truncate_after, episode)
         conditions, tables, given = asked.dealing(games, deals)
         _check_partners("Cross-play", field, conditions.rules)
-        _refuse_repeats(named, field)
+        entries.refuse_repeats(named, field)
+        entries.warn_of_copies(named, field)
         for entrant in field:
             with blaming(f"While checking the rules, the agent {entrant.name!r}"):
                 check_agent(entrant.agent, conditions.rules)
-        opponents, teams = _side(against, loader, conditions.rules), _every_team(field, conditions.rules)
+        opponents, teams = (
+            entries.load_side(against, loader, conditions.rules),
+            _every_team(field, conditions.rules),
+        )
         matches = [Match(team, opponents, tables, given) for team in teams]
         return CrossplayResults._of_run(run(matches, conditions, options))
-
-
-def _named(
-    agents: Agents | AgentLike, contest: str, fewest: int, seeds: bool = False
-) -> list[tuple[str | None, AgentLike]]:
-    """The agents, each with its label if it has one. With `seeds`, a folder of runs stands for them all."""
-    named: list[tuple[str | None, AgentLike]]
-    if isinstance(agents, Mapping):
-        named = list(agents.items())
-    elif spec_in(agents) or is_agent(agents):
-        named = [(None, agents)]  # type: ignore[list-item]
-    elif isinstance(agents, Iterable):
-        named = [(None, agent) for agent in agents]
-    else:
-        raise InputError(f"{contest} takes a list of agents or of their names, not {agents!r:.80}.")
-    if seeds and not isinstance(agents, Mapping):
-        named = [(None, each) for _, agent in named for each in _runs_in(agent) or [agent]]
-    if not fewest <= len(named) <= MAX_AGENTS:
-        raise InputError(f"{contest} takes {fewest} to {MAX_AGENTS} agents, not {len(named)}.")
-    return named
-
-
-def _runs_in(given: AgentLike) -> list[AgentLike]:
-    """The runs in a folder of seeds, in the order of their numbers, so that a later seed comes last."""
-    spec = spec_in(given)
-    if spec is None or spec.kind != "file" or spec.options:
-        return []
-    folder = Path(spec.name).expanduser()
-    if (folder / RUN_WEIGHTS).exists():
-        return []
-    # A seed without weights is named too, so that it is refused and not passed over.
-    runs = {file.parent for name in (RUN_WEIGHTS, "recipe.toml") for file in folder.glob(f"[!.]*/{name}")}
-    return [*sorted(runs, key=lambda path: (len(path.name), path.name))]
-
-
-def _field(
-    named: Iterable[tuple[str | None, AgentLike]], loader: Loader, rules: Rules | None
-) -> list[Entrant]:
-    sides = _distinct(Side((Entrant.of(agent, loader, rules, name),)) for name, agent in named)
-    return [side.entrants[0] for side in sides]
-
-
-def _side(given: AgentLike | Mix, loader: Loader, rules: Rules) -> Side:
-    """One agent or team, or a mix of them."""
-    mix = [(given, 1.0)] if is_agent(given) else weighted(given)
-    if len(mix) > MAX_AGENTS:
-        raise InputError(f"A mix takes up to {MAX_AGENTS} agents, not {len(mix)}.")
-    entrants = tuple(_field(((None, agent) for agent, _ in mix), loader, rules))
-    return Side(entrants, tuple(weight for _, weight in mix) if len(mix) > 1 else ())
-
-
-def _distinct(sides: Iterable[Side]) -> list[Side]:
-    """The sides, with repeated names numbered."""
-    found: dict[str, Side] = {}
-    for side in sides:
-        names = itertools.chain([side.name], (f"{side.name} ({n})" for n in itertools.count(2)))
-        name = next(name for name in names if name not in found)
-        found[name] = side.renamed(name)
-    return list(found.values())
 
 
 def _every_team(field: Sequence[Entrant], rules: Rules) -> list[Side]:
@@ -360,42 +304,3 @@ def _check_partners(contest: str, field: Iterable[Entrant], rules: Rules) -> Non
     for entrant in field:
         if entrant.members:
             raise InputError(f"{contest} needs single agents, but {entrant.name!r} is already a team.")
-
-
-def _refuse_repeats(named: Sequence[tuple[str | None, AgentLike]], field: Sequence[Entrant]) -> None:
-    """An agent that is given twice would count as two. Under labels of their own, copies are meant."""
-    seen: dict[object, str] = {}
-    for (label, _), entrant in zip(named, field, strict=True):
-        spec = entrant.spec
-        identity = (_source(spec), frozenset(spec.options.items())) if spec else id(entrant.agent)
-        if label is None and (first := seen.setdefault(identity, entrant.name)) != entrant.name:
-            raise InputError(f"The agent {first!r} is given twice. Name each one once.")
-
-
-def _has_met(pupil: Entrant, partner: Entrant) -> bool:
-    """Whether the weights behind one entrant trained with another, however weakened, or are its own."""
-    spec, known = partner.spec or Spec.parse(describe_agent(partner.agent)), trained_with(pupil.agent)
-    own = [each for each in (pupil.spec.within() if pupil.spec else ()) if each.kind == "file"]
-    met = {_source(each) for each in (*map(Spec.parse, known), *own)}
-    return _source(spec) in met - {""} or (spec.kind == "file" and marks(spec)[-1] in known)
-
-
-def _source(spec: Spec) -> str:
-    """What a single name loads, alike however its path is written."""
-    if spec.kind != "file":
-        return spec.name
-    path = Path(spec.name).expanduser()
-    return str((path / RUN_WEIGHTS if path.is_dir() else path).resolve())
-
-
-def _rules_of_runs(field: Sequence[Entrant]) -> Rules:
-    """Those that the agents from files were all trained under."""
-    runs = [entrant for entrant in field if not entrant.spec or entrant.spec.kind == "file"]
-    trained = {entrant.name: header.rules for entrant in runs for header in headers_of(entrant.agent)[:1]}
-    for (a, first), (b, second) in itertools.pairwise(trained.items()):
-        if first != second:
-            raise InputError(
-                f"{a!r} and {b!r} were trained under different rules ({first}; and {second}), "
-                "so they aren't seeds of one game."
-            )
-    return next(iter(trained.values()), Rules())

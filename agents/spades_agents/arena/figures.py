@@ -1,7 +1,7 @@
 """The figures that results are made of."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -24,6 +24,7 @@ from spades_agents.arena.statistics import (
     Interval,
     margin_gap_interval,
     margin_interval,
+    mean_margin,
     win_rate_gap_interval,
     win_rate_interval,
 )
@@ -62,7 +63,7 @@ class Score:
             games,
             totals[WINS] / (WHOLE_WIN * games),
             (low, high),
-            totals[MARGIN] / ((teams - 1) * totals[HANDS]),
+            mean_margin(margins, hands),
             margin_interval(margins, hands),
             int(totals[HANDS]),
             int(totals[TRUNCATED]),
@@ -212,10 +213,10 @@ class PairedMargin:
 
     @classmethod
     def _between(cls, own: tuple[Floats, Floats], reference: tuple[Floats, Floats]) -> Self | None:
-        """From each one's (deals,) margins and hands."""
-        if not (own[1].any() and reference[1].any()):
+        """From each one's (partners, deals) margins and hands. None if some partner has no such hands."""
+        if not (own[1].any(axis=1).all() and reference[1].any(axis=1).all()):
             return None
-        mine, theirs = (float(margins.sum() / hands.sum()) for margins, hands in (own, reference))
+        mine, theirs = mean_margin(*own), mean_margin(*reference)
         figures = mine, margin_interval(*own), theirs, margin_interval(*reference)
         return cls(int(own[1].sum()), *figures, mine - theirs, margin_gap_interval(own, reference))
 
@@ -230,29 +231,35 @@ class PairedScore(Score):
     first_hands: PairedMargin | None = field(repr=False)
     """In the first two hands of each game. None if an older checkpoint didn't count them."""
     later_hands: PairedMargin | None = field(repr=False)
-    """In the rest, by when an agent may have learned whom it sits with. None also if there were none."""
+    """In the rest, when an agent may know whom it sits with. None also if a partner had none."""
 
     @staticmethod
     def _between(own: Floats, reference: Floats, teams: int) -> "PairedScore":
-        """From (partners, deals, COLUMNS) totals. The partners share the deals, so each counts once."""
-        partners, both = len(own), (own.sum(axis=0), reference.sum(axis=0))
-        mine, theirs = (Score._of(deals, teams, partners) for deals in both)
+        """From (partners, deals, COLUMNS) totals. The partners share the deals, so each deal counts once.
+
+        Margins are means over the partners. Pooling the hands would weigh a partner by the length of its
+        games, differently for the two agents, and could put their difference outside every partner's own.
+        """
+        partners, both = len(own), (own, reference)
+        whole = [(deals[..., MARGIN] / (teams - 1), deals[..., HANDS]) for deals in both]
+        mine, theirs = (
+            replace(
+                Score._of(deals.sum(axis=0), teams, partners),
+                margin_per_hand=mean_margin(*points),
+                margin_per_hand_ci=margin_interval(*points),
+            )
+            for deals, points in zip(both, whole, strict=True)
+        )
         difference = Difference(
             mine.win_rate - theirs.win_rate,
-            win_rate_gap_interval(*(deals[:, WINS] / (WHOLE_WIN * teams * partners) for deals in both)),
+            win_rate_gap_interval(*(deals[..., WINS].mean(axis=0) / (WHOLE_WIN * teams) for deals in both)),
             mine.margin_per_hand - theirs.margin_per_hand,
-            margin_gap_interval(*((deals[:, MARGIN] / (teams - 1), deals[:, HANDS]) for deals in both)),
+            margin_gap_interval(*whole),
         )
         first = later = None
         if own[..., FIRST_HANDS].all() and reference[..., FIRST_HANDS].all():
-            opening = [(deals[:, FIRST_MARGIN] / (teams - 1), deals[:, FIRST_HANDS]) for deals in both]
-            rest = [
-                (
-                    (deals[:, MARGIN] - deals[:, FIRST_MARGIN]) / (teams - 1),
-                    deals[:, HANDS] - deals[:, FIRST_HANDS],
-                )
-                for deals in both
-            ]
+            opening = [(deals[..., FIRST_MARGIN] / (teams - 1), deals[..., FIRST_HANDS]) for deals in both]
+            rest = [(a[0] - b[0], a[1] - b[1]) for a, b in zip(whole, opening, strict=True)]
             first, later = PairedMargin._between(*opening), PairedMargin._between(*rest)
         return PairedScore(
             **vars(mine), reference_score=theirs, difference=difference, first_hands=first, later_hands=later

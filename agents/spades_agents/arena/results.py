@@ -40,7 +40,7 @@ class _OfARun(ABC):
     conditions: Conditions = field(repr=False)
     """The `rules`, `seed`, `truncate_after`, `episode` and `deals`."""
     fingerprints: Mapping[str, str] = field(repr=False)
-    """By agent: a digest of its sources and its weights."""
+    """By agent: a digest of its sources, and of the weights in its file, attributes or torch modules."""
     illegal_actions: int = field(repr=False)
     """Answers that `on_illegal="random"` replaced."""
     resumed_unchecked: int = field(repr=False)
@@ -226,7 +226,7 @@ class Results(_OfARun, Score):
 
 @dataclass(frozen=True)
 class TeamworkResults(_OfARun, PairedScore):
-    """What `teamwork` returns. Its own figures are the agent's over the partners in `counted`."""
+    """What `teamwork` returns. Its own figures are the agent's means over the partners in `counted`."""
 
     _FORMAT = "teamwork"
 
@@ -325,7 +325,7 @@ class CrossplayResults(_OfARun):
     agents: tuple[str, ...]
     opponents: str
     matrix: Mapping[str, Mapping[str, Score]] = field(repr=False)
-    """`[a][b]`: the team `a+b` against the opponents."""
+    """`[a][b]`: the team `a+b` against the opponents. A pair plays once, in the order of `agents`."""
 
     @classmethod
     def _of_run(cls, outcome: Outcome) -> Self:
@@ -360,11 +360,13 @@ class CrossplayResults(_OfARun):
     def _rows(self) -> Iterator[_Row]:
         for row in _team_rows(self.matrix):
             yield row | {"opponent": self.opponents}
-        for kind in ("self_play", "cross_play", "gap"):
-            figure = {
-                "margin_per_hand": getattr(self, kind),
-                "margin_per_hand_ci": getattr(self, f"{kind}_ci"),
-            }
+        for kind, margin, interval in (
+            ("self_play", self.self_play, self.self_play_ci),
+            ("cross_play", self.cross_play, self.cross_play_ci),
+            ("gap_over_deals", self.gap, self.gap_over_deals_ci),
+            ("gap", self.gap, self.gap_ci),
+        ):
+            figure = {"margin_per_hand": margin, "margin_per_hand_ci": interval}
             yield {"kind": kind, "opponent": self.opponents} | _cells(figure)
 
 

@@ -36,14 +36,29 @@ def win_rate_interval(shares: Floats) -> Interval:
 def margin_interval(margins: Floats, hands: Floats) -> Interval:
     """For total points over total hands, both (deals,): Student's t on the ratio's residuals.
 
-    An imagined swing each way stands for differences that are too rare to have shown up yet.
+    An imagined swing each way stands for differences that are too rare to have shown up yet. For
+    (matches, deals), it is the interval of their `mean_margin`.
     """
-    deals, ratio = len(margins), margins.sum() / hands.sum()
-    if deals < 2:
+    return _around(mean_margin(margins, hands), _residuals(margins, hands), float(hands.sum()) ** 2)
+
+
+def mean_margin(margins: Floats, hands: Floats) -> float:
+    """Points a hand from (deals,) totals. From (matches, deals), each match counts alike, however long."""
+    return float(np.mean(margins.sum(axis=-1) / hands.sum(axis=-1)))
+
+
+def _residuals(margins: Floats, hands: Floats) -> Floats:
+    """(deals,): how far each deal moves the `mean_margin`."""
+    points, counts = (np.atleast_2d(each).sum(axis=1, keepdims=True) for each in (margins, hands))
+    return ((margins - points / counts * hands) / counts).mean(axis=0)
+
+
+def _around(mean: float, residuals: Floats, hands_squared: float) -> Interval:
+    if (deals := len(residuals)) < 2:
         return -math.inf, math.inf
-    squares = np.square(margins - ratio * hands).sum() + 2 * _UNSEEN_SWING**2
-    reach = _student(deals - 1) * math.sqrt(squares * deals / (deals - 1)) / hands.sum()
-    return float(ratio - reach), float(ratio + reach)
+    squares = np.square(residuals).sum() + 2 * _UNSEEN_SWING**2 / hands_squared
+    reach = _student(deals - 1) * math.sqrt(squares * deals / (deals - 1))
+    return mean - reach, mean + reach
 
 
 def win_rate_gap_interval(a: Floats, b: Floats) -> Interval:
@@ -53,21 +68,12 @@ def win_rate_gap_interval(a: Floats, b: Floats) -> Interval:
 
 
 def margin_gap_interval(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> Interval:
-    """For one side's margin a hand less another's, from (deals,) `(margins, hands)` of the same deals.
+    """For one side's `mean_margin` less another's, from their `(margins, hands)` on the same deals.
 
     The two play different numbers of hands, so each ratio is linearised, and the residuals are paired.
     """
-    deals = len(a[0])
-    if deals < 2:
-        return -math.inf, math.inf
-    ratios = [margins.sum() / hands.sum() for margins, hands in (a, b)]
-    first, second = (
-        (margins - ratio * hands) / hands.sum()
-        for ratio, (margins, hands) in zip(ratios, (a, b), strict=True)
-    )
-    squares = np.square(first - second).sum() + 2 * _UNSEEN_SWING**2 / (a[1].sum() * b[1].sum())
-    gap, reach = ratios[0] - ratios[1], _student(deals - 1) * math.sqrt(squares * deals / (deals - 1))
-    return float(gap - reach), float(gap + reach)
+    gap, residuals = mean_margin(*a) - mean_margin(*b), _residuals(*a) - _residuals(*b)
+    return _around(gap, residuals, a[1].sum() * b[1].sum())
 
 
 def _student(freedom: float) -> float:

@@ -47,13 +47,17 @@ class Header:
 
 def save_weights(path: str | os.PathLike[str], tensors: Tensors, header: Header) -> None:
     """Write a weights file, which replaces any at `path` only once it is whole."""
+    with replacing(Path(path)) as file:
+        file.write(_content(tensors, header))
+
+
+def _content(tensors: Tensors, header: Header) -> bytes:
     fields = vars(header) | {"format": FORMAT, "rules": header.rules.model_dump()}
     if header.network is None:
         del fields["network"]
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
-    with replacing(Path(path)) as file:
-        # One key, since safetensors writes several in a different order each time.
-        file.write(safetensors.numpy.save(contiguous, {_KEY: json.dumps(fields)}))
+    # One key, since safetensors writes several in a different order each time.
+    return safetensors.numpy.save(contiguous, {_KEY: json.dumps(fields)})
 
 
 def read_weights(path: str | os.PathLike[str]) -> tuple[dict[str, NDArray[Any]], Header]:
@@ -100,12 +104,20 @@ def trained_with(agent: Agent) -> frozenset[str]:
 
 def marks(spec: Spec) -> tuple[str, ...]:
     """Return what `trained_with` records of an agent: its names, and digests that outlast a move."""
-    digests = []
-    for each in spec.within():
-        if each.kind == "file":
-            with weights_file(Path(each.name).expanduser()).open("rb") as file:
-                digests.append(f"sha256-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}")
-    return (*spec.names, *digests)
+    files = (weights_file(Path(each.name).expanduser()) for each in spec.within() if each.kind == "file")
+    return (*spec.names, *(_digest(file.read_bytes()) for file in files))
+
+
+def digests_of(agent: Agent) -> tuple[str, ...]:
+    """Return the digests that `marks` would give the weights behind an agent, if they were saved."""
+    held = ((getattr(part, "tensors", None), getattr(part, "header", None)) for part in parts_of(agent))
+    return tuple(
+        _digest(_content(tensors, header)) for tensors, header in held if tensors and type(header) is Header
+    )
+
+
+def _digest(content: bytes) -> str:
+    return f"sha256-{hashlib.sha256(content).hexdigest()[:32]}"
 
 
 def _header(path: str | os.PathLike[str], text: str | None) -> Header:
