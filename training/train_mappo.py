@@ -185,7 +185,7 @@ if __name__ == "__main__":
         "folder", type=Path, nargs="?", default=Path("runs/mappo"), help="default: runs/mappo"
     )
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=3_000_000, help="decisions; default: %(default)s")
+    parser.add_argument("--steps", type=int, default=6_000_000, help="decisions; default: %(default)s")
     parser.add_argument("--rules", default="standard", help="a preset or a TOML file, with two teams")
     arguments = parser.parse_args()
     torch.set_num_threads(1)  # the layers are too small to share
