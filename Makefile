@@ -17,7 +17,7 @@ test: $(VENV)/.dev
 test-slow: $(VENV)/.dev  ## Real processes, kills, full disks and clusters
 	$(BIN)/pytest -n 2 -m slow
 
-examples: $(VENV)/.dev  ## The third-party examples, briefly
+examples: $(VENV)/.dev $(VENV)/.examples  ## The third-party examples, briefly
 	. $(BIN)/activate && bash scripts/run_examples.sh
 
 lint: $(VENV)/.dev

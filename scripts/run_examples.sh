@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs every example that needs a learning library, briefly, and fails unless each one learns.
-# It installs the `examples` extra into the active venv, and RLlib into .venv-rllib.
+# The active venv needs the `examples` extra, which `make examples` sees to. It installs RLlib into .venv-rllib.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 : "${VIRTUAL_ENV:?Activate a venv first.}"
@@ -27,7 +27,6 @@ converges() {
         { echo "$1 did not converge." >&2; exit 1; }
 }
 
-python -m pip install --quiet -c constraints.txt -e ".[examples]"
 [ -x .venv-rllib/bin/pip ] || python -m venv .venv-rllib
 grep -v '^gymnasium==' constraints.txt > "$scratch/constraints.txt"  # RLlib pins its own
 .venv-rllib/bin/pip install --quiet --no-compile -c "$scratch/constraints.txt" -e . torch "ray[rllib]==2.61.0"
